@@ -1,0 +1,6 @@
+# Drivers include each other by folder, as in "port/port.hpp".
+drivers_include = include_directories('.')
+
+subdir('port')
+subdir('feed')
+subdir('host')

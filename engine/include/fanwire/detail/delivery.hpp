@@ -1,0 +1,59 @@
+// How a poller hands its findings to the loop that is compiled together with the user's handler.
+#pragma once
+
+#include "fanwire/detail/record.hpp"
+#include "fanwire/message.hpp"
+
+namespace fanwire::detail {
+
+/// One event, or a run of records, for each of some subscriptions.
+struct Delivery {
+  const std::byte* base;
+  const std::uint32_t* offsets;  // Of the records, from `base`.
+  const std::uint64_t* tags;
+  Sequence base_sequence;  // A record's index counts from here.
+  KeyNames names;
+  Event* event;
+  std::uint32_t count;  // 1 for an event.
+  std::uint32_t tag_count;
+};
+
+/// The handler call that threw.
+struct DeliveryPlace {
+  std::size_t delivery = 0;
+  std::uint32_t tag = 0;
+  std::uint32_t item = 0;
+};
+
+template <class OnMessage, class OnEvent>
+[[gnu::always_inline]] inline std::size_t deliver(std::span<const Delivery> deliveries,
+                                                  DeliveryPlace& at, OnMessage& on_message,
+                                                  OnEvent& on_event) {
+  std::size_t calls = 0;
+  for (at.delivery = 0; at.delivery < deliveries.size(); ++at.delivery) {
+    const Delivery run = deliveries[at.delivery];
+    calls += std::size_t{run.count} * run.tag_count;
+    for (at.tag = 0; at.tag < run.tag_count; ++at.tag) {
+      const std::uint64_t tag = run.tags[at.tag];
+      at.item = 0;
+      if (run.event != nullptr) [[unlikely]] {
+        run.event->tag = tag;
+        on_event(static_cast<const Event&>(*run.event));
+        continue;
+      }
+      do {
+        const Record& record = Record::at(run.base + run.offsets[at.item]);
+        const Message message{run.base_sequence + record.index,
+                              record.time,
+                              KeyId{record.key},
+                              record.payload(),
+                              tag,
+                              run.names};
+        on_message(message);
+      } while (++at.item < run.count);
+    }
+  }
+  return calls;
+}
+
+}  // namespace fanwire::detail

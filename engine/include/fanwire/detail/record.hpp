@@ -1,0 +1,120 @@
+// The journal's record, as docs/journal.md gives it. Inline, so that it is built in registers.
+#pragma once
+
+#include <nmmintrin.h>
+
+#include <cstring>
+
+#include "fanwire/types.hpp"
+
+namespace fanwire::detail {
+
+enum class RecordKind : std::uint32_t {
+  message = 0,
+  end = 1,
+  key = 2,
+  gap = 3,
+  source = 4,
+  note = 5,
+};
+
+struct [[gnu::may_alias]] Record {
+  static constexpr std::uint32_t length_mask = (1U << 21) - 1;
+  static constexpr unsigned kind_shift = 24;
+  static constexpr std::uint32_t committed = 1U << 31;
+
+  std::uint32_t head;  // Payload length, kind and the committed bit.
+  std::uint32_t key;
+  std::uint32_t index;  // Messages before this record in its segment.
+  std::uint32_t crc;
+  TimeNs time;
+
+  [[nodiscard]] static constexpr std::uint32_t head_for(RecordKind kind, std::size_t length) {
+    return committed | static_cast<std::uint32_t>(kind) << kind_shift |
+           static_cast<std::uint32_t>(length);
+  }
+  [[nodiscard]] static constexpr bool is_message(std::uint32_t head) {
+    return head >> kind_shift == committed >> kind_shift;
+  }
+  [[nodiscard]] static constexpr std::size_t stride_for(std::size_t length) {
+    return (sizeof(Record) + length + 7) & ~std::size_t{7};
+  }
+  [[nodiscard]] static const Record& at(const std::byte* address) noexcept {
+    return *reinterpret_cast<const Record*>(address);
+  }
+
+  [[nodiscard]] std::uint32_t load_head() const noexcept {
+    // order(commit): pairs with commit_record, so a committed burst is seen whole.
+    return __atomic_load_n(&head, __ATOMIC_ACQUIRE);
+  }
+  [[nodiscard]] std::size_t length() const noexcept { return head & length_mask; }
+  [[nodiscard]] std::size_t stride() const noexcept { return stride_for(length()); }
+  [[nodiscard]] RecordKind kind() const noexcept {
+    return static_cast<RecordKind>((head & ~committed) >> kind_shift);
+  }
+  [[nodiscard]] Bytes payload() const noexcept {
+    return {reinterpret_cast<const std::byte*>(this) + sizeof(Record), length()};
+  }
+};
+static_assert(sizeof(Record) == 24 && payload_bytes_max <= Record::length_mask);
+
+/// Continues a CRC32C with the widest instructions that the CPU has.
+std::uint32_t crc32c_wide(std::uint32_t crc, const std::byte* data, std::size_t size) noexcept;
+
+/// CRC32C of time, head, key, index and the payload with its padding, in that order.
+[[nodiscard, gnu::always_inline]] inline std::uint32_t record_crc(std::uint32_t head,
+                                                                  std::uint32_t key,
+                                                                  std::uint32_t index, TimeNs time,
+                                                                  const std::byte* payload,
+                                                                  std::size_t length) noexcept {
+  std::uint64_t crc = _mm_crc32_u64(~0U, static_cast<std::uint64_t>(time));
+  crc = _mm_crc32_u64(crc, std::uint64_t{key} << 32 | head);
+  crc = _mm_crc32_u32(static_cast<std::uint32_t>(crc), index);
+  const std::size_t words = (length + 7) / 8;
+  if (words > 32) return ~crc32c_wide(static_cast<std::uint32_t>(crc), payload, words * 8);
+  for (std::size_t i = 0; i < words; ++i) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, payload + i * 8, 8);
+    crc = _mm_crc32_u64(crc, word);
+  }
+  return ~static_cast<std::uint32_t>(crc);
+}
+
+/// Writes the header of a record whose payload is in place. `hide` is Record::committed for the
+/// first record of a burst: readers stop there, so one later store shows them the whole burst.
+[[gnu::always_inline]] inline void seal_record(std::byte* address, RecordKind kind,
+                                               std::size_t length, std::uint32_t key,
+                                               std::uint32_t index, TimeNs time,
+                                               std::uint32_t hide) noexcept {
+  const std::uint32_t head = Record::head_for(kind, length);
+  auto* record = reinterpret_cast<Record*>(address);
+  record->crc = record_crc(head, key, index, time, address + sizeof(Record), length);
+  record->key = key;
+  record->index = index;
+  record->time = time;
+  // Relaxed: no reader passes the burst's first record before commit_record.
+  __atomic_store_n(&record->head, head ^ hide, __ATOMIC_RELAXED);
+}
+
+inline void commit_record(std::byte* address) noexcept {
+  auto* record = reinterpret_cast<Record*>(address);
+  // order(commit): publishes this record and all that were sealed after it.
+  __atomic_store_n(&record->head, record->head | Record::committed, __ATOMIC_RELEASE);
+}
+
+/// Where the next record goes. The journal's writer owns it, and an open Batch works on a copy.
+struct AppendPoint {
+  std::byte* burst = nullptr;  // The first record that is not yet committed.
+  std::byte* next = nullptr;
+  std::byte* limit = nullptr;  // A record that would pass this takes the slow path.
+  std::uint32_t index = 0;
+  std::uint32_t key_count = 0;
+  TimeNs time = 0;
+};
+
+/// Asks for a cache line in order to write it. CPUs that lack the instruction ignore it.
+inline void prefetch_for_write(const void* address) noexcept {
+  asm volatile("prefetchw (%0)" : : "r"(address));
+}
+
+}  // namespace fanwire::detail

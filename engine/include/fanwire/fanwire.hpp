@@ -1,0 +1,8 @@
+// Everything that a program needs to host, publish to or subscribe to a local stream.
+#pragma once
+
+#include "fanwire/engine.hpp"
+#include "fanwire/inspect.hpp"
+#include "fanwire/publisher.hpp"
+#include "fanwire/stream.hpp"
+#include "fanwire/subscriber.hpp"

@@ -1,0 +1,52 @@
+// Looking at a stream from outside.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "fanwire/types.hpp"
+
+namespace fanwire {
+
+/// The messages that a journal holds. With none, the sequences and times are 0.
+struct Range {
+  Sequence first_seq = 0;
+  Sequence last_seq = 0;
+  TimeNs first_time = 0;
+  TimeNs last_time = 0;
+  std::uint64_t bytes = 0;  ///< Of records, without space that is only prepared.
+};
+
+/// Works with or without an engine. Throws Error if there is no such stream.
+[[nodiscard]] Range read_range(std::string_view stream,
+                               const std::filesystem::path& dir = default_dir());
+
+/// The latest of each note (see Batch::note), such as which feed the stream carries.
+/// Works with or without an engine. Throws Error if there is no such stream.
+[[nodiscard]] std::map<std::string, std::string, std::less<>> read_notes(
+    std::string_view stream, const std::filesystem::path& dir = default_dir());
+
+struct SubscriberStat {
+  std::string name;
+  std::int64_t pid = 0;
+  std::string state;      ///< "live" or "replay".
+  std::uint64_t lag = 0;  ///< Messages of the stream, matching or not, that it has yet to pass.
+  std::uint64_t keys = 0;
+  std::uint64_t prefixes = 0;
+  std::uint64_t fallbacks = 0;  ///< How often its ring filled and it dropped back to replay.
+};
+
+struct StreamStat {
+  Sequence last_seq = 0;
+  Sequence durable_seq = 0;  ///< Messages up to here have reached the disk.
+  std::uint64_t keys = 0;
+  std::uint64_t publishers = 0;
+  std::vector<SubscriberStat> subscribers;
+  std::map<std::string, std::uint64_t> counters;
+};
+
+/// Throws Error if no engine hosts the stream.
+[[nodiscard]] StreamStat read_stat(std::string_view stream,
+                                   const std::filesystem::path& dir = default_dir());
+
+}  // namespace fanwire

@@ -1,0 +1,264 @@
+// Publishing from the process that hosts the stream.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+
+#include "fanwire/detail/clock.hpp"
+#include "fanwire/detail/record.hpp"
+#include "fanwire/types.hpp"
+
+namespace fanwire {
+namespace stream {
+class Host;
+class Sequencer;
+}  // namespace stream
+
+class Batch;
+
+/// A figure that `stat` shows. One thread adds to it.
+class Counter {
+ public:
+  // Relaxed: a statistic orders nothing.
+  void set(std::uint64_t value) noexcept { value_.store(value, std::memory_order_relaxed); }
+  void add(std::uint64_t amount = 1) noexcept { set(value() + amount); }
+  [[nodiscard]] std::uint64_t value() const noexcept {
+    return value_.load(std::memory_order_relaxed);
+  }
+
+ private:
+  std::atomic<std::uint64_t> value_{0};
+};
+
+/// What feed handlers had left in the journal when the stream was opened.
+struct Recovered {
+  /// For each name given to Batch::begin_source, the number that its next message would have.
+  std::map<std::string, std::uint64_t, std::less<>> sources;
+  /// The last value given to Batch::note for each name.
+  std::map<std::string, std::string, std::less<>> notes;
+};
+
+/// A hosted stream; Engine::open makes one. The thread that publishes is its sequencer, so only
+/// one thread at a time may call it. A key is a KeyId or text; the empty key reaches everyone.
+class Stream {
+ public:
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+
+  /// Copies a message into the journal and delivers it.
+  template <class Key>
+  Status publish(const Key& key, Payload payload);
+
+  /// Calls `fill(std::span<std::byte>)` to write `size` bytes in the journal itself, then delivers.
+  template <class Key, class Fill>
+  Status claim(const Key& key, std::size_t size, Fill&& fill);
+
+  /// Starts a burst that shares one time and one delivery. Only one may be open.
+  [[nodiscard]] Batch batch();
+  /// The same, at a time of the caller's, such as a capture's.
+  [[nodiscard]] Batch batch(TimeNs time);
+
+  /// Looks a key up once, or defines it, so that publishing needs no hashing. Throws Error.
+  [[nodiscard]] KeyId key(std::string_view text);
+
+  /// Journals what other processes' publishers have sent, and returns how many messages that was.
+  /// Engine::run calls it. It needs StreamOptions::accept_publishers.
+  std::size_t poll() noexcept;
+
+  [[nodiscard]] const std::string& name() const noexcept;
+  /// 0 for an empty stream. Open batches do not count.
+  [[nodiscard]] Sequence last_sequence() const noexcept;
+  /// No later message will have an earlier time. 0 for a new stream.
+  [[nodiscard]] TimeNs last_time() const noexcept { return point_.time; }
+  [[nodiscard]] const Recovered& recovered() const noexcept;
+  /// The counter of that name, made at first use. It lives as long as the stream. Thread-safe.
+  [[nodiscard]] Counter& counter(std::string_view name);
+
+ private:
+  friend class Batch;
+  friend class stream::Host;
+  friend class stream::Sequencer;
+
+  Stream() = default;
+  ~Stream() = default;
+
+  [[noreturn]] static void refuse_second_batch();
+  Status make_room(KeyId key, std::size_t size) noexcept;
+  [[nodiscard]] bool find_key(std::string_view text, KeyId& id) const noexcept;
+  Status define_key(std::string_view text, KeyId& id) noexcept;
+  Status begin_source(std::string_view name, std::uint64_t next_number) noexcept;
+  Status append_gap(std::uint64_t first_number, std::uint64_t count) noexcept;
+  Status append_note(std::string_view name, std::string_view value) noexcept;
+  void deliver() noexcept;
+
+  detail::AppendPoint point_;
+  bool batch_open_ = false;
+  detail::FastClock clock_;
+  Counter times_held_;
+  stream::Sequencer* sequencer_ = nullptr;
+  stream::Host* host_ = nullptr;
+};
+
+/// Messages that subscribers get together, at `commit` or when the batch is destroyed.
+/// Keep it in a local variable and its state stays in registers.
+class Batch {
+ public:
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+  [[gnu::always_inline]] ~Batch() {
+    commit();
+    stream_.batch_open_ = false;
+  }
+
+  template <class Key>
+  [[gnu::always_inline]] Status publish(const Key& key, Payload payload) {
+    return claim(key, payload.bytes.size(), [&](std::span<std::byte> space) {
+      if (!space.empty()) std::memcpy(space.data(), payload.bytes.data(), space.size());
+    });
+  }
+
+  template <class Fill>
+  [[gnu::always_inline]] Status claim(std::string_view key, std::size_t size, Fill&& fill) {
+    KeyId id{};
+    const Status status = size > payload_bytes_max ? Status::payload_too_large : this->key(key, id);
+    return status == Status::ok ? claim(id, size, fill) : status;
+  }
+
+  /// If `fill` throws, that message is not published.
+  template <class Fill>
+  [[gnu::always_inline]] Status claim(KeyId key, std::size_t size, Fill&& fill) {
+    const std::size_t stride = detail::Record::stride_for(size);
+    if (size > payload_bytes_max || static_cast<std::uint32_t>(key) >= key_count_ ||
+        stride > static_cast<std::size_t>(limit_ - next_)) [[unlikely]] {
+      save();
+      const Status status = load(stream_.make_room(key, size));
+      if (status != Status::ok) return status;
+    }
+    std::byte* const payload = next_ + sizeof(detail::Record);
+    try {
+      fill(std::span<std::byte>(payload, size));
+    } catch (...) {
+      std::memset(payload, 0, size);  // Readers rely on zeros beyond the last record.
+      throw;
+    }
+    detail::seal_record(next_, detail::RecordKind::message, size, static_cast<std::uint32_t>(key),
+                        index_, time_, hide_);
+    detail::prefetch_for_write(next_ + prefetch_bytes);
+    next_ += stride;
+    ++index_;
+    hide_ = 0;
+    return Status::ok;
+  }
+
+  /// Stream::key, for use while a batch is open.
+  [[gnu::always_inline]] Status key(std::string_view text, KeyId& id) noexcept {
+    if (stream_.find_key(text, id)) [[likely]] {
+      return Status::ok;
+    }
+    save();
+    return load(stream_.define_key(text, id));
+  }
+
+  /// Gives the following messages this time. If it steps back, time holds, and that is counted.
+  [[gnu::always_inline]] void set_time(TimeNs time) noexcept {
+    if (time < time_) [[unlikely]] {
+      stream_.times_held_.add();
+    } else {
+      time_ = time;
+    }
+  }
+
+  /// For feed handlers: the following messages are `next_number`, `next_number + 1`, ... of the
+  /// source `name` (a feed's session; at most 255 bytes). See Recovered::sources.
+  [[gnu::always_inline]] Status begin_source(std::string_view name,
+                                             std::uint64_t next_number) noexcept {
+    save();
+    return load(stream_.begin_source(name, next_number));
+  }
+
+  /// For feed handlers: tells every subscriber that these numbers of the source are lost.
+  /// The source's next number becomes `first_number + count`.
+  [[gnu::always_inline]] Status gap(std::uint64_t first_number, std::uint64_t count) noexcept {
+    save();
+    return load(stream_.append_gap(first_number, count));
+  }
+
+  /// For feed handlers: journals decoder state, in order with the messages. The name has at most
+  /// 255 bytes, and an empty value erases it. See Recovered::notes.
+  [[gnu::always_inline]] Status note(std::string_view name, std::string_view value) noexcept {
+    save();
+    return load(stream_.append_note(name, value));
+  }
+
+  /// Delivers what the batch holds. It can then take more.
+  [[gnu::always_inline]] void commit() noexcept {
+    if (hide_ != 0) return;
+    detail::commit_record(stream_.point_.burst);
+    save();
+    stream_.deliver();
+    hide_ = detail::Record::committed;
+  }
+
+ private:
+  friend class Stream;
+
+  // Journal pages are always cold, so the writer asks for them well ahead.
+  static constexpr std::size_t prefetch_bytes = 4096;
+
+  [[gnu::always_inline]] explicit Batch(Stream& stream) : stream_(stream) {
+    if (stream.batch_open_) [[unlikely]] {
+      Stream::refuse_second_batch();
+    }
+    stream.batch_open_ = true;
+    time_ = stream.point_.time;
+    static_cast<void>(load(Status::ok));
+  }
+  [[gnu::always_inline]] Batch(Stream& stream, TimeNs time) : Batch(stream) { set_time(time); }
+  [[gnu::always_inline]] Batch(Stream& stream, detail::FastClock& clock) : Batch(stream) {
+    // The clock's own corrections are no step of the wall clock, so they are not counted.
+    constexpr TimeNs jitter_ns = 10'000;
+    const TimeNs now = clock.now();
+    if (now >= time_ || now < time_ - jitter_ns) [[likely]] {
+      set_time(now);
+    }
+  }
+
+  [[gnu::always_inline]] void save() const noexcept {
+    stream_.point_.next = next_;
+    stream_.point_.index = index_;
+    stream_.point_.time = time_;
+  }
+  [[gnu::always_inline]] Status load(Status status) noexcept {
+    const detail::AppendPoint& point = stream_.point_;
+    next_ = point.next;
+    limit_ = point.limit;
+    index_ = point.index;
+    key_count_ = point.key_count;
+    hide_ = point.next == point.burst ? detail::Record::committed : 0;
+    return status;
+  }
+
+  Stream& stream_;
+  std::byte* next_ = nullptr;
+  std::byte* limit_ = nullptr;
+  TimeNs time_ = 0;
+  std::uint32_t index_ = 0;
+  std::uint32_t key_count_ = 0;
+  std::uint32_t hide_ = 0;
+};
+
+[[gnu::always_inline]] inline Batch Stream::batch() { return {*this, clock_}; }
+[[gnu::always_inline]] inline Batch Stream::batch(TimeNs time) { return {*this, time}; }
+
+template <class Key>
+Status Stream::publish(const Key& key, Payload payload) {
+  return batch().publish(key, payload);
+}
+
+template <class Key, class Fill>
+Status Stream::claim(const Key& key, std::size_t size, Fill&& fill) {
+  return batch().claim(key, size, fill);
+}
+
+}  // namespace fanwire
