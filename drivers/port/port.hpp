@@ -1,22 +1,17 @@
 // A port moves bursts of UDP datagrams, whatever carries them.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <span>
 
 #include "fanwire/engine.hpp"
 #include "fanwire/types.hpp"
+#include "port/endpoint.hpp"
 
 namespace fanwire::port {
 
-/// An IPv4 address and a UDP port, both in host byte order.
-struct Endpoint {
-  std::uint32_t address = 0;
-  std::uint16_t port = 0;
-
-  auto operator<=>(const Endpoint&) const = default;
-};
+/// The most datagrams in a burst. NICs round a request down to a multiple of 8.
+inline constexpr std::size_t burst_max = 32;
 
 struct Datagram {
   Bytes payload;
@@ -28,7 +23,9 @@ struct Datagram {
 struct PortCounters {
   std::uint64_t frames = 0;     ///< All that arrived.
   std::uint64_t ignored = 0;    ///< Other traffic.
-  std::uint64_t malformed = 0;  ///< Cut short, or with impossible headers.
+  std::uint64_t malformed = 0;  ///< With impossible headers, or shorter than they say.
+  std::uint64_t snapped = 0;    ///< Cut short by a capture's snapshot length.
+  std::uint64_t fragments = 0;  ///< Pieces of UDP datagrams, which are not put together.
   std::uint64_t dropped = 0;    ///< Lost in the NIC or the kernel for want of room.
 };
 

@@ -1,0 +1,36 @@
+// A port on a kernel UDP socket.
+#pragma once
+
+#include <memory>
+
+#include "port/port.hpp"
+
+namespace fanwire::port {
+
+struct SocketOptions {
+  Endpoint destination;  ///< A group to join, or an address of this host. Port 0 picks a free one.
+  /// The address of the interface on which to join a group. With 0, the routing table picks it.
+  std::uint32_t interface_address = 0;
+  std::size_t buffer_bytes = std::size_t{64} << 20;  ///< Asked of the kernel, which may give less.
+};
+
+class SocketPort final : public Port {
+ public:
+  /// Throws Error.
+  explicit SocketPort(const SocketOptions& options);
+  ~SocketPort() override;
+
+  std::span<const Datagram> receive() override;
+  [[nodiscard]] Input::Wakeup wakeup() override;
+  [[nodiscard]] PortCounters counters() override;
+
+  [[nodiscard]] Endpoint destination() const noexcept;
+  /// What the kernel gave of SocketOptions::buffer_bytes.
+  [[nodiscard]] std::size_t buffer_bytes() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace fanwire::port
