@@ -1,0 +1,151 @@
+// The only file that includes CLI11, which is slow to compile.
+#include "command_line.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cmath>
+
+#include "config_file.hpp"
+#include "escape.hpp"
+#include "fanwire/types.hpp"
+#include "output.hpp"
+
+namespace fanwire::cli {
+namespace {
+
+CLI::Option* declare(CLI::App& app, const Option& option) {
+  if (option.is_flag()) return app.add_flag(option.name)->description(option.help);
+  CLI::Option* declared = app.add_option(option.name)->description(option.help);
+  declared->type_name(option.value_name);
+  if (option.is_repeatable) {
+    declared->take_all();
+    // A named option takes one value each time, or it would swallow the stream's name.
+    if (option.is_positional()) declared->expected(1, -1)->allow_extra_args();
+  }
+  return declared;
+}
+
+/// One command's options, as CLI11 knows them.
+class Subcommand {
+ public:
+  Subcommand(CLI::App& parent, const CommandEntry& entry)
+      : command_(entry.command.get()),
+        app_(parent.add_subcommand(std::string(entry.name), std::string(entry.summary))) {
+    command_->declare(options_);
+    options_.add(
+        "--dir DIR", [this](std::string_view text) { set_dir(text); }, dir_help);
+    for (const Option& option : options_.all()) {
+      declare(*app_, option)->required(option.is_required && !options_.accepts_config_file());
+    }
+    if (options_.accepts_config_file()) {
+      app_->add_option("--config")->description("Read options from TOML")->type_name("FILE");
+    }
+  }
+  Subcommand(const Subcommand&) = delete;
+  Subcommand& operator=(const Subcommand&) = delete;
+
+  [[nodiscard]] bool chosen() const { return app_->parsed(); }
+
+  /// Hands each option its values: the command line's, or else the configuration file's.
+  Invocation apply() {
+    Settings settings;
+    if (const auto file = given("--config"); !file.empty()) {
+      settings = read_config_file(file.front().text, options_);
+    }
+    for (const Option& option : options_.all()) {
+      std::vector<Setting> values = given(option.name);
+      if (values.empty()) values = settings[option.name];
+      if (values.empty() && option.is_required) throw UsageError(option.name + " is required");
+      if (values.size() > 1 && !option.is_repeatable && !option.is_flag()) {
+        throw UsageError(values.back().origin + " takes one value, but has several");
+      }
+      for (const Setting& value : values) take(option, value);
+    }
+    return {command_, dir_.empty() ? default_dir() : dir_};
+  }
+
+  static constexpr const char* dir_help =
+      "Where streams are kept (default: $FANWIRE_DIR, or ~/.local/state/fanwire)";
+
+ private:
+  /// What stands for an option before the command, then after it.
+  [[nodiscard]] std::vector<Setting> given(const std::string& name) const {
+    std::vector<Setting> values;
+    for (const CLI::App* app : {app_->get_parent(), app_}) {
+      if (const CLI::Option* option = app->get_option_no_throw(name)) {
+        for (const std::string& text : option->results()) values.push_back({text, name});
+      }
+    }
+    return values;
+  }
+
+  static void take(const Option& option, const Setting& value) {
+    try {
+      option.take(value.text);
+    } catch (const std::runtime_error& error) {
+      throw UsageError(fmt::format("{}: {}", value.origin, error.what()));
+    }
+  }
+
+  void set_dir(std::string_view text) {
+    // An unset shell variable must not select the default folder.
+    if (text.empty()) throw UsageError("the folder's name is empty");
+    dir_ = text;
+  }
+
+  Command* command_;
+  CLI::App* app_;
+  Options options_;
+  std::filesystem::path dir_;
+};
+
+}  // namespace
+
+std::uint64_t parse_size(std::string_view text) {
+  static const CLI::AsNumberWithUnit to_bytes = [] {
+    std::map<std::string, double> units{{"b", 1}};
+    double factor = 1;
+    for (const std::string prefix : {"k", "m", "g", "t"}) {
+      factor *= 1024;
+      for (const char* suffix : {"", "b", "i", "ib"}) units[prefix + suffix] = factor;
+    }
+    return CLI::AsNumberWithUnit(units);
+  }();
+  std::string number(text);
+  double bytes = 0;
+  if (!to_bytes(number).empty() || !CLI::detail::lexical_cast(number, bytes) ||
+      !(bytes >= 0 && bytes < 0x1p63)) {
+    throw UsageError(fmt::format("{} is not a size, such as 4096, 64M or 64MiB", quote(text)));
+  }
+  return static_cast<std::uint64_t>(std::ceil(bytes));
+}
+
+std::optional<Invocation> parse_command_line(std::span<char* const> arguments,
+                                             std::span<const CommandEntry> commands) {
+  CLI::App app("Sequences, journals and fans out keyed messages at low latency.", "fanwire");
+  app.set_version_flag("--version", "fanwire " FANWIRE_VERSION);
+  app.add_option("--dir")->description(Subcommand::dir_help)->type_name("DIR");
+  app.require_subcommand(0, 1);
+  std::deque<Subcommand> subcommands;
+  for (const CommandEntry& entry : commands) subcommands.emplace_back(app, entry);
+
+  try {
+    app.parse(static_cast<int>(arguments.size()), arguments.data());
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    app.exit(request, text);
+    print(text.str());
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(fmt::format("{}; see --help", error.what()));
+  }
+  for (Subcommand& subcommand : subcommands) {
+    if (subcommand.chosen()) return subcommand.apply();
+  }
+  throw UsageError("a command is required; see --help");
+}
+
+}  // namespace fanwire::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "options.hpp"
+
+namespace fanwire::cli {
+
+/// One value of an option.
+struct Setting {
+  std::string text;
+  std::string origin;  ///< Where it stood, for errors.
+};
+
+/// By Option::name.
+using Settings = std::map<std::string, std::vector<Setting>>;
+
+/// Reads values for `options` from TOML. A key that is none of them is a UsageError.
+[[nodiscard]] Settings read_config_file(const std::filesystem::path& path, const Options& options);
+
+}  // namespace fanwire::cli

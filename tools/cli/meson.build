@@ -1,0 +1,30 @@
+cli_sources = files(
+  'config_file.cpp',
+  'escape.cpp',
+  'line_reader.cpp',
+  'main.cpp',
+  'options.cpp',
+  'output.cpp',
+  'process.cpp',
+)
+cli_deps = [
+  dependency('absl_strings', include_type: 'system'),
+  dependency('tomlplusplus', include_type: 'system'),
+  engine_dep,
+  fmt,
+]
+
+# Optimising CLI11 would triple the time that it takes to compile, and it runs once.
+command_line = static_library('command_line', 'command_line.cpp',
+  cpp_args: '-DFANWIRE_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [dependency('CLI11', include_type: 'system'), engine_dep, fmt],
+  override_options: ['optimization=0', 'debug=false'])
+
+fanwire_exe = executable('fanwire', cli_sources,
+  dependencies: cli_deps,
+  link_with: command_line,
+  build_by_default: false)
+
+# Meson builds a target in the folder that declares it, and users run build/fanwire.
+run_command('ln', '-sfn', 'tools/cli/fanwire', meson.project_build_root() / 'fanwire', check: true)
+alias_target('fanwire', fanwire_exe)

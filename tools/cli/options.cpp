@@ -1,0 +1,61 @@
+#include "options.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "escape.hpp"
+#include "fanwire/types.hpp"
+
+namespace fanwire::cli {
+
+std::uint64_t parse_count(std::string_view text, std::uint64_t max) {
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error == std::errc::invalid_argument || end != text.end()) {
+    throw UsageError(fmt::format("{} is not a whole number", quote(text)));
+  }
+  if (error != std::errc{} || value > max) {
+    throw UsageError(fmt::format("{} is more than the limit of {}", quote(text), max));
+  }
+  return value;
+}
+
+std::size_t parse_segment_size(std::string_view text) {
+  const std::uint64_t bytes = parse_size(text);
+  if (bytes < segment_bytes_min || bytes > segment_bytes_max) {
+    throw UsageError(fmt::format("a segment takes {} MiB to {} MiB, not {}",
+                                 segment_bytes_min >> 20, segment_bytes_max >> 20, quote(text)));
+  }
+  return bytes;
+}
+
+std::string parse_stream_name(std::string_view text) {
+  check_stream_name(text);
+  return std::string(text);
+}
+
+void refuse_choice(std::string_view text, std::string_view choices) {
+  throw UsageError(fmt::format("{} is not one of {}", quote(text), choices));
+}
+
+Option& Options::add(std::string_view usage, std::function<void(std::string_view)> take,
+                     std::string_view help) {
+  Option& option = all_.emplace_back();
+  const std::size_t space = usage.find(' ');
+  option.name = usage.substr(0, space);
+  if (space != std::string_view::npos) option.value_name = usage.substr(space + 1);
+  option.help = help;
+  option.take = std::move(take);
+  return option;
+}
+
+Option& Options::flag(std::string_view name, bool& target, std::string_view help) {
+  const auto take = [&target](std::string_view text) {
+    if (text != "true" && text != "false") refuse_choice(text, "true|false");
+    target = text == "true";
+  };
+  return add(name, take, help);
+}
+
+}  // namespace fanwire::cli

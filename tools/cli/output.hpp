@@ -1,0 +1,22 @@
+// Data goes to standard output, and all else to standard error.
+#pragma once
+
+#include <exception>
+#include <string_view>
+
+namespace fanwire::cli {
+
+/// Nobody reads standard output any more. It ends a command quietly.
+class OutputClosed : public std::exception {};
+
+/// Writes to standard output, unbuffered. Throws OutputClosed, or an error that names the cause.
+void print(std::string_view data);
+
+/// Throws OutputClosed if the reader has gone, which a command with nothing to write cannot see.
+void check_output_is_read();
+
+/// Writes "fanwire: " and one line to standard error, with its control characters escaped.
+/// Safe from any thread, and fit to be a fanwire::Log.
+void report(std::string_view line);
+
+}  // namespace fanwire::cli
