@@ -1,0 +1,164 @@
+"""Runs the real `fanwire` binary. Every wait is bounded, and every process is reaped."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("FANWIRE_BINARY", ROOT / "build" / "fanwire")).resolve()
+DATA = Path(os.environ.get("FANWIRE_DATA", ROOT.parent / "shared" / "data"))
+PATIENCE_S = 60
+
+
+def data_file(name):
+    """A file of real market data; the test is skipped without it."""
+    if not (DATA / name).is_file():
+        pytest.skip(f"needs {DATA / name}")
+    return DATA / name
+
+
+def wait_until(condition, what):
+    """Returns the first true value of `condition()`."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+class Process:
+    """A running command. Its output goes to files, so it never blocks on the test."""
+
+    def __init__(self, command, log_stem, **options):
+        self.command = command
+        self._out = log_stem.with_suffix(".out")
+        self._err = log_stem.with_suffix(".err")
+        with self._out.open("wb") as out, self._err.open("wb") as err:
+            defaults = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err}
+            self.popen = subprocess.Popen(command, start_new_session=True, **(defaults | options))
+
+    @property
+    def out(self):
+        """Standard output so far, as bytes."""
+        return self._out.read_bytes()
+
+    @property
+    def err(self):
+        """Standard error so far, as text."""
+        return self._err.read_bytes().decode()
+
+    def json(self):
+        return json.loads(self.out)
+
+    def send(self, data):
+        """Writes to standard input; no more than a pipe holds, or it could block."""
+        self.popen.stdin.write(data)
+        self.popen.stdin.flush()
+
+    def signal(self, number):
+        self.popen.send_signal(number)
+
+    def wait_until(self, condition, what):
+        """Like the function of that name, but fails at once if the process ends first."""
+
+        def met():
+            ended = self.popen.poll() is not None
+            value = condition()
+            assert value or not ended, f"{self.command} ended before {what}: {self.err}"
+            return value
+
+        return wait_until(met, what)
+
+    def wait_for_lines(self, count):
+        self.wait_until(lambda: self.out.count(b"\n") >= count, f"{count} lines of output")
+
+    def wait_for_err(self, text):
+        self.wait_until(lambda: text in self.err, repr(text))
+
+    def finish(self, status=0):
+        """Closes standard input, waits for the end and checks the exit status."""
+        if self.popen.stdin:
+            self.popen.stdin.close()
+        return self.wait(status)
+
+    def wait(self, status=0):
+        """Waits for the end, and checks the exit status unless `status` is None."""
+        self.popen.wait(PATIENCE_S)
+        assert status in (None, self.popen.returncode), f"{self.command}: {self.err}"
+        return self
+
+    def stop(self, status=0):
+        self.signal(signal.SIGTERM)
+        return self.wait(status)
+
+    def kill(self):
+        """kill -9, of its children too."""
+        if self.popen.poll() is None:
+            os.killpg(self.popen.pid, signal.SIGKILL)
+        return self.wait(None)
+
+
+class Fanwire:
+    """Commands that share one folder of streams. `options` go to subprocess.Popen."""
+
+    def __init__(self, scratch):
+        self.scratch = scratch
+        self.dir = scratch / "streams"
+        self.launcher = [BINARY]
+        self._processes = []
+
+    def start(self, *arguments, **options):
+        command = [x if isinstance(x, bytes) else str(x) for x in (*self.launcher, *arguments)]
+        options.setdefault("env", os.environ | {"FANWIRE_DIR": str(self.dir)})
+        process = Process(command, self.scratch / f"process-{len(self._processes)}", **options)
+        self._processes.append(process)
+        return process
+
+    def start_with_input(self, data, *arguments, **options):
+        with self.file(data).open("rb") as stdin:
+            return self.start(*arguments, stdin=stdin, **options)
+
+    def run(self, *arguments, input=b"", status=0, **options):
+        """Runs a command to its end and checks its exit status."""
+        return self.start_with_input(input, *arguments, **options).wait(status)
+
+    def file(self, data):
+        """A new file that holds `data`."""
+        path = self.scratch / f"file-{len(list(self.scratch.glob('file-*')))}"
+        path.write_bytes(data)
+        return path
+
+    def serve(self, stream, *arguments):
+        """Starts an engine and waits until it hosts the stream."""
+        engine = self.start("serve", stream, *arguments)
+        engine.wait_until(
+            lambda: self.run("stat", stream, status=None).popen.returncode == 0, "hosting"
+        )
+        return engine
+
+    def stat(self, stream):
+        return self.run("stat", stream, "--json").json()
+
+    def subscribers(self, stream):
+        return {entry["name"]: entry for entry in self.stat(stream)["subscribers"]}
+
+    def subscribe(self, stream, *arguments, **options):
+        """Starts `sub` and waits until the engine lists it, under the process's `name`."""
+        name = f"sub-{len(self._processes)}"
+        process = self.start("sub", stream, "--name", name, *arguments, **options)
+        process.name = name
+        process.wait_until(lambda: name in self.subscribers(stream), "subscribing")
+        return process
+
+    def close(self):
+        for process in self._processes:
+            process.kill()
+        # Sanitizers exit with 1, as a refusal does, and a killed process has no status to check.
+        for process in self._processes:
+            assert "Sanitizer" not in process.err, process.err
+            assert "runtime error:" not in process.err, process.err
