@@ -24,7 +24,8 @@ class DpdkDevice {
   ~DpdkDevice();
 
   /// Sends the first of these datagrams, each in a frame of its own, and returns how many: at most
-  /// burst_max, and fewer when the queue is full. Throws Error for one that fits no frame.
+  /// burst_max, and fewer when the queue is full. Throws Error for one above the MTU, which
+  /// a ring pair does not have.
   [[nodiscard]] std::size_t send(std::span<const Datagram> datagrams);
 
   /// Lets a multicast group through the device's address filter, or all groups if none is given.
@@ -42,11 +43,12 @@ class DpdkDevice {
   };
 
   DpdkDevice(rte_ring* incoming, rte_ring* outgoing);
-  void start();
+  void start(bool on_pci_bus);
   void close() noexcept;
 
   std::string name_;
   std::uint16_t id_ = 0;
+  bool in_process_ = false;
   std::unique_ptr<rte_mempool, FreePool> pool_;
 };
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
-#include <vector>
 
 #include "port/dpdk_device.hpp"
 #include "port/port.hpp"
@@ -24,22 +24,22 @@ class DpdkPort final : public Port {
   std::span<const Datagram> receive() override;
   /// A polled device cannot announce a frame, so an adaptive engine looks every millisecond.
   [[nodiscard]] Input::Wakeup wakeup() override;
-  /// It may read the NIC's registers, so keep it off a busy path.
-  [[nodiscard]] PortCounters counters() override;
+  [[nodiscard]] PortCounters counters() override { return counters_; }
+  [[nodiscard]] std::uint64_t dropped() const override;
 
  private:
-  std::span<const Datagram> parse_burst() noexcept;
-  Bytes join_segments(const rte_mbuf& frame, std::size_t& used) noexcept;
+  [[nodiscard]] bool wants(Endpoint destination) const noexcept;
+  Bytes join_segments(const rte_mbuf& frame, std::size_t index) noexcept;
   void release() noexcept;
 
   std::uint16_t device_id_;
   std::uint16_t held_ = 0;
   Endpoint wanted_;
-  Endpoint wanted_mask_;
   PortCounters counters_;
   std::array<rte_mbuf*, burst_max> frames_{};
   std::array<Datagram, burst_max> datagrams_{};
-  std::vector<std::byte> joined_;  // Frames that arrived in several buffers.
+  // For frames that arrive in several buffers. They are rare, so its pages start untouched.
+  std::unique_ptr<std::byte[]> joined_;  // NOLINT(*-avoid-c-arrays)
 };
 
 }  // namespace fanwire::port

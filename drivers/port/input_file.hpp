@@ -51,6 +51,7 @@ class InputFile {
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
 
  private:
+  InputFile(std::filesystem::path path, std::unique_ptr<ByteSource> source);
   void fill(std::size_t wanted);
 
   std::filesystem::path path_;

@@ -1,14 +1,28 @@
+pcap = dependency('libpcap', include_type: 'system')
+zlib = dependency('zlib', include_type: 'system')
+zstd = dependency('libzstd', include_type: 'system')
+
 port_lib = static_library('fanwire-port',
+  'byte_source.cpp',
+  'capture_port.cpp',
   'endpoint.cpp',
   'frame.cpp',
+  'frame_filter.cpp',
+  'input_file.cpp',
+  'socket_port.cpp',
   include_directories: drivers_include,
-  dependencies: [engine_dep, fmt])
+  dependencies: [engine_dep, fmt, pcap, zlib, zstd])
 port_dep = declare_dependency(link_with: port_lib, include_directories: drivers_include,
   dependencies: engine_dep)
 
-# DPDK's own flags would override -march, so only its include paths and libraries are taken.
-dpdk = dependency('libdpdk', include_type: 'system')
-dpdk_dep = declare_dependency(
-  compile_args: ['-isystem', dpdk.get_variable('includedir') / 'dpdk'],
-  dependencies: [dpdk.partial_dependency(link_args: true), cxx.find_library('rte_net_ring')])
-dpdk_port_dep = declare_dependency(dependencies: [port_dep, dpdk_dep])
+# For code that calls DPDK itself. Drivers are plug-ins, but for the one whose function we call.
+dpdk_dep = declare_dependency(dependencies: [
+  dependency('libdpdk', include_type: 'system'),
+  cxx.find_library('rte_net_ring')])
+
+dpdk_port_lib = static_library('fanwire-dpdk-port',
+  'dpdk_device.cpp',
+  'dpdk_port.cpp',
+  'dpdk_runtime.cpp',
+  dependencies: [port_dep, dpdk_dep, fmt])
+dpdk_port_dep = declare_dependency(link_with: dpdk_port_lib, dependencies: port_dep)

@@ -26,7 +26,6 @@ struct PortCounters {
   std::uint64_t malformed = 0;  ///< With impossible headers, or shorter than they say.
   std::uint64_t snapped = 0;    ///< Cut short by a capture's snapshot length.
   std::uint64_t fragments = 0;  ///< Pieces of UDP datagrams, which are not put together.
-  std::uint64_t dropped = 0;    ///< Lost in the NIC or the kernel for want of room.
 };
 
 class Port {
@@ -40,6 +39,9 @@ class Port {
   /// How an idle engine learns that there is more to receive.
   [[nodiscard]] virtual Input::Wakeup wakeup() = 0;
   [[nodiscard]] virtual PortCounters counters() = 0;
+  /// Frames lost in the NIC or the kernel for want of room. Asking them is slow, so unlike the
+  /// other calls, this one may come from any thread.
+  [[nodiscard]] virtual std::uint64_t dropped() const { return 0; }
 };
 
 }  // namespace fanwire::port

@@ -23,6 +23,7 @@ class SocketPort final : public Port {
   std::span<const Datagram> receive() override;
   [[nodiscard]] Input::Wakeup wakeup() override;
   [[nodiscard]] PortCounters counters() override;
+  [[nodiscard]] std::uint64_t dropped() const override;
 
   [[nodiscard]] Endpoint destination() const noexcept;
   /// What the kernel gave of SocketOptions::buffer_bytes.

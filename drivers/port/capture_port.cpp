@@ -1,0 +1,210 @@
+#include "port/capture_port.hpp"
+
+#include <fmt/core.h>
+#include <pcap/pcap.h>
+#include <stdio_ext.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <exception>
+
+#include "port/frame_filter.hpp"
+
+namespace fanwire::port {
+namespace {
+
+LinkType link_type_of(pcap_t* capture, const std::filesystem::path& path) {
+  const int link = pcap_datalink(capture);
+  switch (link) {
+    case DLT_EN10MB:
+      return LinkType::ethernet;
+    case DLT_LINUX_SLL:
+      return LinkType::linux_cooked;
+    case DLT_LINUX_SLL2:
+      return LinkType::linux_cooked_v2;
+    case DLT_RAW:
+    case DLT_IPV4:
+      return LinkType::raw_ip;
+    case DLT_NULL:
+    case DLT_LOOP:
+      return LinkType::loopback;
+    default:
+      throw Error(fmt::format(
+          "{} holds {} frames; only Ethernet, Linux cooked, raw IP and loopback frames are read",
+          path.string(), pcap_datalink_val_to_description_or_dlt(link)));
+  }
+}
+
+/// Shows an InputFile to libpcap, which reads only stdio streams.
+class StdioView {
+ public:
+  explicit StdioView(InputFile& file) : file_(file) {}
+
+  [[nodiscard]] std::FILE* open() {
+    std::FILE* const stream = fopencookie(this, "r", {&read, nullptr, &tell, nullptr});
+    if (stream == nullptr) throw std::bad_alloc();
+    __fsetlocking(stream, FSETLOCKING_BYCALLER);
+    return stream;
+  }
+
+  /// Throws what reading threw, which could not pass through libpcap.
+  void check() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  static ssize_t read(void* cookie, char* space, std::size_t size) noexcept {
+    StdioView& view = *static_cast<StdioView*>(cookie);
+    try {
+      const std::size_t count = as_text(view.file_.peek()).copy(space, size);
+      view.file_.skip(count);
+      return static_cast<ssize_t>(count);
+    } catch (...) {
+      view.failure_ = std::current_exception();
+      return -1;
+    }
+  }
+
+  static int tell(void* cookie, off64_t* offset, int whence) noexcept {
+    if (whence != SEEK_CUR || *offset != 0) return -1;
+    *offset = static_cast<off64_t>(static_cast<StdioView*>(cookie)->file_.offset());
+    return 0;
+  }
+
+  InputFile& file_;
+  std::exception_ptr failure_;
+};
+
+TimeNs time_of(const pcap_pkthdr& header) {
+  constexpr std::uint64_t ns_per_second = 1'000'000'000;
+  // libpcap takes a pcap file's seconds as signed, which turns dates after 2038 negative.
+  const std::uint64_t seconds = static_cast<std::uint32_t>(header.ts.tv_sec);
+  return static_cast<TimeNs>(seconds * ns_per_second +
+                             static_cast<std::uint32_t>(header.ts.tv_usec));
+}
+
+}  // namespace
+
+bool is_capture(InputFile& file) {
+  constexpr std::size_t magic_bytes = 4;
+  constexpr std::array<std::uint32_t, 4> magics{
+      0xA1B2C3D4,  // pcap, microseconds
+      0xA1B23C4D,  // pcap, nanoseconds
+      0xA1B2CD34,  // pcap, with Kuznetzov's longer records
+      0x0A0D0D0A,  // pcapng
+  };
+  const Bytes start = file.peek(magic_bytes);
+  if (start.size() < magic_bytes) return false;
+  const std::uint32_t found = detail::load_be32(start, 0);
+  return std::ranges::any_of(magics, [found](std::uint32_t magic) {
+    return found == magic || found == __builtin_bswap32(magic);
+  });
+}
+
+struct CapturePort::Impl {
+  explicit Impl(InputFile opened) : file(std::move(opened)) {}
+
+  void open(const std::string& expression) {
+    std::array<char, PCAP_ERRBUF_SIZE> error{};
+    std::FILE* const stream = view.open();
+    capture.reset(
+        pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO, error.data()));
+    if (!capture) {
+      static_cast<void>(std::fclose(stream));
+      view.check();
+      throw Error(fmt::format("cannot read {} as a capture: {}", file.path().string(),
+                              file.cut() ? describe(*file.cut()) : error.data()));
+    }
+    link = link_type_of(capture.get(), file.path());
+    if (!expression.empty()) filter.emplace(capture.get(), link, expression);
+  }
+
+  void end_at(std::uint64_t offset, bool failed) {
+    exhausted = true;
+    view.check();
+    const bool at_end = std::feof(pcap_file(capture.get())) != 0;
+    if (at_end && file.cut()) {
+      cut = Cut{offset, file.cut()->reason};
+    } else if (failed && at_end) {
+      cut =
+          Cut{offset, fmt::format("the file ends {} bytes into a record", file.offset() - offset)};
+    } else if (failed) {
+      cut = Cut{offset,
+                fmt::format("the record there cannot be read ({})", pcap_geterr(capture.get()))};
+    }
+  }
+
+  InputFile file;
+  StdioView view{file};
+  std::unique_ptr<pcap_t, decltype(&pcap_close)> capture{nullptr, &pcap_close};
+  LinkType link = LinkType::ethernet;
+  std::optional<FrameFilter> filter;
+  bool exhausted = false;
+  std::optional<Cut> cut;
+  PortCounters counters;
+  std::array<Datagram, burst_max> burst;
+  // libpcap keeps only the latest frame. A burst ends when the largest payload might not fit.
+  std::array<std::byte, 2 * udp_payload_bytes_max> payloads{};
+};
+
+CapturePort::CapturePort(InputFile file, const std::string& filter)
+    : impl_(std::make_unique<Impl>(std::move(file))) {
+  impl_->open(filter);
+}
+
+CapturePort::~CapturePort() = default;
+
+std::optional<CapturedFrame> CapturePort::next_frame() {
+  Impl& self = *impl_;
+  while (!self.exhausted) {
+    const auto offset = static_cast<std::uint64_t>(ftello(pcap_file(self.capture.get())));
+    pcap_pkthdr* header = nullptr;
+    const u_char* data = nullptr;
+    const int status = pcap_next_ex(self.capture.get(), &header, &data);
+    if (status != 1) {
+      self.end_at(offset, status == PCAP_ERROR);
+      break;
+    }
+    ++self.counters.frames;
+    const Bytes bytes = std::as_bytes(std::span(data, header->caplen));
+    if (!self.filter || self.filter->matches(bytes, header->len)) {
+      return CapturedFrame{bytes, time_of(*header), offset, header->caplen < header->len};
+    }
+    ++self.counters.ignored;
+  }
+  return std::nullopt;
+}
+
+std::span<const Datagram> CapturePort::receive() {
+  Impl& self = *impl_;
+  std::span<std::byte> space = self.payloads;
+  std::size_t count = 0;
+  while (count < burst_max && space.size() >= udp_payload_bytes_max) {
+    const std::optional<CapturedFrame> frame = next_frame();
+    if (!frame) break;
+    Datagram& datagram = self.burst[count];
+    const FrameKind kind = parse_frame(self.link, frame->bytes, datagram);
+    if (kind != FrameKind::udp) {
+      count_skipped(self.counters, kind, frame->snapped);
+      continue;
+    }
+    std::ranges::copy(datagram.payload, space.begin());
+    datagram.payload = space.first(datagram.payload.size());
+    datagram.time = frame->time;
+    space = space.subspan(datagram.payload.size());
+    ++count;
+  }
+  return std::span(self.burst).first(count);
+}
+
+LinkType CapturePort::link_type() const noexcept { return impl_->link; }
+const std::optional<Cut>& CapturePort::cut() const noexcept { return impl_->cut; }
+bool CapturePort::exhausted() const { return impl_->exhausted; }
+PortCounters CapturePort::counters() { return impl_->counters; }
+
+Input::Wakeup CapturePort::wakeup() {
+  if (exhausted()) return {};
+  return {.within = std::chrono::nanoseconds(0)};
+}
+
+}  // namespace fanwire::port
