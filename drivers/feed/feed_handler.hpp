@@ -1,0 +1,48 @@
+// Turns the datagrams of an exchange feed into the messages of a stream.
+#pragma once
+
+#include <memory>
+
+#include "feed/feed_options.hpp"
+#include "port/port.hpp"
+
+namespace fanwire::feed {
+
+/// Knows MoldUDP64 and IEX-TP by content. It journals each message once, in the feed's order and
+/// under its symbol, and goes on from where the stream's journal left off.
+///
+/// It runs on the sequencer's thread and must be the stream's only publisher, since the feed's
+/// position is a count of the stream's messages. Make one for each opening of a stream.
+class FeedHandler {
+ public:
+  explicit FeedHandler(Stream& stream, FeedOptions options = {});
+  FeedHandler(const FeedHandler&) = delete;
+  FeedHandler& operator=(const FeedHandler&) = delete;
+  ~FeedHandler();
+
+  /// Takes one burst, from any of the feed's lines.
+  void on_datagrams(std::span<const port::Datagram> burst);
+
+  /// Gives up on holes whose wait is over. Call it when a poll brings no datagram: it reads no
+  /// clock unless something waits.
+  void on_timer();
+
+  /// How soon on_timer has work, for Input::Wakeup::within. Empty if nothing waits.
+  [[nodiscard]] std::optional<std::chrono::nanoseconds> due_in() const;
+
+  /// Call it when no more will come, and before closing the stream: every hole becomes a gap, and
+  /// what waited behind it is journalled. Throws Error if the journal cannot take that.
+  void finish();
+
+  /// Not `ok` while the journal refuses messages, as on a full disk. That is logged and retried.
+  /// Packets wait meanwhile, and those that overflow FeedOptions::held_bytes_max become a gap.
+  Status status() const noexcept;
+
+  [[nodiscard]] FeedTotals totals() const noexcept;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace fanwire::feed

@@ -1,0 +1,57 @@
+// Captures and ITCH files as the input of a stream.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "fanwire/engine.hpp"
+#include "feed/feed_options.hpp"
+
+namespace fanwire::feed {
+
+struct FileOptions {
+  std::vector<std::filesystem::path> paths = {};
+  /// The engine's. Files are compared with what the stream's journal there already holds.
+  std::filesystem::path dir = default_dir();
+  std::string date = {};    ///< YYYY-MM-DD, for ITCH files whose names give none.
+  std::string filter = {};  ///< A BPF expression that picks the packets of captures.
+  /// A multiple of the recorded pace. Empty means as fast as possible.
+  std::optional<double> speed = {};
+  Log log = {};  ///< By default, standard error.
+};
+
+struct FileReport {
+  FeedTotals totals;
+  /// False if a file was cut short or damaged, or messages are missing. The log names each place.
+  bool complete = true;
+};
+
+/// Appends to a stream what it lacks of some files, in time order and in bounded steps.
+/// Like FeedHandler, it must be the stream's only publisher.
+class FileSource final : public Input {
+ public:
+  /// Examines the files. Throws Error, having added nothing, if any is refused.
+  FileSource(Stream& stream, const FileOptions& options);
+  /// The same, but it opens the stream too, and makes a new one only if no file is refused.
+  FileSource(Engine& engine, std::string_view stream, const StreamOptions& stream_options,
+             const FileOptions& options);
+  ~FileSource() override;
+
+  /// Journals some of what is due. Throws Error if the journal cannot take it.
+  std::size_t poll() override;
+  [[nodiscard]] Wakeup wakeup() override;
+
+  /// True once every file has been read to its end.
+  [[nodiscard]] bool done() const noexcept;
+  [[nodiscard]] FileReport report() const noexcept;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+/// Hosts the stream in FileOptions::dir, appends the files, flushes and closes it. Throws Error.
+FileReport import_files(std::string_view stream, const FileOptions& options,
+                        const StreamOptions& stream_options = {});
+
+}  // namespace fanwire::feed

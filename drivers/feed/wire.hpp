@@ -1,0 +1,50 @@
+// Integers and text as feeds write them. The host is little-endian, as the engine requires.
+#pragma once
+
+#include <bit>
+#include <cstring>
+
+#include "fanwire/types.hpp"
+
+namespace fanwire::feed {
+static_assert(std::endian::native == std::endian::little);
+
+template <class Integer>
+[[nodiscard]] inline Integer load_little(const std::byte* at) noexcept {
+  Integer value = 0;
+  std::memcpy(&value, at, sizeof value);
+  return value;
+}
+
+[[nodiscard]] inline std::uint16_t load_big16(const std::byte* at) noexcept {
+  return __builtin_bswap16(load_little<std::uint16_t>(at));
+}
+
+[[nodiscard]] inline std::uint64_t load_big64(const std::byte* at) noexcept {
+  return __builtin_bswap64(load_little<std::uint64_t>(at));
+}
+
+/// Writes the low `size` bytes of `value`, 1 to 8.
+inline void store_big(std::byte* at, std::uint64_t value, std::size_t size) noexcept {
+  const std::uint64_t swapped = __builtin_bswap64(value << (64 - 8 * size));
+  std::memcpy(at, &swapped, size);
+}
+
+[[nodiscard]] inline std::string_view without_padding(std::string_view text) noexcept {
+  return text.substr(0, text.find_last_not_of(std::string_view(" \0", 2)) + 1);
+}
+
+/// Appends `text` with `\xNN` for each space, backslash and byte that is not printable ASCII.
+inline void append_printable(std::string& line, std::string_view text) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (byte > ' ' && byte <= '~' && byte != '\\') {
+      line += letter;
+    } else {
+      line += {'\\', 'x', digits[byte / 16U], digits[byte % 16U]};
+    }
+  }
+}
+
+}  // namespace fanwire::feed
