@@ -45,7 +45,7 @@ void append_value(std::string& line, Format format, Bytes field, std::endian ord
     case Format::price8:
       fmt::format_to(out, FMT_COMPILE("{}.{:08}"), value / 100'000'000, value % 100'000'000);
       break;
-    case Format::day_ns:
+    case Format::time_of_day:
       append_time_of_day(line, value / second_ns);
       fmt::format_to(out, FMT_COMPILE(".{:09}"), value % second_ns);
       break;

@@ -18,12 +18,15 @@ struct FileOptions {
   /// A multiple of the recorded pace. Empty means as fast as possible.
   std::optional<double> speed = {};
   Log log = {};  ///< By default, standard error.
+  /// Asked now and then. Once it is true, examining the files throws Error and import_files ends.
+  std::function<bool()> stop = {};
 };
 
 struct FileReport {
   FeedTotals totals;
   /// False if a file was cut short or damaged, or messages are missing. The log names each place.
   bool complete = true;
+  bool stopped = false;  ///< FileOptions::stop ended the import. The same import can finish it.
 };
 
 /// Appends to a stream what it lacks of some files, in time order and in bounded steps.

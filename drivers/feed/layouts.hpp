@@ -14,7 +14,7 @@ enum class Format : std::uint8_t {
   flags,
   price4,       // With four implied decimals.
   price8,       // With eight.
-  day_ns,       // Since midnight.
+  time_of_day,  // In nanoseconds.
   day_seconds,  // Since midnight.
   epoch_ns,
   epoch_seconds,
@@ -66,7 +66,7 @@ consteval Layout layout(char type, std::string_view name, std::initializer_list<
   Layout made = {type, name};
   made.fields[0] = {"locate", 2, Format::number};
   made.fields[1] = {"tracking", 2, Format::number};
-  made.fields[2] = {"time", 6, Format::day_ns};
+  made.fields[2] = {"time", 6, Format::time_of_day};
   for (std::size_t index = 3; const Field& field : body) made.fields[index++] = field;
   return made;
 }
@@ -135,7 +135,7 @@ inline constexpr std::array<Shape, 256> shapes = shapes_by_type(layouts);
 [[nodiscard]] inline std::uint16_t locate_of(Bytes message) noexcept {
   return load_big16(message.data() + 1);
 }
-[[nodiscard]] inline TimeNs day_ns_of(Bytes message) noexcept {
+[[nodiscard]] inline TimeNs time_of_day(Bytes message) noexcept {
   return static_cast<TimeNs>(load_big64(message.data() + 3) & 0xFFFF'FFFF'FFFF);
 }
 

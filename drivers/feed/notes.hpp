@@ -23,7 +23,7 @@ inline constexpr std::string_view locates = "feed.locates";
 inline constexpr std::string_view locate = "feed.locate:";
 /// With a source's name: see Session::note.
 inline constexpr std::string_view session = "feed.session:";
-/// With a source's name, a space and a slot: `FIRST END` of a gap.
+/// With a source's name, a space and a slot: `FIRST END INDEX` of a gap.
 inline constexpr std::string_view gap = "feed.gap:";
 /// With a date: the sequence at which the ITCH files of that date start.
 inline constexpr std::string_view day = "feed.day:";

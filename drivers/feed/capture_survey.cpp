@@ -1,0 +1,137 @@
+#include "feed/capture_survey.hpp"
+
+#include <fmt/core.h>
+
+#include "feed/capture_contents.hpp"
+#include "feed/tally.hpp"
+
+namespace fanwire::feed {
+namespace {
+
+constexpr std::size_t sessions_max = 10'000;
+// With more than this, the sessions run side by side, and are two feeds on one address.
+constexpr std::uint64_t stragglers_max = 1000;
+
+}  // namespace
+
+Part CaptureSurvey::examine(const std::filesystem::path& path, TimeNs& end) {
+  port::CapturePort capture(port::InputFile(path), options_.filter);
+  CaptureContents contents;
+  stragglers_ = 0;
+  for (auto burst = capture.receive(); !burst.empty(); burst = capture.receive()) {
+    check_not_stopped(options_);
+    for (const port::Datagram& datagram : burst) {
+      clock_ = std::max(clock_, datagram.time);
+      Packet packet;
+      if (parse_packet(datagram.payload, packet)) {
+        contents.add(datagram, packet);
+        take(path, packet, datagram.time);
+      } else {
+        contents.add_other(datagram);
+      }
+    }
+  }
+
+  std::vector<CaptureContents::Feed> feeds = contents.feeds();
+  if (feeds.empty()) {
+    throw Error(fmt::format("{} holds no feed{}: {}", path.string(),
+                            options_.filter.empty() ? "" : " that passes the filter",
+                            contents.describe_rest(capture)));
+  }
+  if (feeds.size() > 1 || (feeds.front().sessions.size() > 1 && stragglers_ > stragglers_max)) {
+    throw Error(fmt::format(
+        "{} holds several feeds: {}. Pick one, as with --filter 'dst host ADDRESS and port PORT'",
+        path.string(), contents.describe_feeds()));
+  }
+
+  Span added;
+  for (auto& [session, seen] : seen_) {
+    // If these files themselves took the stream to its end, their own time has stepped back.
+    const bool reached_end = seen.present.first && seen.present.last >= end;
+    if (seen.added.first && *seen.added.first < end && !reached_end) {
+      refuse_older(path, *seen.added.first, end);
+    }
+    if (seen.too_late.first && *seen.too_late.first < end && !seen.added.first &&
+        !seen.present.first) {
+      refuse_older(path, *seen.too_late.first, end);
+    }
+    if (seen.added.first) {
+      for (const TimeNs time : {*seen.added.first, seen.added.last}) {
+        added.add(time);
+        seen.present.add(time);
+      }
+    }
+    seen.added = {};
+    seen.is_sampled_here = false;
+  }
+  end = std::max(end, added.last);
+  return {path, added.first, CapturePart{std::move(feeds.front().lines)}};
+}
+
+void CaptureSurvey::conclude(ImportPlan& plan) const {
+  plan.reorder_wait = std::chrono::nanoseconds(reorder_wait_);
+  plan.session_wait = std::chrono::nanoseconds(session_wait_);
+  for (const auto& entry : seen_) {
+    const Session& session = *entry.first;
+    session.gaps.for_each_within(entry.second.lowest, entry.second.highest, [&](const auto& gap) {
+      plan.old_gaps.push_back(describe_gap(session.name, gap.first, gap.end));
+    });
+  }
+}
+
+void CaptureSurvey::take(const std::filesystem::path& path, const Packet& packet, TimeNs time) {
+  Session& session = sessions_.of(packet);
+  Seen& seen = seen_[&session];
+  if (seen_.size() > sessions_max) {
+    throw Error(fmt::format("{} holds over {} sessions; pick one feed with --filter", path.string(),
+                            sessions_max));
+  }
+  seen.lowest = std::min(seen.lowest, packet.first);
+  seen.highest = std::max(seen.highest, packet.end());
+  check_sample(path, session, packet);
+
+  const std::optional<TimeNs> hole_opened = seen.holes.remove(packet.first, packet.end());
+  if (hole_opened) reorder_wait_ = std::max(reorder_wait_, clock_ - *hole_opened + 1);
+  const bool is_new = hole_opened || packet.end() > session.next;
+  if (is_new) note_order(seen);
+  if (packet.count != 0) {
+    const std::uint64_t late = session.count_passed_over(packet.first, packet.end());
+    if (is_new) seen.added.add(time);
+    if (late != 0) seen.too_late.add(time);
+    const bool starts_in_stream = packet.first < seen.stream_next.value_or(session.next);
+    if (starts_in_stream && late < packet.count) seen.present.add(time);
+  }
+  if (!seen.stream_next) seen.stream_next = session.next;
+  seen.holes.add({session.next, packet.first, clock_});
+  session.next = std::max(session.next, packet.end());
+}
+
+/// Numbers alone would pass off another session of the same name as duplicates.
+void CaptureSurvey::check_sample(const std::filesystem::path& path, Session& session,
+                                 Packet packet) {
+  if (session.sample_number == 0) {
+    session.sample(packet);
+    seen_[&session].is_sampled_here = true;
+  } else if (packet.first <= session.sample_number && session.sample_number < packet.end() &&
+             !seen_[&session].is_sampled_here) {
+    packet.skip_to(session.sample_number);
+    if (fingerprint(packet.first_message()) == session.sample_fingerprint) return;
+    throw Error(fmt::format(
+        "{}: its message {} of {} differs from the one that comes before it in the stream or the "
+        "other files; import it into another stream",
+        path.string(), session.sample_number, session.name));
+  }
+}
+
+/// Call it for each packet that tells something new of a session.
+void CaptureSurvey::note_order(Seen& seen) {
+  if (seen.succeeded_at) {
+    ++stragglers_;
+    session_wait_ = std::max(session_wait_, clock_ - *seen.succeeded_at + 1);
+  } else if (&seen != newest_) {
+    if (newest_ != nullptr) newest_->succeeded_at = clock_;
+    newest_ = &seen;
+  }
+}
+
+}  // namespace fanwire::feed

@@ -1,0 +1,295 @@
+#include "feed/file_source.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "feed/arbiter.hpp"
+#include "feed/binary_file.hpp"
+#include "feed/import_plan.hpp"
+#include "port/capture_port.hpp"
+
+namespace fanwire::feed {
+namespace {
+
+using std::chrono::nanoseconds;
+
+constexpr std::size_t step_messages_max = 2048;
+// With the engine and the decompressor, that keeps an import under 64 MiB.
+constexpr std::size_t held_bytes_max = std::size_t{28} << 20;
+constexpr TimeNs never = std::numeric_limits<TimeNs>::max();
+
+/// Maps a file's recorded times to the steady clock.
+class Pace {
+ public:
+  Pace(std::optional<double> speed, std::optional<TimeNs> start)
+      : speed_(start ? speed : std::nullopt), start_(start.value_or(0)) {}
+
+  /// What was recorded up to this time is due.
+  [[nodiscard]] TimeNs horizon() const {
+    if (!speed_) return never;
+    return start_ + static_cast<TimeNs>(std::min(elapsed_ns() * *speed_, 1e18));
+  }
+
+  [[nodiscard]] nanoseconds until(TimeNs time) const {
+    if (!speed_) return {};
+    const double wait = static_cast<double>(time - start_) / *speed_ - elapsed_ns();
+    return nanoseconds(static_cast<TimeNs>(std::clamp(std::ceil(wait), 0.0, double{hour_ns})));
+  }
+
+ private:
+  [[nodiscard]] double elapsed_ns() const {
+    return static_cast<double>(nanoseconds(std::chrono::steady_clock::now() - began_).count());
+  }
+
+  std::optional<double> speed_;
+  TimeNs start_;
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+};
+
+/// Plays one file into the stream.
+class Player {
+ public:
+  virtual ~Player() = default;
+  /// Plays a bounded amount of what was recorded up to `horizon`, and says how much.
+  virtual std::size_t step(TimeNs horizon) = 0;
+  /// When what comes next was recorded. Empty at the end of the file.
+  [[nodiscard]] virtual std::optional<TimeNs> next_time() const = 0;
+  /// At the end: the cut, if there is one. It logs anything else that is worth knowing.
+  [[nodiscard]] virtual std::optional<port::Cut> conclude() = 0;
+};
+
+class ItchPlayer final : public Player {
+ public:
+  ItchPlayer(FeedWriter& writer, const Part& part)
+      : writer_(writer),
+        itch_(std::get<ItchPart>(part.content)),
+        file_(port::InputFile(part.path)),
+        message_(file_.next()) {}
+
+  std::size_t step(TimeNs horizon) override {
+    if (file_.count() <= itch_.skip) return skip();
+    if (!begun_) begin();
+    std::size_t written = 0;
+    Status status = Status::ok;
+    {
+      Batch batch = writer_.untimed_batch();
+      Bytes message = message_;
+      for (; written < step_messages_max && !message.empty(); ++written) {
+        const TimeNs time = itch_.day.at(file_.time_of_day());
+        if (time > horizon) break;
+        batch.set_time(time);
+        status = writer_.write_itch(batch, message);
+        if (status != Status::ok) break;
+        message = file_.next();
+      }
+      message_ = message;
+    }
+    writer_.tally().messages.add(written);
+    check(status);
+    return written;
+  }
+
+  [[nodiscard]] std::optional<TimeNs> next_time() const override {
+    if (message_.empty()) return std::nullopt;
+    return itch_.day.at(file_.time_of_day());
+  }
+
+  [[nodiscard]] std::optional<port::Cut> conclude() override { return file_.cut(); }
+
+ private:
+  std::size_t skip() {
+    std::size_t skipped = 0;
+    for (; skipped < step_messages_max && file_.count() <= itch_.skip && !message_.empty();
+         ++skipped) {
+      message_ = file_.next();
+    }
+    writer_.tally().duplicates.add(skipped);
+    return skipped;
+  }
+
+  void begin() {
+    const std::string& date = itch_.day.date();
+    if (itch_.starts_day) {
+      const std::string start = std::to_string(writer_.stream().last_sequence() + 1);
+      check(writer_.untimed_batch().note(std::string(notes::day) + date, start));
+    }
+    check(
+        writer_.begin({.name = itch_.source, .next_number = itch_.skip + 1, .locate_scope = date}));
+    begun_ = true;
+  }
+
+  FeedWriter& writer_;
+  const ItchPart& itch_;
+  BinaryFile file_;
+  Bytes message_;  // The next to be played.
+  bool begun_ = false;
+};
+
+class CapturePlayer final : public Player {
+ public:
+  /// It keeps `clock` at the latest capture time yet.
+  CapturePlayer(Arbiter& arbiter, TimeNs& clock, const Log& log, const Part& part,
+                const std::string& filter)
+      : arbiter_(arbiter),
+        clock_(clock),
+        log_(log),
+        part_(part),
+        capture_(port::InputFile(part.path), filter),
+        rest_(capture_.receive()) {}
+
+  std::size_t step(TimeNs horizon) override {
+    const auto& lines = std::get<CapturePart>(part_.content).lines;
+    std::size_t taken = 0;
+    due_.clear();
+    for (; taken < rest_.size() && rest_[taken].time <= horizon; ++taken) {
+      clock_ = std::max(clock_, rest_[taken].time);
+      if (!lines.contains(rest_[taken].destination)) continue;
+      due_.push_back(rest_[taken]);
+      due_.back().time = std::max<TimeNs>(due_.back().time, 1);  // 0 would mean live.
+    }
+    arbiter_.on_datagrams(due_);
+    check(arbiter_.status());
+    rest_ = taken == rest_.size() ? capture_.receive() : rest_.subspan(taken);
+    return taken;
+  }
+
+  [[nodiscard]] std::optional<TimeNs> next_time() const override {
+    if (rest_.empty()) return std::nullopt;
+    return rest_.front().time;
+  }
+
+  [[nodiscard]] std::optional<port::Cut> conclude() override {
+    if (const std::uint64_t malformed = capture_.counters().malformed; malformed != 0) {
+      log_(fmt::format("{}: skipped {} truncated or malformed frames", part_.path.string(),
+                       malformed));
+    }
+    return capture_.cut();
+  }
+
+ private:
+  Arbiter& arbiter_;
+  TimeNs& clock_;
+  const Log& log_;
+  const Part& part_;
+  port::CapturePort capture_;
+  std::span<const port::Datagram> rest_;
+  std::vector<port::Datagram> due_;
+};
+
+ImportPlan checked_plan(const FileOptions& options, const Stream* stream) {
+  if (options.speed && !(*options.speed > 0)) throw Error("a speed must be above 0");
+  return plan_import(options, stream);
+}
+
+}  // namespace
+
+struct FileSource::Impl {
+  Impl(Stream& stream, FileOptions file_options, ImportPlan import_plan)
+      : options(std::move(file_options)),
+        plan(std::move(import_plan)),
+        writer(stream, options.log),
+        arbiter(writer, {.reorder_wait = plan.reorder_wait,
+                         .session_wait = plan.session_wait,
+                         .held_bytes_max = held_bytes_max,
+                         .trust_sessions = true,
+                         .clock = [this] { return nanoseconds(capture_clock); }}) {
+    for (const std::string& gap : plan.old_gaps) writer.tally().losses.write([&] { return gap; });
+  }
+
+  void open(const Part& part) {
+    if (std::holds_alternative<ItchPart>(part.content)) {
+      arbiter.finish();
+      player = std::make_unique<ItchPlayer>(writer, part);
+    } else {
+      player = std::make_unique<CapturePlayer>(arbiter, capture_clock, writer.tally().log, part,
+                                               options.filter);
+    }
+    pace.reset();
+  }
+
+  void close(const Part& part) {
+    if (const std::optional<port::Cut> cut = player->conclude()) {
+      writer.tally().log(fmt::format("{}: {}", part.path.string(), describe(*cut)));
+      any_cut = true;
+    }
+    player.reset();
+    // Captures that follow each other share their held packets, as one may fill another's hole.
+    if (played + 1 == plan.parts.size()) arbiter.finish();
+    ++played;
+  }
+
+  FileOptions options;
+  ImportPlan plan;
+  FeedWriter writer;
+  TimeNs capture_clock = 0;
+  Arbiter arbiter;
+  std::size_t played = 0;
+  std::unique_ptr<Player> player;
+  std::optional<Pace> pace;  // From when the player reaches its first new message.
+  bool any_cut = false;
+};
+
+FileSource::FileSource(Stream& stream, const FileOptions& options)
+    : impl_(std::make_unique<Impl>(stream, options, checked_plan(options, &stream))) {}
+
+FileSource::FileSource(Engine& engine, std::string_view stream, const StreamOptions& stream_options,
+                       const FileOptions& options) {
+  check_stream_name(stream);
+  std::optional<ImportPlan> plan;
+  std::error_code unreadable;  // Engine::open will name the cause.
+  if (!std::filesystem::exists(options.dir / stream, unreadable)) {
+    plan = checked_plan(options, nullptr);
+  }
+  Stream& opened = engine.open(stream, stream_options);
+  // Another process may have made the stream meanwhile.
+  if (!plan || opened.last_sequence() != 0) plan = checked_plan(options, &opened);
+  impl_ = std::make_unique<Impl>(opened, options, std::move(*plan));
+}
+
+FileSource::~FileSource() = default;
+
+std::size_t FileSource::poll() {
+  if (done()) return 0;
+  Impl& self = *impl_;
+  const Part& part = self.plan.parts[self.played];
+  if (!self.player) self.open(part);
+  const std::optional<TimeNs> next = self.player->next_time();
+  if (!next) {
+    self.close(part);
+    return 1;
+  }
+  if (part.start && *next < *part.start) return self.player->step(*part.start - 1);
+  if (!self.pace) self.pace.emplace(self.options.speed, part.start);
+  return self.player->step(self.pace->horizon());
+}
+
+Input::Wakeup FileSource::wakeup() {
+  if (done()) return {};
+  const std::optional<TimeNs> next = impl_->player ? impl_->player->next_time() : std::nullopt;
+  return {.within = next && impl_->pace ? impl_->pace->until(*next) : nanoseconds(0)};
+}
+
+bool FileSource::done() const noexcept { return impl_->played == impl_->plan.parts.size(); }
+
+FileReport FileSource::report() const noexcept {
+  const FeedTotals totals = impl_->writer.tally().totals();
+  return {.totals = totals,
+          .complete = !impl_->any_cut && impl_->plan.old_gaps.empty() && totals.gaps == 0 &&
+                      totals.late == 0};
+}
+
+FileReport import_files(std::string_view stream, const FileOptions& options,
+                        const StreamOptions& stream_options) {
+  Engine engine({.dir = options.dir, .log = options.log});
+  FileOptions at_full_speed = options;
+  at_full_speed.speed.reset();
+  FileSource source(engine, stream, stream_options, at_full_speed);
+  while (!source.done() && !(options.stop && options.stop())) source.poll();
+  FileReport report = source.report();
+  report.stopped = !source.done();
+  engine.close();
+  return report;
+}
+
+}  // namespace fanwire::feed

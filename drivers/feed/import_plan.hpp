@@ -1,0 +1,51 @@
+// Examines files before anything is added, so that a refusal changes nothing.
+#pragma once
+
+#include <set>
+#include <variant>
+
+#include "feed/calendar.hpp"
+#include "feed/file_source.hpp"
+#include "port/port.hpp"
+
+namespace fanwire::feed {
+
+struct CapturePart {
+  /// Where the feed's packets go. All else in the capture is other traffic.
+  std::set<port::Endpoint> lines;
+};
+
+struct ItchPart {
+  TradingDay day;
+  std::string source;
+  std::uint64_t skip = 0;   // Messages that the stream will have by then.
+  bool starts_day = false;  // No other file of its date comes before it in the stream.
+};
+
+/// One file's share of an import.
+struct Part {
+  std::filesystem::path path;
+  /// The time of the first message that it adds, if it adds any.
+  std::optional<TimeNs> start;
+  std::variant<CapturePart, ItchPart> content;
+};
+
+struct ImportPlan {
+  std::vector<Part> parts;  // In time order.
+  /// The least waits, in capture time, that put every packet in its place.
+  std::chrono::nanoseconds reorder_wait = {};
+  std::chrono::nanoseconds session_wait = {};
+  /// Gaps that the stream already has among the files' messages, a line each.
+  std::vector<std::string> old_gaps;
+};
+
+/// `stream` is null if there is none yet. Throws Error if a file is refused.
+[[nodiscard]] ImportPlan plan_import(const FileOptions& options, const Stream* stream);
+
+/// Throws the Error for new messages that are older than the stream's end.
+[[noreturn]] void refuse_older(const std::filesystem::path& path, TimeNs time, TimeNs end);
+
+/// Throws Error once FileOptions::stop says so.
+void check_not_stopped(const FileOptions& options);
+
+}  // namespace fanwire::feed

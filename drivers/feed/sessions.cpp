@@ -1,0 +1,143 @@
+#include "feed/sessions.hpp"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <sstream>
+
+#include "feed/calendar.hpp"
+#include "feed/layouts.hpp"
+#include "feed/notes.hpp"
+
+namespace fanwire::feed {
+namespace {
+
+std::string iex_feed_name(std::uint16_t protocol) {
+  switch (protocol) {
+    case 0x8002:
+      return "tops1.5";
+    case 0x8003:
+      return "tops";
+    case 0x8004:
+      return "deep";
+    case 0x8005:
+      return "deep+";
+    default:
+      return fmt::format("{:#x}", protocol);
+  }
+}
+
+/// Whether an IEX-TP packet belongs to a later run of the session's numbers.
+bool restarts(const Session& session, const Packet& packet) {
+  if (packet.send_time <= session.sent_time || packet.first >= session.sent_end) return false;
+  if (packet.first == 1) return true;
+  // The restart itself may be lost. A copy of a message cannot have been made after it was sent.
+  if (packet.count == 0 || !iex::is_known(packet.first_message())) return false;
+  constexpr TimeNs clock_skew_ns = second_ns;
+  const TimeNs made = iex::time_of(packet.first_message());
+  return made > session.sent_time && made - session.sent_time > clock_skew_ns &&
+         made - packet.send_time < clock_skew_ns;
+}
+
+}  // namespace
+
+std::uint64_t fingerprint(Bytes message) noexcept {
+  return XXH3_64bits(message.data(), message.size());
+}
+
+std::string name_of(const SessionId& id) {
+  if (id.transport == Transport::iex) {
+    return fmt::format("iex-{}/{}/{}", iex_feed_name(id.low), id.high & 0xFFFF'FFFF, id.high >> 32);
+  }
+  std::array<char, mold::session_bytes> text = {};
+  std::memcpy(text.data(), &id.high, sizeof id.high);
+  std::memcpy(text.data() + sizeof id.high, &id.low, sizeof id.low);
+  std::string name = "mold/";
+  append_printable(name, without_padding({text.data(), text.size()}));
+  return name;
+}
+
+void Session::sample(const Packet& packet) noexcept {
+  if (sample_number != 0 || packet.count == 0) return;
+  sample_number = packet.first;
+  sample_fingerprint = fingerprint(packet.first_message());
+}
+
+std::uint64_t Session::count_passed_over(std::uint64_t from, std::uint64_t end) const {
+  std::uint64_t count = from < first ? std::min(end, first) - from : 0;
+  gaps.for_each_within(from, end, [&](const auto& gap) { count += gap.end - gap.first; });
+  return count;
+}
+
+std::string Session::note() const {
+  return fmt::format("{} {} {} {} {} {} {} {} {}", id.transport == Transport::iex ? 1 : 0, id.high,
+                     id.low, since, first, sample_number, sample_fingerprint, sent_end, sent_time);
+}
+
+Sessions::Sessions(const Recovered& recovered) {
+  for (const auto& [name, next] : recovered.sources) {
+    std::istringstream note(
+        std::string(notes::find(recovered.notes, std::string(notes::session) + name)));
+    bool is_iex = false;
+    SessionId id;
+    TimeNs since = 0;
+    if (!(note >> is_iex >> id.high >> id.low >> since)) continue;  // Not a session: an ITCH file.
+    id.transport = is_iex ? Transport::iex : Transport::mold;
+
+    Session& session = make(id, since);
+    note >> session.first >> session.sample_number >> session.sample_fingerprint >>
+        session.sent_end >> session.sent_time;
+    session.next = next;
+    session.journalled = true;
+    notes::for_each_under(recovered.notes, fmt::format("{}{} ", notes::gap, name),
+                          [&](std::string_view /*slot*/, const std::string& value) {
+                            std::uint64_t first = 0;
+                            std::uint64_t end = 0;
+                            std::uint64_t index = 0;
+                            std::istringstream(value) >> first >> end >> index;
+                            // A note comes just before its gap, which a kill may have prevented.
+                            if (end > session.next) return;
+                            session.gaps.add({first, end});
+                            session.gap_count = std::max(session.gap_count, index + 1);
+                          });
+    if (name == notes::find(recovered.notes, notes::source)) latest_recovered_ = &session;
+  }
+}
+
+Session& Sessions::of(const Packet& packet) {
+  const SessionId& id = packet.session;
+  const auto later = by_start_.upper_bound({id, packet.send_time});
+  const bool known = later != by_start_.begin() && std::prev(later)->second.id == id;
+  Session* session = known ? &std::prev(later)->second : &make(id, 0);
+  if (id.transport == Transport::mold) return *session;
+
+  if (restarts(*session, packet)) {
+    // A later run may be known already, from a packet that overtook this one.
+    const bool overtaken = later != by_start_.end() && later->second.id == id;
+    session = overtaken ? &later->second : &make(id, packet.send_time);
+  }
+  if (packet.end() >= session->sent_end) {
+    session->sent_end = packet.end();
+    session->sent_time = std::max(session->sent_time, packet.send_time);
+  }
+  return *session;
+}
+
+bool Sessions::has_restarted(const Session& session) const {
+  const auto later = by_start_.upper_bound({session.id, session.since});
+  return later != by_start_.end() && later->second.id == session.id;
+}
+
+Session& Sessions::make(const SessionId& id, TimeNs since) {
+  Session& session = by_start_[{id, since}];
+  session.id = id;
+  session.since = since;
+  session.name = name_of(id);
+  if (since != 0) {
+    session.name += '@' + format_time(since);
+    session.first = 1;
+  }
+  return session;
+}
+
+}  // namespace fanwire::feed

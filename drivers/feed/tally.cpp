@@ -1,0 +1,64 @@
+#include "feed/tally.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace fanwire::feed {
+namespace {
+
+void write_to_standard_error(std::string_view line) {
+  std::fputs(fmt::format("fanwire: {}\n", line).c_str(), stderr);
+}
+
+}  // namespace
+
+std::string name_numbers(std::uint64_t first, std::uint64_t end) {
+  return end == first + 1 ? fmt::format("message {}", first)
+                          : fmt::format("messages {} to {}", first, end - 1);
+}
+
+std::string describe_gap(std::string_view source, std::uint64_t first, std::uint64_t end) {
+  return fmt::format("{}: gap: {} missing", source, name_numbers(first, end));
+}
+
+bool ThrottledLog::admit() {
+  using std::chrono::seconds;
+  const auto now = std::chrono::steady_clock::now();
+  if (paid_until_ > now + seconds(burst_lines - 1)) {
+    ++held_back_;
+    return false;
+  }
+  paid_until_ = std::max(paid_until_, now) + seconds(1);
+  flush();
+  return true;
+}
+
+void ThrottledLog::flush() {
+  if (held_back_ == 0) return;
+  log_(fmt::format("{} more such reports are not shown", std::exchange(held_back_, 0)));
+}
+
+Tally::Tally(Stream& stream, Log sink)
+    : log(sink ? std::move(sink) : write_to_standard_error),
+      messages(stream.counter("feed_messages")),
+      duplicates(stream.counter("feed_duplicates")),
+      gaps(stream.counter("feed_gaps")),
+      missing(stream.counter("feed_missing")),
+      late(stream.counter("feed_late")),
+      malformed(stream.counter("feed_malformed")),
+      strays(stream.counter("feed_strays")),
+      sessions(stream.counter("feed_sessions")) {}
+
+FeedTotals Tally::totals() const noexcept {
+  return {.messages = messages.value(),
+          .duplicates = duplicates.value(),
+          .gaps = gaps.value(),
+          .missing = missing.value(),
+          .late = late.value(),
+          .malformed = malformed.value(),
+          .strays = strays.value(),
+          .sessions = sessions.value()};
+}
+
+}  // namespace fanwire::feed

@@ -1,0 +1,63 @@
+// A feed's counters and its log.
+#pragma once
+
+#include <string>
+
+#include "fanwire/stream.hpp"
+#include "feed/feed_options.hpp"
+
+namespace fanwire::feed {
+
+/// As in "message 7" or "messages 7 to 9". `end` is excluded.
+[[nodiscard]] std::string name_numbers(std::uint64_t first, std::uint64_t end);
+
+/// As in "mold/000010059B: gap: messages 7 to 9 missing".
+[[nodiscard]] std::string describe_gap(std::string_view source, std::uint64_t first,
+                                       std::uint64_t end);
+
+/// Passes on a burst of lines, and then one a second, so that a bad line cannot flood the log.
+class ThrottledLog {
+ public:
+  static constexpr std::int64_t burst_lines = 100;
+
+  explicit ThrottledLog(const Log& log) : log_(log) {}
+  /// Calls `make_line()` only if the line is to be written.
+  template <class MakeLine>
+  void write(const MakeLine& make_line) {
+    if (admit()) log_(make_line());
+  }
+  /// Says how many lines were held back, if any were.
+  void flush();
+
+ private:
+  bool admit();
+
+  const Log& log_;
+  std::chrono::steady_clock::time_point paid_until_;
+  std::uint64_t held_back_ = 0;
+};
+
+struct Tally {
+  /// An empty `sink` means standard error.
+  Tally(Stream& stream, Log sink);
+  Tally(const Tally&) = delete;
+  Tally& operator=(const Tally&) = delete;
+
+  [[nodiscard]] FeedTotals totals() const noexcept;
+
+  Log log;
+  /// Apart, so that noise never crowds out a loss.
+  ThrottledLog losses{log};
+  ThrottledLog noise{log};
+
+  Counter& messages;
+  Counter& duplicates;
+  Counter& gaps;
+  Counter& missing;
+  Counter& late;
+  Counter& malformed;
+  Counter& strays;
+  Counter& sessions;
+};
+
+}  // namespace fanwire::feed

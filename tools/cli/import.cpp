@@ -1,0 +1,61 @@
+// `fanwire import`: appends ITCH files and captures to a stream.
+#include <fmt/core.h>
+
+#include "commands.hpp"
+#include "feed/calendar.hpp"
+#include "feed/file_source.hpp"
+#include "output.hpp"
+#include "process.hpp"
+
+namespace fanwire::cli {
+namespace {
+
+std::string summary(std::string_view stream, const feed::FeedTotals& totals) {
+  std::string line = fmt::format("{}: added {} messages", stream, totals.messages);
+  const auto mention = [&](std::uint64_t count, std::string_view what) {
+    if (count != 0) line += fmt::format("; {}: {}", what, count);
+  };
+  mention(totals.duplicates, "duplicates dropped");
+  mention(totals.gaps, "gaps");
+  mention(totals.missing, "messages missing");
+  mention(totals.late, "too late to place");
+  mention(totals.malformed, "malformed packets");
+  return line;
+}
+
+class Import final : public Command {
+ public:
+  void declare(Options& options) override {
+    options.stream(stream_);
+    options.text("FILE", files_.paths, "An ITCH 5.0 file or a capture; may be gzip or zstd")
+        .required();
+    options.value(
+        "--date YYYY-MM-DD", files_.date,
+        [](std::string_view text) { return feed::TradingDay(text).date(); },
+        "The date of an ITCH file whose name gives none");
+    options.text("--filter BPF", files_.filter, "Picks packets, as in 'udp port 26477'");
+    options.value("--segment-size SIZE", stream_options_.segment_bytes, parse_segment_size,
+                  "The size of each journal file (64MiB; 4MiB at least)");
+  }
+
+  Exit run(const std::filesystem::path& dir) override {
+    files_.dir = dir;
+    files_.log = report;
+    files_.stop = stop_requested;
+    const feed::FileReport result = feed::import_files(stream_, files_, stream_options_);
+    report(summary(stream_, result.totals));
+    if (result.stopped) report("stopped early; the same command will add the rest");
+    return result.complete && !result.stopped ? Exit::done : Exit::incomplete;
+  }
+
+ private:
+  std::string stream_;
+  feed::FileOptions files_;
+  StreamOptions stream_options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_import() { return std::make_unique<Import>(); }
+
+}  // namespace fanwire::cli
