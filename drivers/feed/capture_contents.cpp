@@ -1,6 +1,7 @@
 #include "feed/capture_contents.hpp"
 
-#include <fmt/format.h>
+#include <absl/strings/str_join.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -14,13 +15,13 @@ constexpr std::size_t lines_max = 64;
 constexpr std::size_t listed_max = 8;
 
 template <class Items, class Name>
-std::string list(const Items& items, std::string_view separator, const Name& name) {
+std::string list(const Items& items, const char* separator, const Name& name) {
   std::vector<std::string> names;
   for (const auto& item : items) {
     names.push_back(names.size() < listed_max ? name(item) : "and more");
     if (names.size() > listed_max) break;
   }
-  return fmt::format("{}", fmt::join(names, separator));
+  return absl::StrJoin(names, separator);
 }
 
 std::string list(const std::set<port::Endpoint>& endpoints) {
@@ -85,7 +86,7 @@ std::string CaptureContents::describe_rest(port::CapturePort& capture) const {
   mention(counters.ignored, "frames that are TCP or otherwise not UDP over IPv4, or filtered out");
   mention(counters.malformed, "frames that are truncated or malformed");
   std::string text =
-      kinds.empty() ? "it has no packets" : fmt::format("it has only {}", fmt::join(kinds, "; "));
+      kinds.empty() ? "it has no packets" : "it has only " + absl::StrJoin(kinds, "; ");
   if (capture.cut()) text += ", and is " + describe(*capture.cut());
   return text;
 }

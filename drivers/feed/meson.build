@@ -17,6 +17,7 @@ feed_lib = static_library('fanwire-feed',
   dependencies: [
     port_dep,
     fmt,
+    dependency('absl_strings', include_type: 'system'),
     dependency('absl_time', include_type: 'system'),
     dependency('libxxhash', include_type: 'system'),
   ])
