@@ -2,9 +2,11 @@
 
 import json
 import os
+import select
 import signal
 import subprocess
 import time
+from collections import namedtuple
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("FANWIRE_BINARY", ROOT / "build" / "fanwire")).resolve()
 DATA = Path(os.environ.get("FANWIRE_DATA", ROOT.parent / "shared" / "data"))
 PATIENCE_S = 60
+
+Row = namedtuple("Row", "seq time key payload")
 
 
 def data_file(name):
@@ -55,13 +59,27 @@ class Process:
     def json(self):
         return json.loads(self.out)
 
+    def rows(self):
+        """The output of `sub --format tsv`, still escaped."""
+        lines = (line.split("\t") for line in self.out.decode().splitlines())
+        return [Row(int(seq), *rest) for seq, *rest in lines]
+
     def send(self, data):
-        """Writes to standard input; no more than a pipe holds, or it could block."""
-        self.popen.stdin.write(data)
-        self.popen.stdin.flush()
+        """Writes to standard input."""
+        pipe = self.popen.stdin.fileno()
+        os.set_blocking(pipe, False)
+        while data:
+            assert select.select([], [pipe], [], PATIENCE_S)[1], f"{self.command} does not read"
+            data = data[os.write(pipe, data):]
 
     def signal(self, number):
         self.popen.send_signal(number)
+
+    def halt(self, number):
+        """Sends a signal, and waits until the process has stopped or ended."""
+        self.signal(number)
+        states = os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT
+        wait_until(lambda: os.waitid(os.P_PID, self.popen.pid, states), "the signal to act")
 
     def wait_until(self, condition, what):
         """Like the function of that name, but fails at once if the process ends first."""
@@ -135,7 +153,9 @@ class Fanwire:
 
     def serve(self, stream, *arguments):
         """Starts an engine and waits until it hosts the stream."""
-        engine = self.start("serve", stream, *arguments)
+        return self.wait_until_hosted(self.start("serve", stream, *arguments), stream)
+
+    def wait_until_hosted(self, engine, stream):
         engine.wait_until(
             lambda: self.run("stat", stream, status=None).popen.returncode == 0, "hosting"
         )
@@ -143,6 +163,14 @@ class Fanwire:
 
     def stat(self, stream):
         return self.run("stat", stream, "--json").json()
+
+    def stored_rows(self, stream):
+        return self.run("sub", stream, "--until", "end", "--format", "tsv").rows()
+
+    def stored(self, stream):
+        """The key and payload of each message, which must be text."""
+        lines = self.run("sub", stream, "--until", "end", "--format", "jsonl").out.splitlines()
+        return [(item["key"], item["payload"]) for item in map(json.loads, lines)]
 
     def subscribers(self, stream):
         return {entry["name"]: entry for entry in self.stat(stream)["subscribers"]}

@@ -7,9 +7,18 @@
 
 namespace fanwire::cli {
 
+std::unique_ptr<Command> make_pub();
+std::unique_ptr<Command> make_sub();
+std::unique_ptr<Command> make_range();
+std::unique_ptr<Command> make_stat();
+
 /// In the order that --help lists them.
 inline std::vector<CommandEntry> make_commands() {
   std::vector<CommandEntry> all;
+  all.push_back({"pub", "Publish lines of KEY<TAB>PAYLOAD from standard input", make_pub()});
+  all.push_back({"sub", "Print a stream's messages, stored and live", make_sub()});
+  all.push_back({"range", "Show which messages a stream's journal holds", make_range()});
+  all.push_back({"stat", "Show a hosted stream's subscribers and counters", make_stat()});
   return all;
 }
 

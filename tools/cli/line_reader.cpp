@@ -114,11 +114,15 @@ void LineReader::choose_line_end() {
   }
 }
 
+bool LineReader::ready() const {
+  pollfd input{descriptor_, POLLIN, 0};
+  return at_end_ || poll(&input, 1, 0) > 0;
+}
+
 bool LineReader::left_unread() const {
   if (at_end_) return false;
-  pollfd input{descriptor_, POLLIN, 0};
   char byte = 0;
-  return start_ < text_.size() || (poll(&input, 1, 0) > 0 && read(descriptor_, &byte, 1) > 0);
+  return start_ < text_.size() || (ready() && read(descriptor_, &byte, 1) > 0);
 }
 
 void LineReader::refuse(std::string_view reason) const {

@@ -10,6 +10,10 @@
 
 namespace fanwire::cli {
 
+/// Text in a wide encoding with no mark shows itself by its NUL bytes.
+inline constexpr std::string_view nul_in_key =
+    "the key holds a NUL byte; save the text as UTF-8, or as UTF-16 with a byte order mark";
+
 /// Lines of text, however they were saved. LF or CRLF ends a line; so does CR, in an input that has
 /// no LF. After a byte order mark, UTF-16 becomes UTF-8. All other bytes pass unchanged.
 /// Errors are Error, and name the input.
@@ -48,6 +52,11 @@ class LineReader {
       while (const auto line = next()) on_line(*line);
     }
   }
+
+  /// Whether `fill` would return without waiting.
+  [[nodiscard]] bool ready() const;
+
+  [[nodiscard]] const std::string& name() const { return name_; }
 
   /// Whether a stop signal left input that had arrived unread.
   [[nodiscard]] bool left_unread() const;

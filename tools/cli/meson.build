@@ -1,17 +1,27 @@
 cli_sources = files(
   'config_file.cpp',
   'escape.cpp',
+  'feed_text.cpp',
+  'key_list.cpp',
   'line_reader.cpp',
   'main.cpp',
+  'message_writer.cpp',
   'options.cpp',
   'output.cpp',
   'process.cpp',
+  'pub.cpp',
+  'range.cpp',
+  'stat.cpp',
+  'sub.cpp',
+  'time_text.cpp',
 )
 cli_deps = [
   dependency('absl_strings', include_type: 'system'),
   dependency('tomlplusplus', include_type: 'system'),
   engine_dep,
+  feed_dep,
   fmt,
+  json,
 ]
 
 # Optimising CLI11 would triple the time that it takes to compile, and it runs once.

@@ -1,0 +1,151 @@
+// fanwire pub: lines of KEY<TAB>PAYLOAD into a running engine.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "commands.hpp"
+#include "escape.hpp"
+#include "fanwire/publisher.hpp"
+#include "line_reader.hpp"
+#include "output.hpp"
+
+namespace fanwire::cli {
+namespace {
+
+constexpr std::size_t line_bytes_max = key_bytes_max + payload_bytes_max + sizeof("\t\r");
+
+/// Finds the line of a message that is not journalled yet, although blank lines carry none.
+class LineNumbers {
+ public:
+  void skip_line(const Publisher& publisher) {
+    while (runs_.size() > 1 && runs_[1].first_message <= publisher.journalled()) runs_.pop_front();
+    if (runs_.back().first_message != publisher.published()) {
+      runs_.push_back({publisher.published(), runs_.back().skipped});
+    }
+    ++runs_.back().skipped;
+  }
+
+  /// Messages count from 0, and lines from 1.
+  [[nodiscard]] std::uint64_t line_of(std::uint64_t message) const {
+    std::uint64_t skipped = 0;
+    for (const Run& run : runs_) {
+      if (run.first_message <= message) skipped = run.skipped;
+    }
+    return message + skipped + 1;
+  }
+
+ private:
+  struct Run {
+    std::uint64_t first_message = 0;
+    std::uint64_t skipped = 0;  // Lines, since the start of the input.
+  };
+  std::deque<Run> runs_{Run{}};
+};
+
+/// The engine took no more, whatever the input.
+struct Refused : std::exception {
+  explicit Refused(Status why) : status(why) {}
+  Status status;
+};
+
+class LinePublisher {
+ public:
+  LinePublisher(std::string_view stream, const PublisherOptions& options)
+      : publisher_(stream, options) {}
+
+  Exit run() {
+    try {
+      const std::optional<std::string> bad_input = publish_input();
+      require(publisher_.flush());
+      if (!bad_input) return Exit::done;
+      report(*bad_input);
+    } catch (const Refused& refusal) {
+      report(fmt::format("{}, line {}: {}", input_.name(), lines_.line_of(publisher_.journalled()),
+                         describe(refusal.status)));
+      // An engine that is silent may yet take what it was handed, or have done so as it died.
+      const std::uint64_t unsure = publisher_.published() - publisher_.journalled();
+      if (refusal.status == Status::no_engine && unsure != 0) {
+        report(fmt::format("messages handed over but not confirmed: {}", unsure));
+      }
+    }
+    report(fmt::format("messages journalled: {}", publisher_.journalled()));
+    return Exit::failed;
+  }
+
+ private:
+  static void require(Status status) {
+    if (status != Status::ok) throw Refused(status);
+  }
+
+  /// Returns what was wrong with the input, if anything.
+  std::optional<std::string> publish_input() {
+    try {
+      while (input_.fill()) {
+        publish_lines_read();
+        // Only a call resends to an engine that restarted, so leave nothing pending while idle.
+        if (!input_.ready()) require(publisher_.flush());
+      }
+      if (input_.left_unread()) return "stopped before the end of the input";
+      return std::nullopt;
+    } catch (const Error& error) {
+      return error.what();
+    }
+  }
+
+  void publish_lines_read() {
+    Publisher::Batch batch = publisher_.batch();
+    while (const std::optional<std::string_view> line = input_.next()) {
+      if (is_blank(*line)) [[unlikely]] {
+        lines_.skip_line(publisher_);
+        continue;
+      }
+      // Keys are short, so this beats memchr.
+      std::size_t tab = 0;
+      while (tab < line->size() && (*line)[tab] != '\t' && (*line)[tab] != '\0') ++tab;
+      if (tab == line->size()) {
+        input_.refuse(fmt::format("no tab between key and payload in {}", quote(*line)));
+      }
+      if ((*line)[tab] == '\0') input_.refuse(nul_in_key);
+      const Status status = batch.publish(line->substr(0, tab), line->substr(tab + 1));
+      if (status == Status::key_too_long || status == Status::payload_too_large) {
+        input_.refuse(describe(status));
+      }
+      require(status);
+    }
+  }
+
+  /// A spreadsheet saves an empty row as tabs.
+  static bool is_blank(std::string_view line) {
+    return std::ranges::all_of(line, [](char byte) { return byte == ' ' || byte == '\t'; });
+  }
+
+  LineReader input_{"-", line_bytes_max};
+  Publisher publisher_;
+  LineNumbers lines_;
+};
+
+class Pub final : public Command {
+ public:
+  void declare(Options& options) override {
+    options.stream(stream_);
+    options.count("--patience SECONDS", patience_s_,
+                  "How long to wait for an engine that is lost or silent (default: 10)");
+  }
+
+  Exit run(const std::filesystem::path& dir) override {
+    PublisherOptions options{.dir = dir};
+    if (patience_s_) options.patience = std::chrono::seconds(*patience_s_);
+    return LinePublisher(stream_, options).run();
+  }
+
+ private:
+  std::string stream_;
+  std::optional<std::uint32_t> patience_s_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_pub() { return std::make_unique<Pub>(); }
+
+}  // namespace fanwire::cli

@@ -1,0 +1,84 @@
+// fanwire stat: what a running engine knows of a stream.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "commands.hpp"
+#include "escape.hpp"
+#include "fanwire/inspect.hpp"
+#include "output.hpp"
+
+namespace fanwire::cli {
+namespace {
+
+std::string to_json(const StreamStat& stat) {
+  using Json = nlohmann::ordered_json;
+  Json subscribers = Json::array();
+  for (const SubscriberStat& entry : stat.subscribers) {
+    subscribers.push_back({{"name", entry.name},
+                           {"pid", entry.pid},
+                           {"state", entry.state},
+                           {"lag", entry.lag},
+                           {"keys", entry.keys},
+                           {"prefixes", entry.prefixes},
+                           {"fallbacks", entry.fallbacks}});
+  }
+  const Json object{{"last_seq", stat.last_seq},
+                    {"durable_seq", stat.durable_seq},
+                    {"keys", stat.keys},
+                    {"publishers", stat.publishers},
+                    {"subscribers", std::move(subscribers)},
+                    {"counters", stat.counters}};
+  // Names are their owners' bytes, and need not be UTF-8.
+  return object.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+std::string to_text(const StreamStat& stat) {
+  std::vector<std::pair<std::string, std::uint64_t>> figures{
+      {"last sequence", stat.last_seq},
+      {"durable sequence", stat.durable_seq},
+      {"keys", stat.keys},
+      {"publishers", stat.publishers},
+      {"subscribers", stat.subscribers.size()}};
+  for (const auto& [name, value] : stat.counters) figures.emplace_back(escape(name), value);
+  std::size_t width = 0;
+  for (const auto& figure : figures) width = std::max(width, figure.first.size());
+
+  std::string text;
+  for (const auto& [name, value] : figures) text += fmt::format("{:{}}  {}\n", name, width, value);
+  if (stat.subscribers.empty()) return text;
+
+  constexpr std::string_view row = "{:>12}  {:6}  {:>8}  {:>8}  {:>9}  {:>8}  {}\n";
+  text += '\n' + fmt::format(row, "LAG", "STATE", "KEYS", "PREFIXES", "FALLBACKS", "PID", "NAME");
+  for (const SubscriberStat& entry : stat.subscribers) {
+    text += fmt::format(row, entry.lag, escape(entry.state), entry.keys, entry.prefixes,
+                        entry.fallbacks, entry.pid, escape(entry.name));
+  }
+  return text;
+}
+
+class Stat final : public Command {
+ public:
+  void declare(Options& options) override {
+    options.stream(stream_);
+    options.flag("--json", json_, "Print one JSON object");
+  }
+
+  Exit run(const std::filesystem::path& dir) override {
+    StreamStat stat = read_stat(stream_, dir);
+    std::ranges::stable_sort(stat.subscribers, std::greater{}, &SubscriberStat::lag);
+    print(json_ ? to_json(stat) : to_text(stat));
+    return Exit::done;
+  }
+
+ private:
+  std::string stream_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_stat() { return std::make_unique<Stat>(); }
+
+}  // namespace fanwire::cli
