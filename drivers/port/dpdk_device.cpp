@@ -207,11 +207,6 @@ void DpdkDevice::accept_multicast(std::optional<std::uint32_t> group) {
   }
 }
 
-bool DpdkDevice::link_up() const {
-  rte_eth_link link{};
-  return rte_eth_link_get_nowait(id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
-}
-
 void DpdkRingPair::FreeRing::operator()(rte_ring* ring) const noexcept { rte_ring_free(ring); }
 
 DpdkRingPair::Ring DpdkRingPair::make_ring(std::optional<unsigned> polling_cpu) {

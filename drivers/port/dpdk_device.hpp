@@ -31,7 +31,6 @@ class DpdkDevice {
   /// Lets a multicast group through the device's address filter, or all groups if none is given.
   void accept_multicast(std::optional<std::uint32_t> group);
 
-  [[nodiscard]] bool link_up() const;
   /// For calling DPDK directly, on queue 0.
   [[nodiscard]] std::uint16_t id() const noexcept { return id_; }
   [[nodiscard]] rte_mempool* pool() const noexcept { return pool_.get(); }

@@ -89,4 +89,9 @@ std::uint64_t DpdkPort::dropped() const {
   return stats.imissed + stats.ierrors + stats.rx_nombuf;
 }
 
+bool DpdkPort::link_up() const {
+  rte_eth_link link{};
+  return rte_eth_link_get_nowait(device_id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
+}
+
 }  // namespace fanwire::port

@@ -26,6 +26,7 @@ class DpdkPort final : public Port {
   [[nodiscard]] Input::Wakeup wakeup() override;
   [[nodiscard]] PortCounters counters() override { return counters_; }
   [[nodiscard]] std::uint64_t dropped() const override;
+  [[nodiscard]] bool link_up() const override;
 
  private:
   [[nodiscard]] bool wants(Endpoint destination) const noexcept;

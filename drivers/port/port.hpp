@@ -39,9 +39,12 @@ class Port {
   /// How an idle engine learns that there is more to receive.
   [[nodiscard]] virtual Input::Wakeup wakeup() = 0;
   [[nodiscard]] virtual PortCounters counters() = 0;
-  /// Frames lost in the NIC or the kernel for want of room. Asking them is slow, so unlike the
-  /// other calls, this one may come from any thread.
+
+  // These two ask the NIC or the kernel, which is slow, so they may be called from any thread.
+
+  /// Frames lost for want of room.
   [[nodiscard]] virtual std::uint64_t dropped() const { return 0; }
+  [[nodiscard]] virtual bool link_up() const { return true; }
 };
 
 }  // namespace fanwire::port

@@ -91,7 +91,7 @@ TEST(dpdk_port, net_pcap_gives_tagged_and_jumbo_frames_and_counts_the_rest) {
   for (int opening = 0; opening < 2; ++opening) {
     DpdkDevice device("net_pcap0,rx_pcap=" + file.path().string());
     DpdkPort port(device, group);
-    EXPECT_TRUE(device.link_up());
+    EXPECT_TRUE(port.link_up());
     EXPECT_EQ(drain(port), (Payloads{"tagged", jumbo}));
     EXPECT_EQ(port.counters().ignored, 1U);
     EXPECT_EQ(port.counters().malformed, 1U);

@@ -1,0 +1,16 @@
+// Which CPUs the threads around a port run on.
+#pragma once
+
+#include <string_view>
+
+namespace fanwire::host {
+
+/// Of the CPUs that this process may use, one near a NIC: the first thread of the last core, since
+/// the kernel's own work gathers on the first. `nic` is a PCI address, or device arguments that may
+/// name a kernel interface. For a device that has no place, all CPUs are near. Throws Error.
+[[nodiscard]] unsigned cpu_near(std::string_view nic);
+
+/// Keeps the calling thread off a CPU, unless it may use no other.
+void keep_thread_off(unsigned cpu) noexcept;
+
+}  // namespace fanwire::host
