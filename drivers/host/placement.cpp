@@ -45,7 +45,7 @@ hwloc_obj_t find_device(hwloc_topology_t topology, std::string_view nic) {
   return device;
 }
 
-void narrow_if_any_left(const CpuSet& cpus, hwloc_const_obj_t to) {
+void narrow_if_any_left(const CpuSet& cpus, const hwloc_obj* to) {
   if (to != nullptr && hwloc_bitmap_intersects(cpus.get(), to->cpuset) != 0) {
     hwloc_bitmap_and(cpus.get(), cpus.get(), to->cpuset);
   }

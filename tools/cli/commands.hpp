@@ -7,6 +7,8 @@
 
 namespace fanwire::cli {
 
+std::unique_ptr<Command> make_demo();
+std::unique_ptr<Command> make_serve();
 std::unique_ptr<Command> make_pub();
 std::unique_ptr<Command> make_sub();
 std::unique_ptr<Command> make_range();
@@ -15,6 +17,8 @@ std::unique_ptr<Command> make_stat();
 /// In the order that --help lists them.
 inline std::vector<CommandEntry> make_commands() {
   std::vector<CommandEntry> all;
+  all.push_back({"demo", "Run a feed through DPDK to subscribers, and check it", make_demo()});
+  all.push_back({"serve", "Host streams, with or without a feed, until stopped", make_serve()});
   all.push_back({"pub", "Publish lines of KEY<TAB>PAYLOAD from standard input", make_pub()});
   all.push_back({"sub", "Print a stream's messages, stored and live", make_sub()});
   all.push_back({"range", "Show which messages a stream's journal holds", make_range()});

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
 #include "demo_stop.hpp"
 #include "fanwire/subscriber.hpp"

@@ -1,5 +1,10 @@
 cli_sources = files(
   'config_file.cpp',
+  'demo.cpp',
+  'demo_pass.cpp',
+  'demo_recording.cpp',
+  'demo_subscribers.cpp',
+  'demo_tally.cpp',
   'escape.cpp',
   'feed_text.cpp',
   'key_list.cpp',
@@ -11,16 +16,19 @@ cli_sources = files(
   'process.cpp',
   'pub.cpp',
   'range.cpp',
+  'serve.cpp',
   'stat.cpp',
   'sub.cpp',
   'time_text.cpp',
 )
 cli_deps = [
   dependency('absl_strings', include_type: 'system'),
+  dependency('libcrypto', include_type: 'system'),
   dependency('tomlplusplus', include_type: 'system'),
   engine_dep,
   feed_dep,
   fmt,
+  host_dep,
   json,
 ]
 
