@@ -30,6 +30,8 @@ struct HostConfig {
   std::vector<std::string> streams = {};  ///< The first takes the feed.
   StreamOptions stream = {};
   FeedConfig feed = {};
+  /// Asked while files are examined, which can take minutes. If true, Host's constructor throws.
+  std::function<bool()> give_up = {};
 };
 
 /// Adds `udp://ADDR:PORT` or a file's name to a feed. Throws Error.

@@ -76,7 +76,8 @@ feed::FileOptions file_options(const HostConfig& config) {
           .date = config.feed.date,
           .filter = config.feed.filter,
           .speed = std::isinf(speed) ? std::nullopt : std::optional(speed),
-          .log = config.engine.log};
+          .log = config.engine.log,
+          .stop = config.give_up};
 }
 
 /// Plays files into the first stream, and logs their end.

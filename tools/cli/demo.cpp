@@ -12,6 +12,7 @@
 #include "host/placement.hpp"
 #include "output.hpp"
 #include "port/descriptor.hpp"
+#include "process.hpp"
 
 namespace fanwire::cli {
 namespace demo {
@@ -183,8 +184,12 @@ class Demo final : public Command {
  private:
   [[nodiscard]] Recording record(const std::string& file, const std::filesystem::path& dir) const {
     // The demo stamps messages as they arrive, so for an ITCH file any date will do.
-    return record_file(
-        {.paths = {file}, .dir = dir, .date = "2020-01-02", .filter = filter_, .log = report});
+    return record_file({.paths = {file},
+                        .dir = dir,
+                        .date = "2020-01-02",
+                        .filter = filter_,
+                        .log = report,
+                        .stop = stop_requested});
   }
 
   std::optional<std::string> file_;

@@ -6,7 +6,8 @@
 
 #include "demo_stop.hpp"
 #include "fanwire/subscriber.hpp"
-#include "feed/packet.hpp"
+#include "feed/import_plan.hpp"
+#include "feed/sessions.hpp"
 #include "feed/synthetic_itch.hpp"
 #include "port/capture_port.hpp"
 
@@ -59,55 +60,31 @@ void import_messages(Recording& recording, const feed::FileOptions& options) {
           });
 }
 
-/// Numbers the stretches over which a feed's numbers rise: sessions, and IEX-TP's restarts.
-class Runs {
- public:
-  std::size_t run_of(const feed::Packet& packet) {
-    Session& session = sessions_[packet.session];
-    const bool restarts = packet.first == 1 && session.begun && packet.send_time > session.newest;
-    if (session.runs.empty() || restarts) {
-      session.runs.emplace(session.runs.empty() ? 0 : packet.send_time, count_++);
-      session.begun = false;
-    }
-    session.begun = session.begun || packet.end() > 1;
-    session.newest = std::max(session.newest, packet.send_time);
-    return std::prev(session.runs.upper_bound(packet.send_time))->second;
-  }
-
- private:
-  struct Session {
-    std::map<TimeNs, std::size_t> runs;  // By first send time.
-    TimeNs newest = 0;
-    bool begun = false;
-  };
-  std::map<feed::SessionId, Session> sessions_;
-  std::size_t count_ = 0;
-};
-
 struct PlacedPacket {
-  std::size_t run = 0;
+  std::size_t run = 0;  // Its session, or stretch between restarts, in order of appearance.
   std::uint64_t first = 0;
   std::uint32_t count = 0;
   port::Datagram datagram;
 };
 
 /// A live engine waits only briefly for a packet that is out of order, so they are sorted here.
-std::vector<PlacedPacket> read_in_feed_order(Recording& recording, port::CapturePort& capture) {
+std::vector<PlacedPacket> read_in_feed_order(Recording& recording, const feed::FileOptions& options,
+                                             const feed::CapturePart& part) {
   // Enough of a shortened file to cover both of a feed's lines.
   const std::size_t wanted = recording.shortened ? 3 * messages_max : SIZE_MAX;
+  port::CapturePort capture(port::InputFile(options.paths.front()), options.filter);
+  feed::Sessions sessions(Recovered{});
+  std::map<const feed::Session*, std::size_t> runs;
   std::vector<PlacedPacket> packets;
-  Runs runs;
   for (std::size_t seen = 0; seen < wanted && !capture.exhausted();) {
     throw_if_stopped();
-    for (const port::Datagram& datagram : capture.receive()) {
+    for (const auto& [payload, source, destination, time] : capture.receive()) {
       feed::Packet packet;
-      if (!feed::parse_packet(datagram.payload, packet)) continue;
+      if (!part.lines.contains(destination) || !feed::parse_packet(payload, packet)) continue;
       seen += packet.count;
+      const std::size_t run = runs.emplace(&sessions.of(packet), runs.size()).first->second;
       packets.push_back(
-          {runs.run_of(packet),
-           packet.first,
-           packet.count,
-           {recording.keep(datagram.payload), datagram.source, datagram.destination}});
+          {run, packet.first, packet.count, {recording.keep(payload), source, destination}});
     }
   }
   std::ranges::stable_sort(
@@ -115,11 +92,11 @@ std::vector<PlacedPacket> read_in_feed_order(Recording& recording, port::Capture
   return packets;
 }
 
-void take_packets(Recording& recording, port::CapturePort& capture) {
+void take_packets(Recording& recording, const std::vector<PlacedPacket>& packets) {
   std::size_t run = 0;
   std::uint64_t next = 0;
   std::size_t total = 0;
-  for (const PlacedPacket& packet : read_in_feed_order(recording, capture)) {
+  for (const PlacedPacket& packet : packets) {
     if (std::exchange(run, packet.run) != packet.run) next = 0;
     next = std::max(next, packet.first);
     const std::uint64_t end = std::max(next, packet.first + packet.count);
@@ -154,16 +131,12 @@ Recording record_synthetic_day() {
 }
 
 Recording record_file(const feed::FileOptions& options) {
-  const std::filesystem::path& path = options.paths.front();
-  if (std::filesystem::is_other(path)) {
-    throw Error(path.string() + " is not a regular file, and the demo must read it twice");
-  }
   Recording recording;
+  const feed::ImportPlan plan = feed::plan_import(options, nullptr);
   import_messages(recording, options);
-  if (recording.messages.empty()) throw Error(path.string() + " holds no message to send");
-  if (port::InputFile file(path); port::is_capture(file)) {
-    port::CapturePort capture(std::move(file), options.filter);
-    take_packets(recording, capture);
+  if (recording.messages.empty()) throw Error(options.paths.front().string() + " has no message");
+  if (const auto* const capture = std::get_if<feed::CapturePart>(&plan.parts.front().content)) {
+    take_packets(recording, read_in_feed_order(recording, options, *capture));
   } else {
     pack_as_mold(recording);
   }

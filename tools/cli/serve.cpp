@@ -41,6 +41,7 @@ class Serve final : public Command {
   Exit run(const std::filesystem::path& dir) override {
     config_.engine.dir = dir;
     config_.engine.log = report;
+    config_.give_up = stop_requested;
     config_.stream.accept_publishers = true;
     try {
       host::check(config_);
