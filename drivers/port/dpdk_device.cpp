@@ -184,7 +184,7 @@ std::size_t DpdkDevice::send(std::span<const Datagram> datagrams) {
     }
   }
 
-  std::array<rte_mbuf*, burst_max> frames;  // NOLINT(*-member-init): filled by the next line.
+  std::array<rte_mbuf*, burst_max> frames;
   const auto count = static_cast<unsigned>(datagrams.size());
   if (count == 0 || rte_pktmbuf_alloc_bulk(pool(), frames.data(), count) != 0) return 0;
   std::uint16_t written = 0;
@@ -194,7 +194,6 @@ std::size_t DpdkDevice::send(std::span<const Datagram> datagrams) {
   return sent;
 }
 
-// NOLINTNEXTLINE(readability-make-member-function-const): it changes the device.
 void DpdkDevice::accept_multicast(std::optional<std::uint32_t> group) {
   if (group) {
     auto address = std::bit_cast<rte_ether_addr>(group_mac(*group));

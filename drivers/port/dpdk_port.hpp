@@ -40,7 +40,7 @@ class DpdkPort final : public Port {
   std::array<rte_mbuf*, burst_max> frames_{};
   std::array<Datagram, burst_max> datagrams_{};
   // For frames that arrive in several buffers. They are rare, so its pages start untouched.
-  std::unique_ptr<std::byte[]> joined_;  // NOLINT(*-avoid-c-arrays)
+  std::unique_ptr<std::byte[]> joined_;
 };
 
 }  // namespace fanwire::port

@@ -71,7 +71,6 @@ class KeepAffinity {
 
 /// DPDK makes a folder that it never uses or removes when it shares nothing. It carries on if it
 /// cannot, so while this lives, it is told of a place where none can be made.
-// NOLINTBEGIN(concurrency-mt-unsafe): DPDK is started before other threads.
 class NoRuntimeDirectory {
  public:
   NoRuntimeDirectory() {
@@ -86,7 +85,6 @@ class NoRuntimeDirectory {
   static constexpr const char* variable = "RUNTIME_DIRECTORY";
   std::optional<std::string> before_;
 };
-// NOLINTEND(concurrency-mt-unsafe)
 
 std::vector<std::string> eal_arguments(const std::optional<std::string>& pci_device,
                                        std::optional<unsigned> polling_cpu) {

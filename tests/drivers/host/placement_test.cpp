@@ -34,7 +34,6 @@ std::string package(unsigned number) {
   return object("Package", number, cpus, node, children);
 }
 
-// NOLINTBEGIN(concurrency-mt-unsafe): the test has one thread.
 TEST(placement, a_nic_gets_the_last_core_of_its_own_package) {
   const port::testing::ScratchFile machine(R"(<topology version="2.0">)" +
                                            object("Machine", 0, 0xFF, 3, package(0) + package(1)) +
@@ -47,7 +46,6 @@ TEST(placement, a_nic_gets_the_last_core_of_its_own_package) {
   EXPECT_EQ(cpu_near("net_pcap0,rx_pcap=file"), 6U);
   unsetenv("HWLOC_XMLFILE");
 }
-// NOLINTEND(concurrency-mt-unsafe)
 
 TEST(placement, only_allowed_cpus_are_chosen_and_a_thread_keeps_its_last_one) {
   std::jthread([] {

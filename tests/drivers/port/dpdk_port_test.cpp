@@ -20,7 +20,7 @@ int allowed_cpus() {
   return CPU_COUNT(&cpus);
 }
 
-const int cpus_at_start = allowed_cpus();  // NOLINT(cert-err58-cpp)
+const int cpus_at_start = allowed_cpus();
 
 std::size_t send(DpdkDevice& device, const std::string& payload, Endpoint destination = group) {
   const Datagram datagram{as_bytes(payload), sender, destination};

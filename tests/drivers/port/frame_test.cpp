@@ -70,7 +70,7 @@ TEST(frame, impossible_lengths_are_malformed) {
 }
 
 TEST(frame, a_mutated_frame_never_gives_bytes_outside_itself) {
-  std::mt19937 random(1);  // NOLINT(cert-*): seeded, to repeat.
+  std::mt19937 random(1);
   const auto wrappings = every_wrapping(ip_packet(std::string(40, 'x')));
   for (int round = 0; round < 20'000; ++round) {
     const auto& [link, original] = wrappings[random() % wrappings.size()];

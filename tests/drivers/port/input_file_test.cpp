@@ -14,7 +14,7 @@ namespace fanwire::port::testing {
 namespace {
 
 std::string sample(std::size_t size) {
-  std::mt19937 random(2);  // NOLINT(cert-*): seeded, to repeat.
+  std::mt19937 random(2);
   std::string text(size, 0);
   for (char& letter : text) letter = static_cast<char>('a' + random() % 16);
   return text;
