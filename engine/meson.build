@@ -1,1 +1,71 @@
-engine_dep = declare_dependency(include_directories: 'include', dependencies: threads)
+engine_sources = files(
+  'base/channel.cpp',
+  'base/clock.cpp',
+  'base/error.cpp',
+  'base/events.cpp',
+  'base/fd.cpp',
+  'base/mapping.cpp',
+  'base/park.cpp',
+  'base/placement.cpp',
+  'base/types.cpp',
+  'journal/checkpoint.cpp',
+  'journal/contents.cpp',
+  'journal/crc.cpp',
+  'journal/directory.cpp',
+  'journal/flusher.cpp',
+  'journal/key_dictionary.cpp',
+  'journal/preparer.cpp',
+  'journal/recovery.cpp',
+  'journal/segment.cpp',
+  'journal/segment_cache.cpp',
+  'journal/summary.cpp',
+  'journal/writer.cpp',
+  'fanout/baton.cpp',
+  'fanout/dispatcher.cpp',
+  'fanout/fanout.cpp',
+  'fanout/filter.cpp',
+  'fanout/identity_list.cpp',
+  'fanout/key_table.cpp',
+  'fanout/slot_table.cpp',
+  'fanout/waker.cpp',
+  'replay/publisher.cpp',
+  'replay/scheduler.cpp',
+  'stream/client.cpp',
+  'stream/engine.cpp',
+  'stream/host.cpp',
+  'stream/housekeeper.cpp',
+  'stream/ingress.cpp',
+  'stream/protocol.cpp',
+  'stream/sequencer.cpp',
+  'stream/stream.cpp',
+  'client/connection.cpp',
+  'client/followers.cpp',
+  'client/gatherer.cpp',
+  'client/harvest.cpp',
+  'client/inspect.cpp',
+  'client/monitor.cpp',
+  'client/poller.cpp',
+  'client/publisher.cpp',
+  'client/publisher_link.cpp',
+  'client/reader.cpp',
+  'client/session.cpp',
+  'client/view.cpp',
+)
+
+engine_libraries = [
+  threads,
+  fmt,
+  dependency('hwloc', include_type: 'system'),
+  dependency('libisal', include_type: 'system'),
+]
+engine_include = include_directories('include')
+
+engine_lib = static_library('fanwire', engine_sources,
+  include_directories: engine_include,
+  dependencies: engine_libraries + [json, dependency('libxxhash').partial_dependency(includes: true)])
+
+engine_dep = declare_dependency(
+  include_directories: engine_include, link_with: engine_lib, dependencies: engine_libraries)
+
+# For the engine's own tests.
+engine_internals_dep = declare_dependency(include_directories: '.', dependencies: engine_dep)

@@ -142,8 +142,8 @@ class Batch {
       std::memset(payload, 0, size);  // Readers rely on zeros beyond the last record.
       throw;
     }
-    detail::seal_record(next_, detail::RecordKind::message, size, static_cast<std::uint32_t>(key),
-                        index_, time_, hide_);
+    detail::seal_record(next_, detail::Record::head_for(detail::RecordKind::message, size), size,
+                        static_cast<std::uint32_t>(key), index_, time_, hide_);
     detail::prefetch_for_write(next_ + prefetch_bytes);
     next_ += stride;
     ++index_;

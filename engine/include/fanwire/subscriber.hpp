@@ -106,7 +106,7 @@ class Poller {
     return calls;
   }
 
-  /// Returns true once there is something to poll; false at the timeout or after `stop`.
+  /// Returns true once there is something to poll; false at the timeout, or once `done`.
   bool wait(std::optional<std::chrono::nanoseconds> timeout = {});
 
   /// Polls and waits until every subscription has ended, or until `stop`.

@@ -13,7 +13,7 @@ struct Delivery {
   const std::uint64_t* tags;
   Sequence base_sequence;  // A record's index counts from here.
   KeyNames names;
-  Event* event;
+  const Event* event;
   std::uint32_t count;  // 1 for an event.
   std::uint32_t tag_count;
 };
@@ -37,8 +37,7 @@ template <class OnMessage, class OnEvent>
       const std::uint64_t tag = run.tags[at.tag];
       at.item = 0;
       if (run.event != nullptr) [[unlikely]] {
-        run.event->tag = tag;
-        on_event(static_cast<const Event&>(*run.event));
+        on_event(*run.event);
         continue;
       }
       do {

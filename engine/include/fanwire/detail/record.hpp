@@ -20,10 +20,11 @@ enum class RecordKind : std::uint32_t {
 
 struct [[gnu::may_alias]] Record {
   static constexpr std::uint32_t length_mask = (1U << 21) - 1;
+  static constexpr unsigned spacing_shift = 21;  // Spare 8-byte words after a control record.
   static constexpr unsigned kind_shift = 24;
   static constexpr std::uint32_t committed = 1U << 31;
 
-  std::uint32_t head;  // Payload length, kind and the committed bit.
+  std::uint32_t head;  // Payload length, spacing, kind and the committed bit.
   std::uint32_t key;
   std::uint32_t index;  // Messages before this record in its segment.
   std::uint32_t crc;
@@ -34,7 +35,7 @@ struct [[gnu::may_alias]] Record {
            static_cast<std::uint32_t>(length);
   }
   [[nodiscard]] static constexpr bool is_message(std::uint32_t head) {
-    return head >> kind_shift == committed >> kind_shift;
+    return (head & ~length_mask) == committed;
   }
   [[nodiscard]] static constexpr std::size_t stride_for(std::size_t length) {
     return (sizeof(Record) + length + 7) & ~std::size_t{7};
@@ -48,7 +49,9 @@ struct [[gnu::may_alias]] Record {
     return __atomic_load_n(&head, __ATOMIC_ACQUIRE);
   }
   [[nodiscard]] std::size_t length() const noexcept { return head & length_mask; }
-  [[nodiscard]] std::size_t stride() const noexcept { return stride_for(length()); }
+  [[nodiscard]] std::uint32_t stride() const noexcept {
+    return static_cast<std::uint32_t>(stride_for(length())) + (head >> spacing_shift & 7) * 8;
+  }
   [[nodiscard]] RecordKind kind() const noexcept {
     return static_cast<RecordKind>((head & ~committed) >> kind_shift);
   }
@@ -82,11 +85,10 @@ std::uint32_t crc32c_wide(std::uint32_t crc, const std::byte* data, std::size_t 
 
 /// Writes the header of a record whose payload is in place. `hide` is Record::committed for the
 /// first record of a burst: readers stop there, so one later store shows them the whole burst.
-[[gnu::always_inline]] inline void seal_record(std::byte* address, RecordKind kind,
+[[gnu::always_inline]] inline void seal_record(std::byte* address, std::uint32_t head,
                                                std::size_t length, std::uint32_t key,
                                                std::uint32_t index, TimeNs time,
                                                std::uint32_t hide) noexcept {
-  const std::uint32_t head = Record::head_for(kind, length);
   auto* record = reinterpret_cast<Record*>(address);
   record->crc = record_crc(head, key, index, time, address + sizeof(Record), length);
   record->key = key;

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "fanwire/types.hpp"
+
+namespace fanwire::base {
+
+/// Owns a descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) noexcept : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Fd() {
+    if (fd_ >= 0) ::close(fd_);
+  }
+
+  /// Takes the result of the call that makes `what`, and throws if it failed.
+  static Fd or_throw(int fd, std::string_view what);
+
+  [[nodiscard]] int get() const noexcept { return fd_; }
+  explicit operator bool() const noexcept { return fd_ >= 0; }
+
+  [[nodiscard]] std::size_t size() const;
+  [[nodiscard]] std::string read_all() const;
+  /// `what` names the file if it fails.
+  void write_at(std::size_t offset, Bytes bytes, std::string_view what) const;
+
+ private:
+  int fd_ = -1;
+};
+
+/// The bytes of a plain struct.
+template <class T>
+[[nodiscard]] Bytes bytes_of(const T& value) noexcept {
+  return std::as_bytes(std::span(&value, 1));
+}
+
+}  // namespace fanwire::base

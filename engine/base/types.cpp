@@ -1,0 +1,63 @@
+#include "fanwire/types.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.hpp"
+
+namespace fanwire {
+
+std::string_view describe(Status status) noexcept {
+  switch (status) {
+    case Status::ok:
+      return "ok";
+    case Status::key_too_long:
+      return "the key is longer than the limit of 255 bytes";
+    case Status::payload_too_large:
+      return "the payload is larger than the limit of 1 MiB";
+    case Status::too_many_keys:
+      return "the stream has reached its limit of 16 million keys, or 1 GiB of their text";
+    case Status::unknown_key:
+      return "the key id does not belong to this stream";
+    case Status::disk_full:
+      return "the disk is full: no space left for the journal";
+    case Status::journal_failed:
+      return "the journal cannot be written; the engine's log has the cause";
+    case Status::no_engine:
+      return "no engine is serving the stream";
+  }
+  return "unknown status";
+}
+
+std::string describe(const Gap& gap) {
+  const std::uint64_t last = gap.first + gap.count - 1;
+  if (gap.cause == Gap::Cause::feed) {
+    return fmt::format("gap: the feed's messages {} to {} are missing ({} in all)", gap.first, last,
+                       gap.count);
+  }
+  return fmt::format("gap: sequences {} to {} {} the journal ({} in all)", gap.first, last,
+                     gap.cause == Gap::Cause::removed ? "were removed from" : "are damaged in",
+                     gap.count);
+}
+
+std::filesystem::path default_dir() {
+  if (const char* dir = std::getenv("FANWIRE_DIR"); dir != nullptr && *dir != '\0') return dir;
+  const char* home = std::getenv("HOME");
+  return std::filesystem::path(home != nullptr ? home : ".") / ".local/state/fanwire";
+}
+
+void check_stream_name(std::string_view name) {
+  const auto allowed = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' ||
+           c == '_' || c == '-';
+  };
+  if (name.empty() || name.size() > name_bytes_max || name.front() == '.' ||
+      !std::all_of(name.begin(), name.end(), allowed)) {
+    base::fail("bad stream name {:?}: use 1 to {} of A-Z a-z 0-9 . _ - and no dot first",
+               name.substr(0, 2 * name_bytes_max), name_bytes_max);
+  }
+}
+
+}  // namespace fanwire

@@ -1,0 +1,145 @@
+#include "client/followers.hpp"
+
+#include "client/session.hpp"
+
+namespace fanwire::client {
+
+using detail::Record;
+
+void Followers::Cohort::enter(std::shared_ptr<journal::Segment> entered,
+                              std::uint32_t at) noexcept {
+  segment = std::move(entered);
+  base = segment->data();
+  first_sequence = segment->first_sequence();
+  offset = at;
+  end = segment->size() - static_cast<std::uint32_t>(sizeof(Record)) + 1;
+}
+
+void Followers::join(Reader& reader) {
+  const journal::Mark from = reader.bounds.from;
+  const Sequence until = reader.bounds.until.sequence;
+  auto segment = view_->segments().find(journal::segment_of(from.place));
+  if (!segment || journal::offset_of(from.place) + sizeof(Record) > segment->size()) {
+    session_.restart(reader);
+    return;
+  }
+  const auto after = std::partition_point(
+      cohorts_.begin(), cohorts_.end(), [&](const Cohort& other) { return other.until <= until; });
+  Cohort& cohort = *cohorts_.emplace(after);
+  cohort.enter(std::move(segment), journal::offset_of(from.place));
+  cohort.next = from.sequence;
+  cohort.until = until;
+  cohort.members.push_back(&reader);
+  cohort.tags.push_back(reader.tag);
+  merge_cohorts();
+}
+
+void Followers::leave(Reader& reader) {
+  for (auto cohort = cohorts_.begin(); cohort != cohorts_.end(); ++cohort) {
+    const auto member = std::find(cohort->members.begin(), cohort->members.end(), &reader);
+    if (member == cohort->members.end()) continue;
+    reader.bounds.from = cohort->mark();
+    cohort->tags.erase(cohort->tags.begin() + (member - cohort->members.begin()));
+    cohort->members.erase(member);
+    if (cohort->members.empty()) cohorts_.erase(cohort);
+    return;
+  }
+}
+
+void Followers::merge_cohorts() {
+  for (std::size_t i = cohorts_.size(); i-- > 1;) {
+    Cohort& kept = cohorts_[i - 1];
+    const Cohort& same = cohorts_[i];
+    if (kept.base + kept.offset != same.base + same.offset || kept.until != same.until ||
+        kept.halted || same.halted) {
+      continue;
+    }
+    kept.members.insert(kept.members.end(), same.members.begin(), same.members.end());
+    kept.tags.insert(kept.tags.end(), same.tags.begin(), same.tags.end());
+    cohorts_.erase(cohorts_.begin() + static_cast<std::ptrdiff_t>(i));
+  }
+}
+
+[[gnu::always_inline]] inline void Followers::gather_cohort(Cohort& cohort, Harvest& harvest) {
+  const bool ready = (Record::at(cohort.base + cohort.offset).load_head() & Record::committed) != 0;
+  const bool busy = std::exchange(cohort.busy, ready);
+  if (!ready || cohort.halted) return;
+
+  // After an empty look, one message goes out at once, without a look at the line after it.
+  const auto count_max = static_cast<std::uint32_t>(
+      std::min<Sequence>(busy ? Harvest::run_max : 1, cohort.until - cohort.next));
+  const Harvest::Run run = harvest.walk(cohort.base, cohort.offset, cohort.end, count_max);
+  if (run.end >= cohort.end) [[unlikely]] {
+    halt(cohort);  // Only damage leads past the room for an end mark. A replay will report it.
+    return;
+  }
+  cohort.offset = run.end;
+  cohort.moved = true;
+  if (run.count == 0) [[unlikely]] {
+    pass_event(cohort, harvest);
+    return;
+  }
+  harvest.add({cohort.base, run.offsets, cohort.tags.data(), cohort.first_sequence, view_->names(),
+               nullptr, run.count, static_cast<std::uint32_t>(cohort.tags.size())});
+  cohort.next += run.count;
+  if (cohort.next == cohort.until) [[unlikely]] {
+    halt(cohort);
+  }
+}
+
+void Followers::gather_cohorts(Harvest& harvest) {
+  if (cohorts_.size() == 1) [[likely]] {
+    if (harvest.has_room()) gather_cohort(cohorts_.front(), harvest);
+    return;
+  }
+  merge_cohorts();
+  // Half the harvest at most, and in turns, so that neither rings nor later cohorts starve.
+  for (std::size_t left = cohorts_.size(); left != 0 && !harvest.half_full(); --left) {
+    first_ %= cohorts_.size();
+    gather_cohort(cohorts_[first_++], harvest);
+  }
+}
+
+void Followers::pass_event(Cohort& cohort, Harvest& harvest) {
+  const Record& record = Record::at(cohort.base + cohort.offset);
+  const std::uint32_t head = record.load_head();
+  if ((head & Record::committed) == 0) return;
+  if (record.kind() == detail::RecordKind::gap) {
+    const auto gap = journal::body_of<journal::GapBody>(record);
+    cohort.offset += record.stride();
+    for (Reader* member : cohort.members) {
+      member->bounds.from = cohort.mark();
+      member->tell(harvest, Event::Kind::gap, {Gap::Cause::feed, gap.first_number, gap.count});
+    }
+    return;
+  }
+  if (record.kind() == detail::RecordKind::end) {
+    const journal::SegmentNumber next = cohort.segment->number() + 1;
+    // If this engine did not start the next segment, it has gone, and the monitor will say so.
+    if (view_->progress().newest_segment < next) return;
+    auto segment = view_->segments().find(next);
+    if (!segment) {
+      halt(cohort);
+      return;
+    }
+    cohort.enter(std::move(segment), journal::first_record_offset);
+  }
+  session_.look_again_soon();  // A poller must not take this empty look for a reason to sleep.
+}
+
+// The restart's replay says why: the range has ended, or messages are removed or damaged.
+void Followers::halt(Cohort& cohort) {
+  cohort.halted = true;
+  for (Reader* member : cohort.members) session_.restart(*member);
+}
+
+void Followers::release() noexcept {
+  for (Cohort& cohort : cohorts_) {
+    if (!std::exchange(cohort.moved, false)) continue;
+    for (const Reader* member : cohort.members) {
+      member->ring.followed().store(cohort.next, std::memory_order_relaxed);  // Only for `stat`.
+    }
+  }
+}
+
+}  // namespace fanwire::client

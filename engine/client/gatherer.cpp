@@ -1,0 +1,227 @@
+#include "client/gatherer.hpp"
+
+#include "client/session.hpp"
+
+namespace fanwire::client {
+
+using detail::Record;
+using journal::place_at;
+using Mode = Reader::Mode;
+
+void Gatherer::reset(std::shared_ptr<View> view, const ring::PollerPage* page) {
+  segments_ = {};
+  view_ = std::move(view);
+  names_ = view_->names();
+  followers_.reset(*view_);
+  page_ = page;
+  has_bells_ = false;
+  if (page == nullptr) return;
+  from_sequencer_ = ring::DoorbellListener(page->from_sequencer);
+  from_replay_ = ring::DoorbellListener(page->from_replay);
+}
+
+void Gatherer::start(Reader& reader, Mode mode) {
+  reader.ring = ring::Consumer({reader.memory, reader.index});
+  reader.announced = 0;
+  reader.mode = mode;
+  if (reader.index >= belled_.size()) {
+    belled_.resize(2 * (std::size_t{reader.index} + 1));
+    queue_.reserve(belled_.size());
+    drained_.reserve(belled_.size());
+  }
+  if (mode == Mode::watched) {
+    watched_.push_back(&reader);
+  } else {
+    belled_[reader.index] = &reader;
+    has_bells_ = page_ != nullptr;
+  }
+}
+
+void Gatherer::stop(Reader& reader) {
+  const Mode mode = std::exchange(reader.mode, Mode::stopped);
+  if (mode == Mode::stopped) return;
+  journal::Mark& from = reader.bounds.from;
+  if (mode == Mode::following) {
+    followers_.leave(reader);
+  } else if (page_ != nullptr) {
+    // In this order: a ring that was live after that point holds all that it wants before it.
+    const journal::Mark fanned_out = view_->fanned_out();
+    if (reader.ring.live() && reader.ring.peek() == nullptr) {
+      from = {std::max(from.place, fanned_out.place), std::max(from.sequence, fanned_out.sequence)};
+    }
+  }
+  forget_ring(reader);
+}
+
+void Gatherer::forget_ring(Reader& reader) {
+  std::erase(watched_, &reader);
+  belled_[reader.index] = nullptr;
+  if (std::exchange(reader.queued, false)) std::erase(queue_, &reader);
+}
+
+void Gatherer::follow(Reader& reader) {
+  forget_ring(reader);
+  reader.mode = Mode::following;
+  followers_.join(reader);
+}
+
+void Gatherer::enqueue(Reader& reader, std::uint32_t written) noexcept {
+  // The two bells may be heard out of turn, and one may be for a ring that had this index before.
+  const auto ahead = static_cast<std::uint16_t>(written - reader.ring.read());
+  if (ahead > ring::capacity) return;
+  if (ahead > reader.announced) reader.announced = ahead;
+  reader.ring.prefetch(written - 1);
+  if (!std::exchange(reader.queued, true)) queue_.push_back(&reader);
+}
+
+inline void Gatherer::listen(ring::DoorbellListener& bell) noexcept {
+  const bool heard_all = bell.listen([&](std::uint16_t index, std::uint16_t written) {
+    Reader* const reader = index < belled_.size() ? belled_[index] : nullptr;
+    if (reader != nullptr) enqueue(*reader, written);
+  });
+  if (heard_all) [[likely]] {
+    return;
+  }
+  for (Reader* reader : belled_) {
+    if (reader != nullptr) enqueue(*reader, reader->ring.read() + ring::capacity);
+  }
+}
+
+inline const journal::Segment* Gatherer::find_segment(journal::SegmentNumber number,
+                                                      Harvest& harvest) {
+  auto& cached = segments_[number % segments_.size()];
+  if (!cached || cached->number() != number) [[unlikely]] {
+    harvest.hold(std::exchange(cached, view_->segments().find(number)));
+    for (auto& other : segments_) {
+      if (other && other->number() < view_->progress().oldest_segment && other != cached) {
+        harvest.hold(std::move(other));
+      }
+    }
+  }
+  return cached.get();
+}
+
+[[gnu::always_inline]] inline bool Gatherer::take_entry(Reader& reader, Harvest& harvest) {
+  static constexpr std::uint32_t at_start = 0;
+  const ring::Entry* const entry = reader.ring.peek();
+  if (entry == nullptr) return false;
+  const ring::Kind kind = entry->kind();
+  journal::Mark& from = reader.bounds.from;
+  if (kind == ring::Kind::message) {
+    harvest.add({reinterpret_cast<const std::byte*>(entry), &at_start, &reader.tag,
+                 entry->sequence >> 32 << 32, names_, nullptr, 1, 1});
+  } else if (kind == ring::Kind::pointers || kind == ring::Kind::span) {
+    const journal::Segment* const segment = find_segment(entry->key_or_segment, harvest);
+    if (segment == nullptr) [[unlikely]] {
+      session_.restart(reader);  // Retention has removed it, which a replay will report.
+      return false;
+    }
+    const std::byte* const base = segment->data();
+    const std::uint32_t* offsets = entry->offsets.data();
+    std::uint32_t count = entry->count();
+    if (kind == ring::Kind::span) {
+      const Harvest::Run run = harvest.walk(base, entry->span.begin, entry->span.end, count);
+      offsets = run.offsets;
+      count = run.count;
+    } else {
+      // The first and the last, with no loop to mispredict: most entries hold one or two.
+      __builtin_prefetch(base + offsets[0]);
+      __builtin_prefetch(base + offsets[count - 1]);
+    }
+    harvest.add({base, offsets, &reader.tag, segment->first_sequence(), names_, nullptr, count, 1});
+    from.place = place_at(entry->key_or_segment, offsets[count - 1]);
+  } else {
+    return take_event(reader, *entry, harvest);
+  }
+  from.sequence = entry->sequence + 1;
+  consume(reader);
+  return true;
+}
+
+inline void Gatherer::consume(Reader& reader) noexcept {
+  reader.ring.advance();
+  if (!std::exchange(reader.drained, true)) drained_.push_back(&reader);
+}
+
+bool Gatherer::take_event(Reader& reader, const ring::Entry& entry, Harvest& harvest) {
+  consume(reader);
+  journal::Mark& from = reader.bounds.from;
+  const Sequence next = std::max(from.sequence, entry.sequence);
+  from = {std::max(from.place, entry.event.place), next};
+  switch (entry.kind()) {
+    case ring::Kind::gap:
+      reader.tell(harvest, Event::Kind::gap,
+                  {entry.event.cause, entry.event.first, entry.event.count});
+      return true;
+    case ring::Kind::follow:
+      reader.ring.followed().store(next, std::memory_order_relaxed);  // Relaxed: only for `stat`.
+      reader.mode = Mode::joining;
+      session_.touch(reader);
+      session_.reached_tail(reader, harvest);
+      return false;
+    case ring::Kind::caught_up:
+      session_.reached_tail(reader, harvest);
+      return true;
+    case ring::Kind::end:
+      reader.tell(harvest, Event::Kind::end);
+      session_.end(reader);
+      return false;
+    default:
+      session_.fail(reader, "the engine could not read the journal; its log has the cause",
+                    harvest);
+      return false;
+  }
+}
+
+void Gatherer::gather_queued(Harvest& harvest) {
+  // A limit for each, so that one with a backlog does not hold the rest up.
+  constexpr std::uint32_t entries_per_turn = 32;
+  std::size_t served = 0;
+  std::size_t unfinished = 0;
+  for (; served < queue_.size() && harvest.has_room(); ++served) {
+    Reader& reader = *queue_[served];
+    // Only as far as announced: a look at the next entry would take its line from the producer.
+    std::uint32_t left = reader.announced;
+    for (std::uint32_t turn = entries_per_turn; left != 0 && turn != 0 && harvest.has_room();
+         --turn) {
+      left = take_entry(reader, harvest) ? left - 1 : 0;
+    }
+    reader.announced = left;
+    reader.queued = left != 0;
+    queue_[unfinished] = &reader;
+    unfinished += left != 0 ? 1 : 0;
+  }
+  const auto first = queue_.begin();
+  queue_.erase(first + static_cast<std::ptrdiff_t>(unfinished),
+               first + static_cast<std::ptrdiff_t>(served));
+  std::rotate(queue_.begin(), queue_.begin() + static_cast<std::ptrdiff_t>(unfinished),
+              queue_.end());
+}
+
+void Gatherer::gather(Harvest& harvest) {
+  followers_.gather(harvest);
+  for (Reader* reader : watched_) {
+    // After an empty look, one entry goes out at once, without a look at the line after it.
+    constexpr std::uint32_t entries_per_turn = 32;
+    const std::uint32_t turn = reader->busy ? entries_per_turn : 1;
+    std::uint32_t taken = 0;
+    while (taken < turn && harvest.has_room() && take_entry(*reader, harvest)) ++taken;
+    reader->busy = taken != 0;
+  }
+  if (has_bells_) {
+    listen(from_sequencer_);
+    listen(from_replay_);
+  }
+  if (!queue_.empty()) gather_queued(harvest);
+}
+
+void Gatherer::release(const base::Fd& idle) noexcept {
+  for (Reader* reader : drained_) {
+    reader->drained = false;
+    reader->ring.release(idle);
+  }
+  drained_.clear();
+  followers_.release();
+}
+
+}  // namespace fanwire::client

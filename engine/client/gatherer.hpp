@@ -1,0 +1,61 @@
+#pragma once
+
+#include "client/followers.hpp"
+#include "ring/outlet.hpp"
+
+namespace fanwire::client {
+
+/// A session's hot path: finds the rings that have entries, and harvests them.
+class Gatherer {
+ public:
+  /// Rings beyond this many are not watched, but announced by the doorbell. That costs each message
+  /// a second cache line, and spares each poll a look at every ring.
+  static constexpr std::size_t watched_max = 8;
+
+  explicit Gatherer(Session& session) : session_(session), followers_(session) {}
+
+  /// Every reader must be stopped. Without an engine there is no `page`.
+  void reset(std::shared_ptr<View> view, const ring::PollerPage* page);
+  [[nodiscard]] const std::shared_ptr<View>& view() const noexcept { return view_; }
+
+  [[nodiscard]] bool can_watch_another() const noexcept { return watched_.size() < watched_max; }
+  /// Starts reading a new ring. Handlers may call it, but not `stop` or `follow`.
+  void start(Reader& reader, Reader::Mode mode);
+  /// Leaves in the reader's bounds the point that it has read through, matched or not.
+  void stop(Reader& reader);
+  /// Moves a reader that was given an open span from its ring to that span.
+  void follow(Reader& reader);
+  void enqueue(Reader& reader, std::uint32_t written) noexcept;
+  [[nodiscard]] bool has_queued() const noexcept { return !queue_.empty(); }
+
+  void gather(Harvest& harvest);
+  /// After the handlers.
+  void release(const base::Fd& idle) noexcept;
+
+ private:
+  void forget_ring(Reader& reader);
+  void consume(Reader& reader) noexcept;
+  void listen(ring::DoorbellListener& bell) noexcept;
+  void gather_queued(Harvest& harvest);
+  /// False once the ring has nothing more for now.
+  bool take_entry(Reader& reader, Harvest& harvest);
+  bool take_event(Reader& reader, const ring::Entry& entry, Harvest& harvest);
+  [[nodiscard]] const journal::Segment* find_segment(journal::SegmentNumber number,
+                                                     Harvest& harvest);
+
+  Session& session_;
+  std::shared_ptr<View> view_;
+  detail::KeyNames names_;
+  Followers followers_;
+  std::vector<Reader*> watched_;
+  std::vector<Reader*> belled_;  // By index.
+  bool has_bells_ = false;
+  const ring::PollerPage* page_ = nullptr;
+  ring::DoorbellListener from_sequencer_;
+  ring::DoorbellListener from_replay_;
+  std::vector<Reader*> queue_;
+  std::vector<Reader*> drained_;
+  std::array<std::shared_ptr<journal::Segment>, 4> segments_;  // By number, modulo their count.
+};
+
+}  // namespace fanwire::client

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "fanwire/detail/delivery.hpp"
+#include "journal/segment.hpp"
+#include "ring/entry.hpp"
+
+namespace fanwire::client {
+
+/// What one poll has found, in the order in which its handlers will see it.
+class Harvest {
+ public:
+  static constexpr std::uint32_t run_max = ring::Entry::span_messages_max;
+
+  Harvest();
+
+  /// Room for one more run. Events may always be added.
+  [[nodiscard]] bool has_room() const noexcept {
+    return end_ < soft_end_ && offsets_used_ <= offsets_max - run_max;
+  }
+  [[nodiscard]] bool half_full() const noexcept {
+    return end_ >= soft_end_ - deliveries_max / 2 || offsets_used_ >= offsets_max / 2;
+  }
+
+  void add(const detail::Delivery& delivery) noexcept { *end_++ = delivery; }
+  void add_event(Event event);
+
+  /// Messages found by walking a segment.
+  struct Run {
+    const std::uint32_t* offsets;
+    std::uint32_t count;
+    std::uint32_t end;  ///< Where the walk stopped.
+  };
+  /// Walks from `offset` until `end`, `count_max` messages, or anything that a subscriber must act
+  /// on: a gap, an end mark, or what is not yet committed.
+  [[nodiscard]] Run walk(const std::byte* segment, std::uint32_t offset, std::uint32_t end,
+                         std::uint32_t count_max) noexcept {
+    using detail::Record;
+    std::uint32_t* const offsets = &offsets_[offsets_used_];
+    std::uint32_t count = 0;
+    std::size_t at = offset;
+    while (count < count_max && at < end) {
+      const Record& record = Record::at(segment + at);
+      const std::uint32_t head = record.load_head();
+      if (Record::is_message(head)) [[likely]] {
+        offsets[count++] = static_cast<std::uint32_t>(at);
+        at += Record::stride_for(head & Record::length_mask);
+      } else if ((head & Record::committed) != 0 && record.kind() != detail::RecordKind::end &&
+                 record.kind() != detail::RecordKind::gap) {
+        at += record.stride();
+      } else {
+        break;
+      }
+    }
+    offsets_used_ += count;
+    return {offsets, count, static_cast<std::uint32_t>(at)};
+  }
+
+  /// Keeps a mapping until the handlers are done with it.
+  void hold(std::shared_ptr<journal::Segment> segment);
+
+  [[nodiscard]] bool empty() const noexcept { return begin_ == end_; }
+  [[nodiscard]] std::span<const detail::Delivery> deliveries() const noexcept {
+    return {begin_, end_};
+  }
+  /// Drops all up to and including the call at `place`.
+  void keep_after(detail::DeliveryPlace place) noexcept;
+  void clear() noexcept {
+    begin_ = end_ = deliveries_.data() + spare;
+    offsets_used_ = 0;
+    if (has_extras_) [[unlikely]] {
+      drop_extras();
+    }
+  }
+
+ private:
+  static constexpr std::size_t deliveries_max = 512;
+  static constexpr std::size_t offsets_max = 4096;
+  static constexpr std::size_t spare = 1;  // Before the first, for keep_after to split one in two.
+
+  void drop_extras() noexcept;
+
+  detail::Delivery* begin_ = nullptr;
+  detail::Delivery* end_ = nullptr;
+  detail::Delivery* soft_end_ = nullptr;
+  std::uint32_t offsets_used_ = 0;
+  bool has_extras_ = false;
+  std::vector<detail::Delivery> deliveries_;
+  std::vector<std::uint32_t> offsets_;
+  std::deque<Event> events_;
+  std::vector<std::shared_ptr<journal::Segment>> held_;
+};
+
+}  // namespace fanwire::client

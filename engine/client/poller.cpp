@@ -1,0 +1,197 @@
+#include <poll.h>
+
+#include "base/error.hpp"
+#include "client/session.hpp"
+#include "fanwire/subscriber.hpp"
+
+namespace fanwire {
+namespace client {
+
+class PollerCore {
+ public:
+  explicit PollerCore(Wait wait) : context_(wait) {}
+
+  std::shared_ptr<Reader> subscribe(std::string_view stream, const SubscribeOptions& options);
+
+  std::span<const detail::Delivery> gather() {
+    if (harvest_.empty()) [[likely]] {
+      look();
+      if (harvest_.empty() && context_.wait == Wait::descriptor) arm_descriptor();
+    }
+    return harvest_.deliveries();
+  }
+  void release() noexcept {
+    for (const auto& session : sessions_) session->release();
+    harvest_.clear();
+  }
+  void keep_after(detail::DeliveryPlace place) noexcept {
+    harvest_.keep_after(place);
+    if (harvest_.empty()) release();
+    context_.attention.raise();  // The program's loop must come back for the rest.
+  }
+
+  bool wait(base::Deadline deadline);
+  void stop() noexcept {
+    stopped_ = true;
+    context_.attention.raise();
+  }
+  [[nodiscard]] bool done() const noexcept {
+    // Relaxed: it orders nothing, and `stop` also wakes the poller.
+    return stopped_.load(std::memory_order_relaxed) ||
+           (context_.open_subscriptions == 0 && harvest_.empty());
+  }
+  [[nodiscard]] int descriptor() const;
+
+ private:
+  void look();
+  void attend();
+  void park(base::ParkWord::How how);
+  void unpark() noexcept;
+  void arm_descriptor();
+  void sleep(base::Deadline deadline);
+
+  Harvest harvest_;
+  PollerContext context_;
+  std::vector<std::unique_ptr<Session>> sessions_;
+  std::vector<base::ParkWord*> parked_;
+  std::atomic<bool> stopped_{false};
+};
+
+std::shared_ptr<Reader> PollerCore::subscribe(std::string_view stream,
+                                              const SubscribeOptions& options) {
+  for (const auto& session : sessions_) {
+    if (session->serves(options.dir, stream)) return session->subscribe(options);
+  }
+  constexpr std::size_t streams_max = base::ParkWord::words_max - 1;
+  if (context_.wait == Wait::futex && sessions_.size() == streams_max) {
+    base::fail("a poller with Wait::futex serves at most {} streams; use Wait::descriptor",
+               streams_max);
+  }
+  auto session = std::make_unique<Session>(context_, options.dir, stream);
+  auto reader = session->subscribe(options);
+  sessions_.push_back(std::move(session));
+  parked_.reserve(sessions_.size() + 1);
+  return reader;
+}
+
+inline void PollerCore::look() {
+  if (context_.attention.raised()) [[unlikely]] {
+    attend();
+  }
+  for (const auto& session : sessions_) session->gather(harvest_);
+  if (harvest_.empty()) {
+    // An entry can be used up with nothing to deliver, but never without a call for attention.
+    if (context_.attention.raised()) [[unlikely]] {
+      release();
+    }
+  } else if (sessions_.size() > 1 && harvest_.half_full()) {
+    std::rotate(sessions_.begin(), sessions_.begin() + 1, sessions_.end());
+  }
+}
+
+void PollerCore::attend() {
+  unpark();
+  release();
+  context_.attention.take();
+  for (const auto& session : sessions_) session->attend(harvest_);
+  std::erase_if(sessions_, [](const auto& session) { return session->empty(); });
+}
+
+void PollerCore::park(base::ParkWord::How how) {
+  parked_.assign({&context_.attention.park});
+  for (const auto& session : sessions_) {
+    if (base::ParkWord* word = session->park_word()) parked_.push_back(word);
+  }
+  for (base::ParkWord* word : parked_) word->park(how);
+  base::full_fence();
+  look();
+}
+
+void PollerCore::unpark() noexcept {
+  for (base::ParkWord* word : parked_) word->unpark();
+  parked_.clear();
+}
+
+void PollerCore::arm_descriptor() {
+  for (const auto& session : sessions_) session->clear_descriptor();
+  context_.epoll->wait(0);
+  park(base::ParkWord::on_descriptor);
+  if (!harvest_.empty()) {
+    unpark();
+  } else if (parked_.empty() || context_.attention.raised()) {
+    base::signal_eventfd(context_.attention.event());  // There is more to do: come straight back.
+  }
+}
+
+void PollerCore::sleep(base::Deadline deadline) {
+  if (context_.wait == Wait::descriptor) {
+    arm_descriptor();
+    if (!harvest_.empty() || stopped_) return;
+    const timespec left = base::to_timespec(
+        std::max(deadline.value_or(base::SteadyClock::now()) - base::SteadyClock::now(), {}));
+    pollfd wanted{descriptor(), POLLIN, 0};
+    ppoll(&wanted, 1, deadline ? &left : nullptr, nullptr);
+    return;
+  }
+  park(base::ParkWord::on_futex);
+  // The look may have attended to something, and then it has unparked.
+  if (harvest_.empty() && !parked_.empty() && !context_.attention.raised() && !stopped_) {
+    base::ParkWord::sleep(parked_, deadline);
+  }
+  unpark();
+}
+
+bool PollerCore::wait(base::Deadline deadline) {
+  const auto ready = [&] {
+    if (harvest_.empty()) look();
+    return !harvest_.empty() || done();
+  };
+  for (bool spin = true; !ready(); spin = context_.wait == Wait::spin) {
+    const auto left = deadline ? *deadline - base::SteadyClock::now() : std::chrono::hours(1);
+    if (left.count() <= 0) return false;
+    if (spin) {
+      base::spin_until(ready, std::min<std::chrono::nanoseconds>(left, base::spin_before_sleep));
+    } else {
+      sleep(deadline);
+    }
+  }
+  return !done();
+}
+
+int PollerCore::descriptor() const {
+  if (!context_.epoll) base::fail("only a poller made with Wait::descriptor has a descriptor");
+  return context_.epoll->fd().get();
+}
+
+}  // namespace client
+
+Poller::Poller(Wait wait) : core_(std::make_unique<client::PollerCore>(wait)) {}
+Poller::Poller(Poller&& other) noexcept = default;
+Poller& Poller::operator=(Poller&& other) noexcept = default;
+Poller::~Poller() = default;
+
+Subscription Poller::subscribe(std::string_view stream, const SubscribeOptions& options) {
+  return Subscription(core_->subscribe(stream, options));
+}
+
+bool Poller::wait(std::optional<std::chrono::nanoseconds> timeout) {
+  constexpr std::chrono::nanoseconds for_ever = std::chrono::hours(24 * 365 * 100);
+  if (!timeout || *timeout >= for_ever) return core_->wait({});
+  return core_->wait(base::SteadyClock::now() + *timeout);
+}
+
+void Poller::stop() noexcept { core_->stop(); }
+bool Poller::done() const noexcept { return core_->done(); }
+int Poller::descriptor() const { return core_->descriptor(); }
+std::span<const detail::Delivery> Poller::gather() { return core_->gather(); }
+void Poller::release() noexcept { core_->release(); }
+void Poller::keep_after(detail::DeliveryPlace place) noexcept { core_->keep_after(place); }
+
+void Subscription::add_key(std::string_view key) { reader_->change_key(key, true); }
+void Subscription::remove_key(std::string_view key) { reader_->change_key(key, false); }
+void Subscription::add_prefix(std::string_view prefix) { reader_->change_prefix(prefix, true); }
+void Subscription::remove_prefix(std::string_view prefix) { reader_->change_prefix(prefix, false); }
+void Subscription::close() { reader_->close(); }
+bool Subscription::ended() const noexcept { return reader_->ended; }
+
+}  // namespace fanwire

@@ -1,0 +1,53 @@
+#include "client/reader.hpp"
+
+#include "base/error.hpp"
+#include "client/session.hpp"
+
+namespace fanwire::client {
+namespace {
+
+void check_size(std::string_view key) {
+  if (key.size() > key_bytes_max) {
+    base::fail("a key or prefix of {} bytes is longer than the limit of {}: {:?}...", key.size(),
+               key_bytes_max, key.substr(0, 32));
+  }
+}
+
+}  // namespace
+
+Reader::Reader(const SubscribeOptions& options)
+    : tag(options.tag),
+      name(options.name),
+      keys_(options.keys.begin(), options.keys.end()),
+      prefixes_(options.prefixes.begin(), options.prefixes.end()) {
+  for (const std::string& key : keys_) check_size(key);
+  for (const std::string& prefix : prefixes_) check_size(prefix);
+  if (keys_.empty() && prefixes_.empty()) prefixes_.emplace();
+}
+
+void Reader::change_key(std::string_view key, bool wanted) { change(keys_, key, wanted); }
+void Reader::change_prefix(std::string_view prefix, bool wanted) {
+  change(prefixes_, prefix, wanted);
+}
+
+void Reader::change(std::set<std::string, std::less<>>& names, std::string_view text, bool wanted) {
+  check_size(text);
+  if (ended) return;
+  const bool differs = wanted ? names.emplace(text).second : names.erase(std::string(text)) != 0;
+  restart = restart || differs;
+  changed = true;
+  session->touch(*this);
+}
+
+void Reader::close() {
+  if (!ended) session->end(*this);
+}
+
+std::string Reader::encoded_filter() const {
+  std::string encoded;
+  for (const std::string& key : keys_) fanout::Filter::encode_key(encoded, key);
+  for (const std::string& prefix : prefixes_) fanout::Filter::encode_prefix(encoded, prefix);
+  return encoded;
+}
+
+}  // namespace fanwire::client

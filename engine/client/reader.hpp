@@ -1,0 +1,72 @@
+#pragma once
+
+#include <set>
+
+#include "client/harvest.hpp"
+#include "fanwire/subscriber.hpp"
+#include "replay/publisher.hpp"
+#include "ring/consumer.hpp"
+
+namespace fanwire::client {
+
+class Session;
+
+/// One subscription, as its subscriber holds it. Each start (at first, after a change of keys, with
+/// each engine, and without one) takes a new ring and goes on from `bounds.from`.
+class Reader {
+ public:
+  /// Throws Error for a key or prefix that is too long.
+  explicit Reader(const SubscribeOptions& options);
+
+  void change_key(std::string_view key, bool wanted);
+  void change_prefix(std::string_view prefix, bool wanted);
+  void close();
+  [[nodiscard]] std::string encoded_filter() const;
+
+  void tell(Harvest& harvest, Event::Kind kind, Gap gap = {}, std::string reason = {}) const {
+    harvest.add_event({kind, bounds.from.sequence, gap, std::move(reason), tag});
+  }
+
+  // What each message touches.
+  ring::Consumer ring;
+  std::uint64_t tag;
+  replay::Bounds bounds;
+  std::uint32_t announced = 0;  ///< Unread entries that the doorbell has told of.
+  bool queued = false;
+  bool busy = false;     ///< The last look at its ring found something.
+  bool drained = false;  ///< It has entries to release after this poll.
+
+  enum class Mode : std::uint8_t { stopped, watched, belled, joining, following };
+  Mode mode = Mode::stopped;
+  bool ended = false;
+  bool touched = false;  ///< Its session has yet to act on a change.
+  bool restart = false;
+  bool changed = false;
+  bool told_subscribed = false;
+  bool told_caught_up = false;
+  bool told_lost = false;
+  bool had_engine = false;
+  std::uint16_t index = 0;
+  Session* session = nullptr;  ///< Null once it has left.
+  std::string name;
+  base::Mapping memory;
+
+  /// With no engine, the subscriber runs its own replay publisher.
+  struct OwnReplay {
+    OwnReplay(ring::Ring shared, replay::Journal journal, std::string_view filter,
+              replay::Bounds bounds)
+        : ring(shared), publisher(journal, {filter, journal.keys}, bounds, ring) {}
+    ring::Producer ring;
+    replay::Publisher publisher;
+    bool running = false;
+  };
+  std::unique_ptr<OwnReplay> own_replay;
+
+ private:
+  void change(std::set<std::string, std::less<>>& names, std::string_view text, bool wanted);
+
+  std::set<std::string, std::less<>> keys_;
+  std::set<std::string, std::less<>> prefixes_;
+};
+
+}  // namespace fanwire::client

@@ -1,0 +1,298 @@
+#include "client/session.hpp"
+
+#include "base/error.hpp"
+
+namespace fanwire::client {
+
+using stream::Request;
+using Mode = Reader::Mode;
+
+PollerContext::PollerContext(Wait its_wait) : wait(its_wait), attention(wait == Wait::descriptor) {
+  if (wait != Wait::descriptor) return;
+  epoll.emplace().add(attention.event(), base::Epoll::signals);
+  attention.park.park(base::ParkWord::on_descriptor);
+}
+
+Session::Session(PollerContext& poller, std::filesystem::path root, std::string_view stream)
+    : poller_(poller),
+      root_(std::move(root)),
+      monitor_(Monitor::of(root_, stream)),
+      gatherer_(*this),
+      news_(poller.attention) {
+  if (!connect()) gatherer_.reset(monitor_->view_of_files(), nullptr);
+}
+
+Session::~Session() {
+  for (const auto& reader : readers_) {
+    if (!reader) continue;
+    reader->ended = true;
+    reader->own_replay.reset();
+    reader->memory = {};
+  }
+  disconnect();
+}
+
+bool Session::serves(const std::filesystem::path& root, std::string_view stream) const {
+  return root == root_ && stream == monitor_->directory().stream() &&
+         !monitor_->directory().deleted();
+}
+
+bool Session::connect() {
+  auto connection = Connection::open(monitor_->directory());
+  if (!connection) return false;
+  auto view = monitor_->view_through(*connection);
+  const base::Fd memory = base::create_shared_memory("fanwire-poller", sizeof(ring::PollerPage));
+  base::Mapping page(memory, sizeof(ring::PollerPage), base::Access::write);
+  Request request{Request::Kind::attach_poller};
+  if (poller_.wait != Wait::spin) request.flags |= Request::sleeps;
+  if (poller_.wait == Wait::descriptor) request.flags |= Request::wants_descriptor;
+  auto carried = connection->call(request, {&memory, &idle_event_});
+  if (!carried) return false;
+  page.populate(base::Access::read, 0, page.size());
+
+  stop_all();
+  Link& link = link_.emplace(Link{std::move(*connection), std::move(page), {}});
+  gatherer_.reset(std::move(view), link.page.as<ring::PollerPage>());
+  awaiting_engine_ = false;
+  monitor_->watch_connection(news_, link.connection);
+  if (poller_.epoll && !carried->empty()) {
+    poller_.epoll->add(link.descriptor.emplace(std::move(carried->front())).fd(), EPOLLIN);
+  }
+  return true;
+}
+
+void Session::disconnect() {
+  monitor_->forget(news_);
+  if (link_ && link_->descriptor) poller_.epoll->remove(link_->descriptor->fd());
+  if (link_) link_->connection.channel().shut_down();  // A forked child may hold it too.
+  link_.reset();
+  awaiting_engine_ = false;
+  news_.engine_lost = false;
+}
+
+void Session::stop_all() {
+  replaying_.clear();
+  for (const auto& reader : readers_) {
+    if (!reader) continue;
+    stop(*reader);
+    restart(*reader);
+  }
+}
+
+// Without a live link of its own, the session may not have heard of an engine or of new records.
+std::shared_ptr<View> Session::current_view() {
+  news_.look_again = true;
+  auto connection = Connection::open(monitor_->directory());
+  return connection ? monitor_->view_through(*connection) : monitor_->view_of_files();
+}
+
+std::shared_ptr<Reader> Session::subscribe(const SubscribeOptions& options) {
+  auto reader = std::make_shared<Reader>(options);
+  if (free_indexes_.empty()) {
+    if (readers_.size() == subscribers_max) {
+      base::fail("the stream has reached its limit of {} subscribers", subscribers_max);
+    }
+    free_indexes_.push_back(static_cast<std::uint16_t>(readers_.size()));
+    readers_.emplace_back();
+  }
+  reader->index = free_indexes_.back();
+  reader->session = this;
+  if (link_) {
+    reader->bounds = gatherer_.view()->resolve(options);
+    start(*reader);
+  }
+  if (reader->mode == Mode::stopped) {
+    reader->bounds = current_view()->resolve(options);
+    reader->restart = true;
+  }
+  free_indexes_.pop_back();
+  readers_[reader->index] = reader;
+  ++poller_.open_subscriptions;
+  touch(*reader);
+  return reader;
+}
+
+void Session::start(Reader& reader) {
+  const std::string filter = reader.encoded_filter();
+  if (!link_) {
+    reader.memory = base::Mapping::anonymous(ring::memory_bytes);
+    reader.own_replay =
+        std::make_unique<Reader::OwnReplay>(ring::Ring(reader.memory, reader.index),
+                                            gatherer_.view()->journal(), filter, reader.bounds);
+    gatherer_.start(reader, Mode::belled);
+    run_own_replay(reader);
+    return;
+  }
+  const base::Fd memory = base::create_shared_memory("fanwire-ring", ring::memory_bytes);
+  const base::Fd keys = base::share_bytes("fanwire-filter", as_bytes(filter));
+  reader.memory = base::Mapping(memory, ring::memory_bytes, base::Access::write);
+  reader.memory.populate(base::Access::write, 0, ring::memory_bytes);
+  const bool watched = gatherer_.can_watch_another();
+  const Request request{Request::Kind::subscribe,
+                        watched ? 0U : Request::wants_bell,
+                        reader.index,
+                        reader.bounds.from,
+                        reader.bounds.until,
+                        std::string_view(reader.name)};
+  if (link_->connection.call(request, {&memory, &keys})) {
+    gatherer_.start(reader, watched ? Mode::watched : Mode::belled);
+    reader.had_engine = true;
+  } else {
+    news_.engine_lost = true;
+    look_again_soon();
+  }
+}
+
+void Session::attend(Harvest& harvest) {
+  try {
+    find_engine(harvest);
+  } catch (const Error& error) {
+    for (const auto& reader : readers_) {
+      if (reader && !reader->ended) fail(*reader, error.what(), harvest);
+    }
+  }
+  for (Reader* reader : std::exchange(touched_, {})) {
+    reader->touched = false;
+    try {
+      act_on(*reader, harvest);
+    } catch (const Error& error) {
+      fail(*reader, error.what(), harvest);
+    }
+  }
+  if (replaying_.empty()) return;
+  look_again_soon();
+  if (gatherer_.has_queued()) return;
+  Reader& reader = *replaying_.front();
+  try {
+    step_own_replay();
+  } catch (const Error& error) {
+    fail(reader, error.what(), harvest);
+  }
+}
+
+void Session::find_engine(Harvest& harvest) {
+  const bool lost = news_.engine_lost;
+  if (lost) {
+    stop_all();
+    disconnect();
+  }
+  if (!news_.look_again.exchange(false) && !lost) return;
+  if (link_) return;
+  if (monitor_->directory().deleted()) {
+    base::fail("the stream '{}' was deleted", monitor_->directory().stream());
+  }
+  if (connect()) {
+    for (const auto& reader : readers_) {
+      if (!reader || reader->ended || !(reader->had_engine || reader->told_lost)) continue;
+      if (!std::exchange(reader->told_subscribed, true))
+        reader->tell(harvest, Event::Kind::subscribed);
+      if (!reader->told_lost) reader->tell(harvest, Event::Kind::engine_lost);
+      reader->tell(harvest, Event::Kind::engine_back);
+      reader->told_lost = reader->told_caught_up = false;
+    }
+    return;
+  }
+  if (auto view = monitor_->view_of_files(); view != gatherer_.view()) {
+    stop_all();
+    gatherer_.reset(std::move(view), nullptr);
+  }
+  for (const auto& reader : readers_) {
+    if (reader && reader->own_replay) run_own_replay(*reader);
+  }
+}
+
+void Session::act_on(Reader& reader, Harvest& harvest) {
+  if (reader.ended) {
+    remove(reader);
+    return;
+  }
+  const bool restarting = std::exchange(reader.restart, false);
+  if (!std::exchange(reader.told_subscribed, true)) reader.tell(harvest, Event::Kind::subscribed);
+  if (restarting) stop(reader);
+  if (std::exchange(reader.changed, false)) reader.tell(harvest, Event::Kind::changed);
+  if (restarting) {
+    start(reader);
+  } else if (reader.mode == Mode::joining) {
+    gatherer_.follow(reader);
+  }
+}
+
+void Session::stop(Reader& reader) {
+  gatherer_.stop(reader);
+  if (reader.own_replay) std::erase(replaying_, &reader);
+  reader.own_replay.reset();
+}
+
+void Session::remove(Reader& reader) {
+  stop(reader);
+  reader.memory = {};
+  if (link_ && !link_->connection.call({Request::Kind::unsubscribe, 0, reader.index})) {
+    news_.engine_lost = true;
+    look_again_soon();
+  }
+  free_indexes_.push_back(reader.index);
+  readers_[reader.index].reset();
+}
+
+void Session::run_own_replay(Reader& reader) {
+  if (!std::exchange(reader.own_replay->running, true)) replaying_.push_back(&reader);
+}
+
+void Session::step_own_replay() {
+  using Outcome = replay::Publisher::Outcome;
+  Reader& reader = *replaying_.front();
+  replaying_.pop_front();
+  Reader::OwnReplay& own = *reader.own_replay;
+  const journal::Mark tail = gatherer_.view()->progress().tail.load();
+  replay::KeySet::Turn keys = own.publisher.begin_turn(key_set_);
+  const Outcome outcome = own.publisher.step(keys, tail);
+  if (outcome == Outcome::cold) own.publisher.cold_pages().read_in();
+  if (outcome == Outcome::at_tail) {
+    own.ring.commit_event(ring::Kind::caught_up, tail.place, tail.sequence);
+    own.publisher.rest();
+    own.running = false;
+  } else if (outcome != Outcome::finished) {
+    replaying_.push_back(&reader);
+  }
+  gatherer_.enqueue(reader, own.ring.written());
+}
+
+void Session::reached_tail(Reader& reader, Harvest& harvest) {
+  look_again_soon();  // With nothing to tell, the poll must still not count as an empty one.
+  if (link_) {
+    if (!std::exchange(reader.told_caught_up, true)) reader.tell(harvest, Event::Kind::caught_up);
+    return;
+  }
+  if (!std::exchange(reader.told_lost, true)) reader.tell(harvest, Event::Kind::engine_lost);
+  if (!std::exchange(awaiting_engine_, true)) monitor_->await_engine(news_);
+}
+
+void Session::touch(Reader& reader) {
+  if (!std::exchange(reader.touched, true)) touched_.push_back(&reader);
+  look_again_soon();
+}
+
+void Session::restart(Reader& reader) {
+  reader.restart = true;
+  touch(reader);
+}
+
+void Session::end(Reader& reader) {
+  if (!std::exchange(reader.ended, true)) --poller_.open_subscriptions;
+  touch(reader);
+}
+
+void Session::fail(Reader& reader, std::string reason, Harvest& harvest) {
+  reader.tell(harvest, Event::Kind::failed, {}, std::move(reason));
+  end(reader);
+}
+
+base::ParkWord* Session::park_word() const noexcept {
+  return link_ ? &link_->page.as<ring::PollerPage>()->park : nullptr;
+}
+
+void Session::clear_descriptor() noexcept {
+  if (link_ && link_->descriptor) link_->descriptor->wait(0);
+}
+
+}  // namespace fanwire::client

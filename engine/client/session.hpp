@@ -1,0 +1,85 @@
+#pragma once
+
+#include "client/gatherer.hpp"
+#include "client/monitor.hpp"
+
+namespace fanwire::client {
+
+/// What a poller's sessions share.
+struct PollerContext {
+  explicit PollerContext(Wait its_wait);
+
+  Wait wait;
+  Attention attention;
+  std::optional<base::Epoll> epoll;  ///< For Wait::descriptor.
+  std::size_t open_subscriptions = 0;
+};
+
+/// One poller's subscriptions to one stream. It keeps them going across engines: on a connection
+/// while there is one, and otherwise from the journal's files.
+class Session {
+ public:
+  Session(PollerContext& poller, std::filesystem::path root, std::string_view stream);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  [[nodiscard]] bool serves(const std::filesystem::path& root, std::string_view stream) const;
+  [[nodiscard]] bool empty() const noexcept { return free_indexes_.size() == readers_.size(); }
+  [[nodiscard]] std::shared_ptr<Reader> subscribe(const SubscribeOptions& options);
+
+  /// Acts on the monitor's news and on touched readers. Nothing may be left from the last poll.
+  void attend(Harvest& harvest);
+  void gather(Harvest& harvest) { gatherer_.gather(harvest); }
+  void release() noexcept { gatherer_.release(idle_event_); }
+
+  /// Null without an engine.
+  [[nodiscard]] base::ParkWord* park_word() const noexcept;
+  /// Makes the engine's descriptor unreadable until the next wake.
+  void clear_descriptor() noexcept;
+
+  // These only take note, for `attend` to act on, so they are safe in the middle of a poll.
+
+  void touch(Reader& reader);
+  void restart(Reader& reader);
+  void end(Reader& reader);
+  void fail(Reader& reader, std::string reason, Harvest& harvest);
+  void reached_tail(Reader& reader, Harvest& harvest);
+  void look_again_soon() noexcept { poller_.attention.raise(); }
+
+ private:
+  struct Link {
+    Connection connection;
+    base::Mapping page;
+    std::optional<base::Epoll> descriptor;
+  };
+
+  [[nodiscard]] std::shared_ptr<View> current_view();
+  bool connect();
+  void disconnect();
+  void stop_all();
+  void find_engine(Harvest& harvest);
+  void act_on(Reader& reader, Harvest& harvest);
+  void start(Reader& reader);
+  void stop(Reader& reader);
+  void remove(Reader& reader);
+  void run_own_replay(Reader& reader);
+  void step_own_replay();
+
+  PollerContext& poller_;
+  std::filesystem::path root_;
+  std::shared_ptr<Monitor> monitor_;
+  Gatherer gatherer_;
+  base::Fd idle_event_ = base::make_eventfd();
+  News news_;
+  std::optional<Link> link_;
+  bool awaiting_engine_ = false;
+
+  std::vector<std::shared_ptr<Reader>> readers_;  // By index.
+  std::vector<std::uint16_t> free_indexes_;
+  std::vector<Reader*> touched_;
+  std::deque<Reader*> replaying_;
+  replay::KeySet key_set_;
+};
+
+}  // namespace fanwire::client

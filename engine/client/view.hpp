@@ -1,0 +1,50 @@
+#pragma once
+
+#include "client/connection.hpp"
+#include "fanwire/subscriber.hpp"
+#include "journal/contents.hpp"
+#include "replay/publisher.hpp"
+
+namespace fanwire::client {
+
+/// A stream as one engine shows it or, with none running, as its files do. Nothing is carried from
+/// one view to the next, since a new engine may replace segments and key ids that were never used.
+class View {
+ public:
+  View(const journal::Directory& directory, const Connection& connection);
+  explicit View(const journal::Directory& directory);
+
+  [[nodiscard]] std::uint64_t engine_id() const noexcept { return engine_id_; }
+  [[nodiscard]] const journal::Progress& progress() const noexcept { return state_->journal; }
+  [[nodiscard]] journal::Mark fanned_out() const noexcept { return state_->fanned_out.load(); }
+  [[nodiscard]] detail::KeyNames names() const noexcept { return names_; }
+  [[nodiscard]] journal::SegmentCache& segments() noexcept { return segments_; }
+
+  /// Throws Error if the range runs backwards.
+  [[nodiscard]] replay::Bounds resolve(const SubscribeOptions& options);
+
+  // For a view of the files.
+
+  [[nodiscard]] replay::Journal journal() noexcept {
+    return {segments_, progress(), files_->contents.keys};
+  }
+  /// Takes in what has been written since. False if a new view is needed.
+  bool refresh();
+
+ private:
+  struct Files {
+    explicit Files(journal::SegmentCache& segments) : contents(segments) {}
+    journal::Contents contents;
+    stream::SharedState state;
+  };
+
+  journal::SegmentCache segments_;
+  std::uint64_t engine_id_ = 0;
+  base::Mapping state_memory_;
+  base::Mapping names_memory_;
+  std::unique_ptr<Files> files_;
+  const stream::SharedState* state_;
+  detail::KeyNames names_;
+};
+
+}  // namespace fanwire::client

@@ -1,0 +1,70 @@
+#include "fanout/baton.hpp"
+
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+
+#include <thread>
+
+#include "base/error.hpp"
+
+namespace fanwire::fanout {
+namespace {
+
+long membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0); }
+
+}  // namespace
+
+Baton::Baton(std::function<void()> catch_up, std::function<bool()> behind)
+    : catch_up_(std::move(catch_up)), behind_(std::move(behind)) {
+  if (membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) != 0) {
+    base::fail_errno("the engine needs the membarrier system call");
+  }
+}
+
+void Baton::run_posted() noexcept {
+  State expected = State::posted;
+  if (!state_.compare_exchange_strong(expected, State::running)) return;
+  (*command_)();
+  state_ = State::free;
+  poster_park_.fence_and_wake();
+}
+
+void Baton::run(const std::function<void()>& command) {
+  const std::scoped_lock lock(mutex_);
+  // A burst that came while the baton was taken may be the last for a long time.
+  for (bool taken = post(command); taken && behind_();) {
+    sequencer_absent_until_ = {};
+    taken = post([] {});
+  }
+}
+
+bool Baton::post(const std::function<void()>& command) {
+  constexpr std::chrono::microseconds pick_up_time{50};
+  // Commands come in runs. If one was not picked up, those right behind it do not wait in turn.
+  constexpr std::chrono::microseconds absence{200};
+
+  const auto done = [&] { return state_ == State::free; };
+  command_ = &command;
+  state_ = State::posted;
+  const bool absent = base::SteadyClock::now() < sequencer_absent_until_;
+  if (!absent && base::spin_until(done, pick_up_time)) return false;
+  State expected = State::posted;
+  if (!state_.compare_exchange_strong(expected, State::taken)) {
+    poster_park_.await(done);
+    return false;
+  }
+
+  membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+  // The sequencer has begun a burst after all. It leaves in microseconds unless it is preempted.
+  while (!base::spin_until([&] { return !inside_; }, base::spin_before_sleep)) {
+    std::this_thread::yield();
+  }
+  catch_up_();
+  command();
+  state_ = State::free;
+  membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+  if (!absent) sequencer_absent_until_ = base::SteadyClock::now() + absence;
+  return true;
+}
+
+}  // namespace fanwire::fanout

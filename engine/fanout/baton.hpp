@@ -1,0 +1,64 @@
+// Who may touch the fan-out tables. tests/model/baton.pml checks the protocol.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+
+#include "base/park.hpp"
+
+namespace fanwire::fanout {
+
+/// The sequencer owns the tables and runs other threads' commands between bursts. But an embedded
+/// sequencer may make no call for hours, so a thread whose command is not picked up takes the baton
+/// and runs it itself. Meanwhile the sequencer never waits: it journals, and leaves the fan-out of
+/// those bursts to the holder. The sequencer pays no fence for this; the other side uses
+/// membarrier.
+class Baton {
+ public:
+  /// `catch_up` fans out all that is journalled, and `behind` says whether there is any such thing.
+  Baton(std::function<void()> catch_up, std::function<bool()> behind);
+
+  /// For the sequencer: does `work` and any waiting command, unless the baton is taken.
+  template <class Work>
+  void carry(Work&& work) noexcept {
+    // Relaxed: the taker's membarrier orders this store before the load below.
+    inside_.store(true, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    // order(baton): sees the tables as the last holder left them.
+    const State state = state_.load(std::memory_order_acquire);
+    if (state != State::taken) [[likely]] {
+      work();
+      if (state == State::posted) [[unlikely]] {
+        run_posted();
+      }
+    }
+    // order(baton): hands the tables to a taker.
+    inside_.store(false, std::memory_order_release);
+  }
+  [[nodiscard]] bool command_waiting() const noexcept {
+    // Relaxed: a hint, which `carry` checks.
+    return state_.load(std::memory_order_relaxed) == State::posted;
+  }
+
+  /// For any other thread: returns once `command` has run with the tables to itself.
+  void run(const std::function<void()>& command);
+
+ private:
+  enum class State : std::uint32_t { free, posted, running, taken };
+
+  void run_posted() noexcept;
+  /// True if it had to take the baton.
+  bool post(const std::function<void()>& command);
+
+  std::function<void()> catch_up_;
+  std::function<bool()> behind_;
+  std::mutex mutex_;
+  const std::function<void()>* command_ = nullptr;
+  base::SteadyClock::time_point sequencer_absent_until_;
+  base::ParkWord poster_park_;
+  alignas(64) std::atomic<State> state_{State::free};
+  alignas(64) std::atomic<bool> inside_{false};
+};
+
+}  // namespace fanwire::fanout

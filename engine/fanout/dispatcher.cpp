@@ -1,0 +1,290 @@
+#include "fanout/dispatcher.hpp"
+
+namespace fanwire::fanout {
+namespace {
+
+using journal::Mark;
+using journal::Record;
+
+/// Deliveries are listed until there are this many, and then staged.
+constexpr std::size_t pending_batch = 512;
+/// The last key's table may hold a stale identity for each live one, and more.
+constexpr std::size_t pending_max = pending_batch + std::size_t{4} * subscribers_max;
+
+}  // namespace
+
+Dispatcher::Dispatcher(const journal::KeyDictionary& dictionary, const journal::Segment& segment,
+                       Mark start, journal::SharedMark& progress, Waker& waker, Returns& returns)
+    : position_(start),
+      progress_(progress),
+      waker_(waker),
+      returns_(returns),
+      keys_(dictionary, slots_),
+      storage_(base::Mapping::anonymous(
+          subscribers_max * (sizeof(Target) + sizeof(Sequence) + 2 * sizeof(std::uint32_t)) +
+          pending_max * (sizeof(Identity) + sizeof(std::uint32_t)))),
+      targets_(storage_.as<Target>()),
+      alarms_(reinterpret_cast<Sequence*>(targets_ + subscribers_max)),
+      pending_{reinterpret_cast<Identity*>(alarms_ + subscribers_max), nullptr} {
+  pending_.offsets = reinterpret_cast<std::uint32_t*>(pending_.identities + pending_max);
+  dirty_ = pending_.offsets + pending_max;
+  std::fill_n(pending_.identities, 2 * pending_batch, Identity::none);
+  std::fill_n(pending_.offsets, 2 * pending_batch, 0);
+  enter(segment);
+  progress_.store(start);
+}
+
+std::optional<Identity> Dispatcher::connect(std::uint64_t who, Lease& lease) {
+  const auto identity = slots_.connect(who);
+  if (!identity) return std::nullopt;
+  const std::uint32_t slot = slot_of(*identity);
+  targets_[slot] = {.entry = &discard_,
+                    .ring = {},
+                    .outlet = lease.outlet,
+                    .lease = &lease,
+                    .staged = 0,
+                    .last_offset = 0,
+                    .bell_index = lease.bell_index.value_or(0),
+                    .has_bell = lease.bell_index.has_value(),
+                    .dirty = false,
+                    .live = false,
+                    .adopted = false};
+  // Touched now, so that the hot path takes no fault on them.
+  alarms_[slot] = journal::never;
+  dirty_[slot + 1] = 0;
+  pending_.identities[2 * pending_batch + slot] = Identity::none;
+  pending_.offsets[2 * pending_batch + slot] = 0;
+  return identity;
+}
+
+void Dispatcher::disconnect(Identity identity) noexcept {
+  release(targets_[slot_of(identity)]);
+  slots_.disconnect(identity);
+}
+
+void Dispatcher::adopt(Identity identity, bool live, Sequence alarm) noexcept {
+  Target& target = targets_[slot_of(identity)];
+  target.ring = target.lease->ring;
+  target.adopted = true;
+  target.live = live;
+  if (live) {
+    ++live_count_;
+    target.entry = &target.ring.next();
+    target.ring.set_live(true);
+  }
+  alarms_[slot_of(identity)] = alarm;
+  alarm_ = std::min(alarm_, alarm);
+}
+
+void Dispatcher::release(Target& target) noexcept {
+  if (target.live) --live_count_;
+  target.live = target.adopted = false;
+  target.entry = &discard_;
+}
+
+void Dispatcher::hand_back(Target& target, Mark resume) noexcept {
+  release(target);
+  target.ring.set_live(false);
+  target.lease->ring = target.ring;
+  target.lease->resume = resume;
+  // order(lease): the ring is the replay publisher's from here on.
+  target.lease->returned.store(true, std::memory_order_release);
+  returns_.slots.insert(static_cast<std::uint32_t>(&target - targets_));
+  handed_back_ = true;
+}
+
+void Dispatcher::sound_alarms(Sequence next_sequence) noexcept {
+  alarm_ = journal::never;
+  for (std::uint32_t slot = 0; slot < slots_.extent(); ++slot) {
+    if (!targets_[slot].adopted) continue;
+    if (alarms_[slot] <= next_sequence) {
+      hand_back(targets_[slot], position_);
+    } else {
+      alarm_ = std::min(alarm_, alarms_[slot]);
+    }
+  }
+}
+
+void Dispatcher::enter(const journal::Segment& segment) noexcept {
+  segment_ = &segment;
+  segment_sequence_ = segment.first_sequence();
+}
+
+void Dispatcher::advance(Mark tail) noexcept {
+  if (tail.place == position_.place) return;
+  keys_.admit_new_keys();
+  if (tail.sequence >= alarm_) [[unlikely]] {
+    sound_alarms(tail.sequence);
+  }
+  std::uint32_t from = journal::offset_of(position_.place);
+  while (segment_->number() != journal::segment_of(tail.place)) [[unlikely]] {
+    if (live_count_ != 0) route(from, segment_->size());
+    enter(*segment_->next);
+    from = journal::first_record_offset;
+  }
+  if (live_count_ != 0) route(from, journal::offset_of(tail.place));
+  position_ = tail;
+  progress_.store(tail);
+
+  waker_.end_burst();
+  if (handed_back_) [[unlikely]] {
+    handed_back_ = false;
+    base::signal_eventfd(returns_.event);
+  }
+}
+
+// Deliveries are listed first and staged afterwards, each in a loop that hardly branches. One loop
+// over each message's subscribers would mispredict its length on nearly every message.
+void Dispatcher::route(std::uint32_t from, std::uint32_t to) noexcept {
+  if (from == to) return;
+  const std::byte* const base = segment_->data();
+  const Record& first = Record::at(base + from);
+  if (to - from <= sizeof(ring::Entry) && from + first.stride() == to &&
+      Record::is_message(first.head)) {
+    route_lone(first, from);
+    return;
+  }
+
+  const IdentityList* const lists = keys_.lists();
+  const Pending pending = pending_;
+  std::uint32_t count = 0;
+  for (std::uint32_t offset = from; offset < to;) {
+    const Record& record = Record::at(base + offset);
+    if (!Record::is_message(record.head)) [[unlikely]] {
+      if (record.kind() == journal::RecordKind::end) break;
+      if (record.kind() == journal::RecordKind::gap) {
+        stage(std::exchange(count, 0));
+        flush();
+        route_gap(record, offset);
+      }
+      offset += record.stride();
+      continue;
+    }
+    const IdentityList& list = lists[record.key];
+    const Identity* const identities = list.begin();
+    const std::uint32_t size = list.size();
+    std::size_t listed = 0;
+    do {
+      std::memcpy(pending.identities + count + listed, identities + listed,
+                  IdentityList::block * sizeof(Identity));
+      std::fill_n(pending.offsets + count + listed, IdentityList::block, offset);
+      listed += IdentityList::block;
+    } while (listed < size);
+    count += size;
+    offset += static_cast<std::uint32_t>(Record::stride_for(record.length()));
+    if (count >= pending_batch) [[unlikely]] {
+      stage(std::exchange(count, 0));
+    }
+  }
+  stage(count);
+  flush();
+}
+
+void Dispatcher::stage(std::uint32_t count) noexcept {
+  const Identity* const holders = slots_.identities();
+  const Pending pending = pending_;
+  Target* const targets = targets_;
+  std::uint32_t* const dirty = dirty_;
+  std::uint32_t dirty_count = dirty_count_;
+  std::uint32_t swept_for = 0;
+  for (std::uint32_t i = 0; i < count; ++i) {
+    const Identity identity = pending.identities[i];
+    const std::uint32_t offset = pending.offsets[i];
+    const std::uint32_t slot = slot_of(identity);
+    if (holders[slot] != identity) [[unlikely]] {
+      if (std::exchange(swept_for, offset) != offset)
+        keys_.drop_stale(segment_->record(offset).key);
+      continue;
+    }
+    Target& target = targets[slot];
+    const std::uint32_t staged = target.staged;
+    target.entry->offsets[staged] = offset;
+    target.staged = staged + 1;
+    dirty[dirty_count] = slot;
+    dirty_count += target.dirty ? 0 : 1;
+    target.dirty = true;
+    target.last_offset = offset;
+    if (staged + 1 == ring::Entry::pointers_max) [[unlikely]] {
+      commit_staged(target);
+    }
+  }
+  dirty_count_ = dirty_count;
+}
+
+inline void Dispatcher::commit_staged(Target& target) noexcept {
+  const std::uint32_t count = std::exchange(target.staged, 0);
+  if (!target.live) return;
+  const Sequence sequence = segment_sequence_ + segment_->record(target.last_offset).index;
+  target.ring.commit(ring::Kind::pointers, count, segment_->number(), sequence);
+  reserve_next(target, {journal::place_at(segment_->number(), target.last_offset), sequence + 1});
+}
+
+void Dispatcher::flush() noexcept {
+  for (const std::uint32_t slot : std::span(dirty_, std::exchange(dirty_count_, 0))) {
+    Target& target = targets_[slot];
+    target.dirty = false;
+    if (target.staged != 0) commit_staged(target);
+    if (target.live) announce(target);
+  }
+}
+
+inline void Dispatcher::reserve_next(Target& target, Mark after) noexcept {
+  if (target.ring.has_room()) [[likely]] {
+    target.entry = &target.ring.next();
+    detail::prefetch_for_write(target.entry);
+    return;
+  }
+  announce(target);
+  rings_filled_.add();
+  hand_back(target, after);
+}
+
+inline void Dispatcher::announce(Target& target) noexcept {
+  if (target.has_bell) target.outlet->sequencer_bell.ring(target.bell_index, target.ring.written());
+  waker_.touch(*target.outlet);
+}
+
+template <class Write>
+void Dispatcher::write_to_each(std::uint32_t key, Mark after, Write&& write) noexcept {
+  bool stale = false;
+  for (const Identity identity : keys_.lists()[key]) {
+    if (!slots_.holds(identity)) [[unlikely]] {
+      stale = true;
+      continue;
+    }
+    Target& target = targets_[slot_of(identity)];
+    if (!target.live) continue;
+    write(target.ring);
+    reserve_next(target, after);
+    if (target.live) announce(target);
+  }
+  if (stale) keys_.drop_stale(key);
+}
+
+void Dispatcher::route_lone(const Record& record, std::uint32_t offset) noexcept {
+  const Sequence sequence = segment_sequence_ + record.index;
+  const auto length = static_cast<std::uint32_t>(record.length());
+  const Mark after{journal::place_at(segment_->number(), offset), sequence + 1};
+  write_to_each(record.key, after, [&](ring::Producer& ring) {
+    // Word by word, as they were stored, so that each load is forwarded from its store.
+    const std::byte* const source = segment_->data() + offset + offsetof(Record, time);
+    std::byte* const copy = ring.next().time_and_payload.data();
+    for (std::size_t at = 0; at < sizeof(TimeNs) + length; at += 8) {
+      std::memcpy(copy + at, source + at, 8);
+      asm volatile("");
+    }
+    ring.commit(ring::Kind::message, length, record.key, sequence);
+  });
+}
+
+void Dispatcher::route_gap(const Record& record, std::uint32_t offset) noexcept {
+  const auto gap = journal::body_of<journal::GapBody>(record);
+  const Mark after{journal::place_at(segment_->number(), offset + record.stride()),
+                   segment_sequence_ + record.index};
+  write_to_each(static_cast<std::uint32_t>(KeyId::keyless), after, [&](ring::Producer& ring) {
+    ring.commit_event(ring::Kind::gap, after.place, after.sequence,
+                      {Gap::Cause::feed, gap.first_number, gap.count});
+  });
+}
+
+}  // namespace fanwire::fanout

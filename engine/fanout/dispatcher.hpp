@@ -1,0 +1,96 @@
+#pragma once
+
+#include "fanout/key_table.hpp"
+#include "fanout/lease.hpp"
+#include "fanout/waker.hpp"
+#include "journal/progress.hpp"
+#include "journal/segment.hpp"
+
+namespace fanwire::fanout {
+
+/// Follows the journal and writes each keyed subscriber's ring, once per burst.
+/// Every call needs the baton.
+class Dispatcher {
+ public:
+  /// `segment` holds `start`. How far it has come is kept in `progress`.
+  Dispatcher(const journal::KeyDictionary& dictionary, const journal::Segment& segment,
+             journal::Mark start, journal::SharedMark& progress, Waker& waker, Returns& returns);
+
+  /// Delivers the records up to `tail`.
+  void advance(journal::Mark tail) noexcept;
+  [[nodiscard]] journal::Mark position() const noexcept { return position_; }
+
+  /// The lease stays with its replay publisher until `adopt`. Empty if every slot is taken.
+  [[nodiscard]] std::optional<Identity> connect(std::uint64_t who, Lease& lease);
+  void disconnect(Identity identity) noexcept;
+
+  /// Takes over a ring that has room and is filled up to `position()`. It is handed back before the
+  /// burst that brings the next sequence to `alarm`. Unless `live`, it gets nothing until then.
+  void adopt(Identity identity, bool live, Sequence alarm) noexcept;
+
+  [[nodiscard]] const SlotTable& slots() const noexcept { return slots_; }
+  [[nodiscard]] KeyTable& keys() noexcept { return keys_; }
+  [[nodiscard]] std::uint64_t rings_filled() const noexcept { return rings_filled_.value(); }
+
+ private:
+  /// All that the hot path needs of a slot.
+  struct alignas(64) Target {
+    ring::Entry* entry;  // Being filled. While the ring is not live, it is `discard_`.
+    ring::Producer ring;
+    ring::Outlet* outlet;
+    Lease* lease;
+    std::uint32_t staged;
+    std::uint32_t last_offset;
+    std::uint16_t bell_index;
+    bool has_bell;
+    bool dirty;
+    bool live;
+    bool adopted;
+  };
+  static_assert(sizeof(Target) == 64);
+
+  /// One message for one identity.
+  struct Pending {
+    Identity* identities;
+    std::uint32_t* offsets;
+  };
+
+  void route(std::uint32_t from, std::uint32_t to) noexcept;
+  void route_lone(const journal::Record& record, std::uint32_t offset) noexcept;
+  void route_gap(const journal::Record& record, std::uint32_t offset) noexcept;
+  template <class Write>
+  void write_to_each(std::uint32_t key, journal::Mark after, Write&& write) noexcept;
+  void stage(std::uint32_t count) noexcept;
+  void commit_staged(Target& target) noexcept;
+  void flush() noexcept;
+  void reserve_next(Target& target, journal::Mark after) noexcept;
+  void announce(Target& target) noexcept;
+  void hand_back(Target& target, journal::Mark resume) noexcept;
+  void release(Target& target) noexcept;
+  void sound_alarms(Sequence next_sequence) noexcept;
+  void enter(const journal::Segment& segment) noexcept;
+
+  journal::Mark position_;
+  Sequence alarm_ = journal::never;  // No later than the earliest of alarms_.
+  std::uint32_t live_count_ = 0;
+  std::uint32_t dirty_count_ = 0;
+  bool handed_back_ = false;
+  const journal::Segment* segment_ = nullptr;
+  Sequence segment_sequence_ = 0;
+
+  journal::SharedMark& progress_;
+  Waker& waker_;
+  Returns& returns_;
+  SlotTable slots_;
+  KeyTable keys_;
+
+  base::Mapping storage_;
+  Target* targets_;
+  Sequence* alarms_;
+  Pending pending_;
+  std::uint32_t* dirty_;
+  ring::Entry discard_{};
+  Counter rings_filled_;
+};
+
+}  // namespace fanwire::fanout

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+
+#include "fanout/slot_table.hpp"
+
+namespace fanwire::fanout {
+
+/// When stale identities are cleared, besides when a message meets them.
+struct SweepPolicy {
+  /// Every table is swept this often, if anyone has disconnected.
+  std::chrono::milliseconds period{1000};
+  /// A table is swept when it becomes this full, and again before it would grow.
+  std::uint32_t utilisation_percent = 75;
+  /// A table is swept each time that it reaches a multiple of this many entries.
+  std::uint32_t entry_count = 1024;
+};
+
+/// One key's table: a flat array of the identities that want it.
+class IdentityList {
+ public:
+  /// The array can always be read in whole blocks, so that fan-out need not branch on its size.
+  static constexpr std::uint32_t block = 8;
+
+  IdentityList() = default;
+  IdentityList(const IdentityList&) = delete;
+  IdentityList& operator=(const IdentityList&) = delete;
+  ~IdentityList() { reallocate(0); }
+
+  /// Returns how many stale identities it dropped on the way.
+  std::uint32_t add(Identity identity, const SlotTable& slots, const SweepPolicy& policy);
+  /// Returns how many it dropped. It frees no memory, so the hot path can call it.
+  std::uint32_t drop_stale(const SlotTable& slots) noexcept;
+  void shrink();
+
+  [[nodiscard]] const Identity* begin() const noexcept { return entries_; }
+  [[nodiscard]] const Identity* end() const noexcept { return entries_ + size_; }
+  [[nodiscard]] std::uint32_t size() const noexcept { return size_; }
+  [[nodiscard]] std::uint32_t capacity() const noexcept { return capacity_; }
+
+ private:
+  void reallocate(std::uint32_t capacity);
+
+  static inline std::array<Identity, block> no_entries_{};
+
+  Identity* entries_ = no_entries_.data();
+  std::uint32_t size_ = 0;
+  std::uint32_t capacity_ = 0;
+};
+
+}  // namespace fanwire::fanout

@@ -1,0 +1,110 @@
+#include "fanout/key_table.hpp"
+
+namespace fanwire::fanout {
+namespace {
+
+constexpr std::size_t sweep_step_entries = 1024;
+
+}  // namespace
+
+KeyTable::KeyTable(const journal::KeyDictionary& dictionary, SlotTable& slots, SweepPolicy policy)
+    : dictionary_(dictionary),
+      slots_(slots),
+      policy_(policy),
+      storage_(base::Mapping::anonymous((keys_max + 1) * sizeof(IdentityList))),
+      lists_(storage_.as<IdentityList>()) {
+  storage_.populate(base::Access::write, 0,
+                    journal::KeyDictionary::keys_prepared * sizeof(IdentityList));
+  admit();
+}
+
+KeyTable::~KeyTable() { std::destroy_n(lists_, known_); }
+
+void KeyTable::admit() {
+  for (const std::uint32_t size = dictionary_.size(); known_ < size; ++known_) {
+    IdentityList& list = *std::construct_at(&lists_[known_]);
+    const std::string_view key = dictionary_.name(known_);
+    if (const auto waiting = unseen_.find(key); waiting != unseen_.end()) {
+      add_all(list, waiting->second);
+      unseen_.erase(waiting);
+    }
+    for (std::size_t bytes = std::min(key.size(), prefix_bytes_max_); bytes > 0; --bytes) {
+      const auto waiting = prefixes_.find(key.substr(0, bytes));
+      if (waiting != prefixes_.end()) add_all(list, waiting->second);
+    }
+  }
+}
+
+void KeyTable::add(IdentityList& list, Identity identity) {
+  dropped_.add(list.add(identity, slots_, policy_));
+}
+
+void KeyTable::add_all(IdentityList& list, const IdentityList& waiting) {
+  for (const Identity identity : waiting) {
+    if (slots_.holds(identity)) add(list, identity);
+  }
+}
+
+void KeyTable::add_key(Identity identity, std::uint32_t key) {
+  if (key >= known_) admit();
+  add(lists_[key], identity);
+}
+
+void KeyTable::add_unseen_key(Identity identity, std::string_view key) {
+  if (const auto id = dictionary_.find(key); id && static_cast<std::uint32_t>(*id) < known_) {
+    add_key(identity, static_cast<std::uint32_t>(*id));
+  } else {
+    add(unseen_[std::string(key)], identity);
+  }
+}
+
+std::uint32_t KeyTable::add_prefix(Identity identity, std::string_view prefix) {
+  admit_new_keys();
+  add(prefixes_[std::string(prefix)], identity);
+  prefix_bytes_max_ = std::max(prefix_bytes_max_, prefix.size());
+  return known_;
+}
+
+std::size_t KeyTable::sweep(IdentityList& list) {
+  constexpr std::size_t cost_of_a_used_table = 16;
+  const std::size_t cost = list.capacity() == 0 ? 1 : cost_of_a_used_table + list.size();
+  dropped_.add(list.drop_stale(slots_));
+  list.shrink();
+  return cost;
+}
+
+bool KeyTable::sweep_some_of(Waiting& waiting) {
+  auto at = waiting.lower_bound(sweep_name_);
+  for (std::size_t cost = 0; at != waiting.end() && cost < sweep_step_entries;) {
+    cost += sweep(at->second);
+    at = at->second.size() == 0 ? waiting.erase(at) : std::next(at);
+  }
+  sweep_name_ = at == waiting.end() ? "" : at->first;
+  return at != waiting.end();
+}
+
+bool KeyTable::sweep_some() {
+  switch (phase_) {
+    case Phase::idle:
+      slots_.sweep_began();
+      phase_ = Phase::unseen;
+      [[fallthrough]];
+    case Phase::unseen:
+      if (!sweep_some_of(unseen_)) phase_ = Phase::prefixes;
+      return true;
+    case Phase::prefixes:
+      if (!sweep_some_of(prefixes_)) phase_ = Phase::keys;
+      return true;
+    case Phase::keys:
+      for (std::size_t cost = 0; sweep_key_ < known_ && cost < sweep_step_entries; ++sweep_key_) {
+        cost += sweep(lists_[sweep_key_]);
+      }
+      if (sweep_key_ < known_) return true;
+  }
+  slots_.sweep_ended();
+  sweep_key_ = 0;
+  phase_ = Phase::idle;
+  return false;
+}
+
+}  // namespace fanwire::fanout

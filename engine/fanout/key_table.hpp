@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+
+#include "fanout/identity_list.hpp"
+#include "fanwire/stream.hpp"
+#include "journal/key_dictionary.hpp"
+
+namespace fanwire::fanout {
+
+/// Who wants each key, and who waits for keys and prefixes that have yet to appear.
+class KeyTable {
+ public:
+  KeyTable(const journal::KeyDictionary& dictionary, SlotTable& slots, SweepPolicy policy = {});
+  KeyTable(const KeyTable&) = delete;
+  KeyTable& operator=(const KeyTable&) = delete;
+  ~KeyTable();
+
+  /// Gives the dictionary's new keys their tables. Prefixes are resolved here, never per message.
+  void admit_new_keys() {
+    if (known_ != dictionary_.size()) [[unlikely]] {
+      admit();
+    }
+  }
+
+  void add_key(Identity identity, std::uint32_t key);
+  void add_unseen_key(Identity identity, std::string_view key);
+  /// Covers the keys from the returned id on. Earlier ones are for the caller to add.
+  [[nodiscard]] std::uint32_t add_prefix(Identity identity, std::string_view prefix);
+
+  [[nodiscard]] const IdentityList* lists() const noexcept { return lists_; }
+  void drop_stale(std::uint32_t key) noexcept { dropped_.add(lists_[key].drop_stale(slots_)); }
+
+  /// Does a few microseconds of a sweep of every table. False once that sweep is complete.
+  bool sweep_some();
+
+  [[nodiscard]] const SweepPolicy& policy() const noexcept { return policy_; }
+  [[nodiscard]] std::uint64_t stale_dropped() const noexcept { return dropped_.value(); }
+
+ private:
+  using Waiting = std::map<std::string, IdentityList, std::less<>>;
+  enum class Phase { idle, unseen, prefixes, keys };
+
+  void admit();
+  void add(IdentityList& list, Identity identity);
+  void add_all(IdentityList& list, const IdentityList& waiting);
+  std::size_t sweep(IdentityList& list);
+  bool sweep_some_of(Waiting& waiting);
+
+  const journal::KeyDictionary& dictionary_;
+  SlotTable& slots_;
+  SweepPolicy policy_;
+  base::Mapping storage_;  // Room for every possible key, so the tables never move.
+  IdentityList* lists_;
+  std::uint32_t known_ = 0;
+
+  Waiting unseen_;
+  Waiting prefixes_;
+  std::size_t prefix_bytes_max_ = 0;
+
+  Phase phase_ = Phase::idle;
+  std::string sweep_name_;
+  std::uint32_t sweep_key_ = 0;
+  Counter dropped_;
+};
+
+}  // namespace fanwire::fanout

@@ -1,0 +1,79 @@
+#include "journal/checkpoint.hpp"
+
+#include <fcntl.h>
+
+namespace fanwire::journal {
+namespace {
+
+constexpr const char* checkpoint_file = "checkpoint";
+constexpr const char* keys_file = "keys";
+
+void append(std::vector<std::byte>& file, const Control& record, TimeNs time = 0) {
+  const std::size_t offset = file.size();
+  file.resize(offset + record.stride());
+  record.write(&file[offset], 0, time, 0);
+}
+
+/// Visits a file's records up to the first bad one, and returns their size.
+template <class Visit>
+std::size_t read_records(const Directory& directory, const char* name, Visit&& visit) {
+  const base::Fd file = directory.open_file(name, O_RDONLY);
+  const std::size_t size = file ? file.size() : 0;
+  if (size == 0) return 0;
+  const base::Mapping mapping(file, size, base::Access::read);
+  std::size_t offset = 0;
+  while (examine({mapping.data(), size}, offset) == Found::record) {
+    const Record& record = Record::at(mapping.data() + offset);
+    visit(record);
+    offset += record.stride();
+  }
+  return offset;
+}
+
+}  // namespace
+
+std::optional<Summary> Checkpoint::load(KeyDictionary& keys) {
+  // This file first: a running engine stores keys before the checkpoint that counts them.
+  Summary summary;
+  bool whole = false;
+  read_records(directory_, checkpoint_file, [&](const Record& record) {
+    summary.apply(record);
+    whole = record.kind() == RecordKind::end;
+    if (whole) {
+      summary.mark = body_of<Mark>(record);
+      summary.time = record.time;
+      summary.key_count = record.key;
+    }
+  });
+  stored_key_bytes_ = read_records(directory_, keys_file, [&](const Record& record) {
+    if (record.key == keys.size()) keys.add(as_text(record.payload()));
+  });
+  stored_key_count_ = keys.size();
+  if (!whole || keys.size() < summary.key_count) return std::nullopt;
+  return summary;
+}
+
+void Checkpoint::store(const Summary& summary, const KeyDictionary& keys) {
+  std::vector<std::byte> content;
+  if (stored_key_count_ < summary.key_count) {
+    constexpr std::size_t chunk_bytes = std::size_t{1} << 18;
+    const base::Fd file = directory_.open_file(keys_file, O_WRONLY | O_CREAT);
+    std::size_t size = stored_key_bytes_;
+    for (std::uint32_t id = stored_key_count_; id < summary.key_count; ++id) {
+      append(content, {RecordKind::key, id, {}, keys.name(id)});
+      if (content.size() >= chunk_bytes || id + 1 == summary.key_count) {
+        file.write_at(size, content, directory_.path_of(keys_file));
+        size += content.size();
+        content.clear();
+      }
+    }
+    directory_.flush(file);
+    stored_key_count_ = summary.key_count;
+    stored_key_bytes_ = size;
+  }
+  summary.list_records([&](const Control& record) { append(content, record); });
+  append(content, {RecordKind::end, summary.key_count, base::bytes_of(summary.mark)}, summary.time);
+  directory_.replace_file(checkpoint_file, content);
+}
+
+}  // namespace fanwire::journal

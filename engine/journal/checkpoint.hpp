@@ -1,0 +1,26 @@
+// The files `checkpoint` and `keys`, which spare a start from reading the whole journal and keep
+// what retention would remove.
+#pragma once
+
+#include <optional>
+
+#include "journal/summary.hpp"
+
+namespace fanwire::journal {
+
+class Checkpoint {
+ public:
+  explicit Checkpoint(const Directory& directory) : directory_(directory) {}
+
+  /// Fills a new dictionary. Empty if either file is missing or damaged.
+  [[nodiscard]] std::optional<Summary> load(KeyDictionary& keys);
+  /// All that `summary` covers must be on the disk. Call `load` first.
+  void store(const Summary& summary, const KeyDictionary& keys);
+
+ private:
+  const Directory& directory_;
+  std::uint32_t stored_key_count_ = 1;
+  std::size_t stored_key_bytes_ = 0;
+};
+
+}  // namespace fanwire::journal

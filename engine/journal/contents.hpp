@@ -1,0 +1,35 @@
+#pragma once
+
+#include "fanwire/inspect.hpp"
+#include "journal/checkpoint.hpp"
+#include "journal/progress.hpp"
+
+namespace fanwire::journal {
+
+/// What a journal's files hold, learnt without an engine and without changing them: the
+/// checkpoint, and then the records after it.
+class Contents {
+ public:
+  explicit Contents(SegmentCache& segments);
+
+  /// Takes in what has been committed since. False if retention has removed some of that, so that
+  /// a new Contents is needed.
+  bool refresh();
+  /// Puts the end of the journal and its oldest segment in `progress`.
+  void report(Progress& progress) const;
+  [[nodiscard]] Range range() const;
+
+  KeyDictionary keys;
+  Checkpoint checkpoint;
+  Summary summary;
+  Summary::Stop stop = Summary::Stop::end_mark;
+  /// Where the summary started from: the checkpoint, or the oldest segment if there was none.
+  Place resumed_at = 0;
+  bool had_checkpoint = false;
+
+ private:
+  SegmentCache& segments_;
+  SegmentNumber oldest_segment_ = 1;
+};
+
+}  // namespace fanwire::journal

@@ -1,0 +1,50 @@
+// A stream's folder.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "journal/format.hpp"
+
+namespace fanwire::journal {
+
+class Directory {
+ public:
+  /// Throws Error if there is no such stream, or if its format is not ours.
+  static Directory open(const std::filesystem::path& root, std::string_view stream);
+  /// Creates the stream if need be, and locks it against other engines while this object lives.
+  static Directory host(const std::filesystem::path& root, std::string_view stream);
+
+  [[nodiscard]] const base::Fd& fd() const noexcept { return fd_; }
+  [[nodiscard]] const std::string& stream() const noexcept { return stream_; }
+  [[nodiscard]] std::uint64_t stream_id() const noexcept { return stream_id_; }
+  [[nodiscard]] bool deleted() const noexcept;
+  /// For messages.
+  [[nodiscard]] std::string path_of(std::string_view file) const { return path_ / file; }
+
+  [[nodiscard]] static std::string segment_name(SegmentNumber number);
+  /// In order, prepared ones included.
+  [[nodiscard]] std::vector<SegmentNumber> segments() const;
+
+  /// Empty if the file does not exist and `flags` do not create it.
+  [[nodiscard]] base::Fd open_file(const std::string& name, int flags) const;
+  /// Replaces a file durably, and all at once.
+  void replace_file(const std::string& name, Bytes content) const;
+  void rename_file(const std::string& from, const std::string& to) const;
+  void remove_file(const std::string& name) const noexcept;
+  /// Flushes a file's data or, given `fd()`, the folder's names.
+  void flush(const base::Fd& file) const;
+
+ private:
+  Directory(const std::filesystem::path& root, std::string_view stream);
+  void lock() const;
+  [[nodiscard]] bool read_signature();
+
+  std::string stream_;
+  std::filesystem::path path_;
+  base::Fd fd_;
+  std::uint64_t stream_id_ = 0;
+};
+
+}  // namespace fanwire::journal

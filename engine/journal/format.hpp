@@ -1,0 +1,126 @@
+// What the journal's files hold besides message records; docs/journal.md gives it in full.
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <limits>
+
+#include "fanwire/detail/record.hpp"
+
+namespace fanwire::journal {
+
+using detail::Record;
+using detail::RecordKind;
+
+inline constexpr std::uint32_t format_version = 1;
+
+/// Segments are numbered from 1, in the order in which they are written.
+using SegmentNumber = std::uint32_t;
+
+/// A record's address: its segment's number, then its offset there. Later records compare greater.
+using Place = std::uint64_t;
+[[nodiscard]] constexpr Place place_at(SegmentNumber segment, std::uint32_t offset) {
+  return Place{segment} << 32 | offset;
+}
+[[nodiscard]] constexpr SegmentNumber segment_of(Place place) {
+  return static_cast<SegmentNumber>(place >> 32);
+}
+[[nodiscard]] constexpr std::uint32_t offset_of(Place place) {
+  return static_cast<std::uint32_t>(place);
+}
+
+/// A point between records, with the sequence of the next message.
+struct Mark {
+  Place place = 0;
+  Sequence sequence = 1;
+};
+
+inline constexpr Sequence never = std::numeric_limits<Sequence>::max();
+
+/// Opens the file `stream` and every segment.
+struct Signature {
+  static constexpr std::array<char, 8> expected_magic{'F', 'A', 'N', 'W', 'I', 'R', 'E', '\n'};
+
+  std::array<char, 8> magic = expected_magic;
+  std::uint32_t version = format_version;
+  SegmentNumber segment = 0;
+  std::uint64_t stream_id = 0;
+
+  bool operator==(const Signature&) const = default;
+};
+
+struct SegmentHeader {
+  Signature signature;
+  Sequence first_sequence;     // 0 while the segment is only prepared.
+  std::uint64_t bytes_before;  // Of all records in earlier segments, end marks aside.
+  TimeNs time_before;          // No record in this segment is earlier.
+  std::uint32_t crc;           // CRC32C of all the above.
+};
+static_assert(offsetof(SegmentHeader, first_sequence) == 24 && offsetof(SegmentHeader, crc) == 48);
+
+inline constexpr std::uint32_t first_record_offset = 128;
+
+/// The payload of a gap record.
+struct GapBody {
+  std::uint64_t first_number;
+  std::uint64_t count;
+};
+
+/// A source record with this number says that the source will not come back.
+inline constexpr std::uint64_t source_finished = std::numeric_limits<std::uint64_t>::max();
+
+/// The start of a payload, as a plain struct. What the payload lacks is zero.
+template <class T>
+[[nodiscard]] T body_of(const Record& record) noexcept {
+  T body{};
+  std::memcpy(&body, record.payload().data(), std::min(sizeof(T), record.length()));
+  return body;
+}
+
+enum class Found { record, nothing, damage };
+
+/// Says what stands at `offset`, trusting none of it.
+[[nodiscard, gnu::always_inline]] inline Found examine(Bytes file, std::size_t offset) noexcept {
+  if (offset + sizeof(Record) > file.size()) return Found::damage;
+  const Record& record = Record::at(file.data() + offset);
+  const std::uint32_t head = record.load_head();
+  if ((head & Record::committed) == 0) return Found::nothing;
+  const std::size_t length = head & Record::length_mask;
+  const bool whole = offset + Record::stride_for(length) <= file.size() &&
+                     record.crc == detail::record_crc(head, record.key, record.index, record.time,
+                                                      record.payload().data(), length);
+  return whole ? Found::record : Found::damage;
+}
+
+/// A record of any kind but a message. Its payload is `body` and then `text`.
+struct Control {
+  RecordKind kind;
+  std::uint32_t key = 0;
+  Bytes body = {};
+  std::string_view text = {};
+
+  [[nodiscard]] std::size_t length() const noexcept { return body.size() + text.size(); }
+  [[nodiscard]] std::size_t stride() const noexcept { return Record::stride_for(length()); }
+  [[nodiscard]] std::size_t aligned_stride_max() const noexcept { return stride() + 56; }
+
+  /// `address` must have `stride()` zeroed bytes.
+  void write(std::byte* address, std::uint32_t index, TimeNs time, std::uint32_t hide,
+             std::uint32_t spacing_bytes = 0) const noexcept {
+    const Bytes rest = as_bytes(text);
+    std::copy(rest.begin(), rest.end(),
+              std::copy(body.begin(), body.end(), address + sizeof(Record)));
+    const std::uint32_t spacing = spacing_bytes / 8 << Record::spacing_shift;
+    detail::seal_record(address, Record::head_for(kind, length()) | spacing, length(), key, index,
+                        time, hide);
+  }
+};
+
+// Source and note records hold two values. `key` is the size of the first, and they are not keyed.
+[[nodiscard]] inline Control source_record(std::string_view name, const std::uint64_t& number) {
+  return {RecordKind::source, sizeof(number), std::as_bytes(std::span(&number, 1)), name};
+}
+[[nodiscard]] inline Control note_record(std::string_view name, std::string_view value) {
+  return {RecordKind::note, static_cast<std::uint32_t>(name.size()), as_bytes(name), value};
+}
+
+}  // namespace fanwire::journal

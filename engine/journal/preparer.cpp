@@ -1,0 +1,112 @@
+#include "journal/preparer.hpp"
+
+#include "base/error.hpp"
+
+namespace fanwire::journal {
+
+Preparer::Preparer(SegmentCache& segments, const Progress& progress, Options options,
+                   const base::Placement& placement, Log log)
+    : segments_(segments),
+      progress_(progress),
+      options_(std::move(options)),
+      log_(std::move(log)),
+      next_number_(options_.first) {
+  std::exception_ptr error;
+  // On a placed thread, so that the pages come from the sequencer's NUMA node.
+  placement
+      .start("fw-prepare",
+             [&] {
+               try {
+                 do {
+                   prepare_one();
+                 } while (chain_.size() * options_.segment_bytes < options_.prepare_bytes);
+               } catch (...) {
+                 error = std::current_exception();
+               }
+             })
+      .join();
+  if (error) {
+    stop();
+    std::rethrow_exception(error);
+  }
+  thread_ = placement.start("fw-prepare", [this] { run(); });
+}
+
+Preparer::~Preparer() { stop(); }
+
+void Preparer::stop() noexcept {
+  stopping_ = true;
+  thread_park_.fence_and_wake();
+  if (thread_.joinable()) thread_.join();
+  const std::scoped_lock lock(mutex_);
+  for (; !chain_.empty() && chain_.back()->blank(); chain_.pop_back()) {
+    segments_.directory().remove_file(Directory::segment_name(chain_.back()->number()));
+  }
+}
+
+bool Preparer::wanted() const noexcept {
+  return next_number_ <= std::max(progress_.newest_segment.load(), options_.first) + spares_;
+}
+
+void Preparer::run() {
+  // Nothing announces that a disk has room again.
+  constexpr std::chrono::milliseconds retry_after{100};
+  for (;;) {
+    thread_park_.await([&] { return stopping_ || wanted(); });
+    if (stopping_) return;
+    try {
+      prepare_one();
+      if (failure_.exchange(Status::ok) != Status::ok) {
+        log_(fmt::format("{}: the journal has room again", segments_.directory().stream()));
+      }
+      writer_park_.fence_and_wake();
+      options_.on_prepared();
+    } catch (const base::SystemError& error) {
+      const bool full = error.code() == ENOSPC || error.code() == EDQUOT;
+      if (failure_.exchange(full ? Status::disk_full : Status::journal_failed) == Status::ok) {
+        log_(fmt::format("{}: {}", segments_.directory().stream(), error.what()));
+      }
+      writer_park_.fence_and_wake();
+      thread_park_.await([&] { return stopping_.load(); }, base::SteadyClock::now() + retry_after);
+    }
+  }
+}
+
+void Preparer::prepare_one() {
+  auto segment = Segment::prepare(segments_.directory(), next_number_, options_.segment_bytes);
+  ++next_number_;
+  segments_.share(segment);
+  const std::scoped_lock lock(mutex_);
+  // order(prepared): hands the segment to the writer.
+  if (!chain_.empty()) chain_.back()->next.store(segment.get(), std::memory_order_release);
+  chain_.push_back(std::move(segment));
+}
+
+Status Preparer::await_next(const Segment& current) noexcept {
+  // order(prepared): pairs with prepare_one.
+  const auto ready = [&] { return current.next.load(std::memory_order_acquire) != nullptr; };
+  if (ready()) return Status::ok;
+  if (failure_ == Status::ok && spares_ < spares_max) ++spares_;
+  Status failure = Status::ok;
+  writer_park_.await([&] {
+    failure = failure_;
+    return ready() || failure != Status::ok;
+  });
+  return ready() ? Status::ok : failure;
+}
+
+std::shared_ptr<Segment> Preparer::find(SegmentNumber number) {
+  const std::scoped_lock lock(mutex_);
+  const std::size_t at = number - chain_.front()->number();
+  return at < chain_.size() ? chain_[at] : nullptr;
+}
+
+void Preparer::release_before(SegmentNumber number) {
+  std::vector<std::shared_ptr<Segment>> unmapped_outside_the_lock;
+  const std::scoped_lock lock(mutex_);
+  for (; chain_.size() > 1 && chain_.front()->number() < number; chain_.pop_front()) {
+    unmapped_outside_the_lock.push_back(std::move(chain_.front()));
+  }
+}
+
+}  // namespace fanwire::journal

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "base/park.hpp"
+#include "base/placement.hpp"
+#include "journal/progress.hpp"
+#include "journal/segment_cache.hpp"
+
+namespace fanwire::journal {
+
+/// Keeps segments ready ahead of the writer, on a thread of its own, and owns the writable ones.
+class Preparer {
+ public:
+  struct Options {
+    SegmentNumber first;
+    std::size_t segment_bytes;
+    std::size_t prepare_bytes;
+    std::function<void()> on_prepared;  ///< Called for those made after the start.
+  };
+
+  /// Returns once the first segments are ready. Throws Error if they cannot be made.
+  Preparer(SegmentCache& segments, const Progress& progress, Options options,
+           const base::Placement& placement, Log log);
+  ~Preparer();
+
+  /// For the writer: waits, if it must, until `current.next` is set.
+  Status await_next(const Segment& current) noexcept;
+  /// For the writer: it has moved to Progress::newest_segment.
+  void replenish() noexcept { thread_park_.fence_and_wake(); }
+
+  /// Null once released.
+  [[nodiscard]] std::shared_ptr<Segment> find(SegmentNumber number);
+  void release_before(SegmentNumber number);
+  /// Ends the thread and removes the segments that were never started.
+  void stop() noexcept;
+
+ private:
+  static constexpr SegmentNumber spares_max = 4;
+
+  void run();
+  void prepare_one();
+  [[nodiscard]] bool wanted() const noexcept;
+
+  SegmentCache& segments_;
+  const Progress& progress_;
+  Options options_;
+  Log log_;
+  SegmentNumber next_number_;
+
+  std::mutex mutex_;
+  std::deque<std::shared_ptr<Segment>> chain_;
+
+  std::atomic<SegmentNumber> spares_{1};  // Grows when the writer has had to wait.
+  std::atomic<Status> failure_{Status::ok};
+  std::atomic<bool> stopping_{false};
+  base::ParkWord thread_park_;
+  base::ParkWord writer_park_;
+  std::thread thread_;
+};
+
+}  // namespace fanwire::journal

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <atomic>
+
+#include "base/shared_pair.hpp"
+#include "journal/format.hpp"
+
+namespace fanwire::journal {
+
+using SharedMark = base::SharedPair<Mark>;
+
+/// How far the journal reaches. An engine shares it with its clients, read-only.
+struct Progress {
+  /// The end of what is committed. The writer stores it just after each commit.
+  alignas(128) SharedMark tail;
+  /// Stored before the end mark that leads to that segment.
+  alignas(128) std::atomic<SegmentNumber> newest_segment{0};
+  /// The flusher writes these two.
+  alignas(128) std::atomic<SegmentNumber> oldest_segment{1};
+  std::atomic<Sequence> durable_sequence{0};
+};
+static_assert(sizeof(Progress) == 384);
+
+}  // namespace fanwire::journal

@@ -1,0 +1,110 @@
+#include "journal/segment.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "base/error.hpp"
+
+namespace fanwire::journal {
+namespace {
+
+std::uint32_t crc_of(const SegmentHeader& header) noexcept {
+  return ~detail::crc32c_wide(~0U, base::bytes_of(header).data(), offsetof(SegmentHeader, crc));
+}
+
+Signature signature_of(const Directory& directory, SegmentNumber number) {
+  return {.segment = number, .stream_id = directory.stream_id()};
+}
+
+void allocate(const base::Fd& file, std::size_t offset, std::size_t size) {
+  errno = posix_fallocate(file.get(), static_cast<off_t>(offset), static_cast<off_t>(size));
+  if (errno != 0) base::fail_errno("cannot reserve {} bytes for the journal", size);
+}
+
+}  // namespace
+
+Segment::Segment(SegmentNumber number, base::Fd file, base::Access access)
+    : number_(number), mapping_(file, file.size(), access) {
+  mapping_.advise(MADV_HUGEPAGE, 0, mapping_.size());
+  if (access == base::Access::write) file_ = std::move(file);
+}
+
+std::shared_ptr<Segment> Segment::prepare(const Directory& directory, SegmentNumber number,
+                                          std::size_t size) {
+  const std::string draft = "segment.new";
+  directory.remove_file(draft);
+  try {
+    base::Fd file = directory.open_file(draft, O_RDWR | O_CREAT | O_EXCL);
+    allocate(file, 0, size);
+    auto segment = std::make_shared<Segment>(number, std::move(file), base::Access::write);
+    // Reading ahead would only zero pages before the loop gets to them.
+    segment->mapping_.advise(MADV_RANDOM, 0, size);
+    if (!segment->mapping_.populate(base::Access::write, 0, size)) {
+      if (errno == EFAULT) errno = ENOSPC;  // What would have been SIGBUS.
+      base::fail_errno("cannot prepare {}", directory.path_of(Directory::segment_name(number)));
+    }
+    segment->mapping_.as<SegmentHeader>()->signature = signature_of(directory, number);
+    directory.rename_file(draft, Directory::segment_name(number));
+    return segment;
+  } catch (...) {
+    directory.remove_file(draft);
+    throw;
+  }
+}
+
+std::shared_ptr<Segment> Segment::open(const Directory& directory, SegmentNumber number,
+                                       base::Access access) {
+  base::Fd file = directory.open_file(Directory::segment_name(number),
+                                      access == base::Access::write ? O_RDWR : O_RDONLY);
+  if (!file || file.size() < first_record_offset || file.size() > segment_bytes_max) return nullptr;
+  auto segment = std::make_shared<Segment>(number, std::move(file), access);
+  return segment->header().signature == signature_of(directory, number) ? segment : nullptr;
+}
+
+bool Segment::blank() const noexcept {
+  // order(start): pairs with `start`, so the rest of the header is there.
+  return __atomic_load_n(&header().first_sequence, __ATOMIC_ACQUIRE) == 0;
+}
+
+bool Segment::started() const noexcept { return !blank() && header().crc == crc_of(header()); }
+
+void Segment::start(Sequence first_sequence, std::uint64_t bytes_before,
+                    TimeNs time_before) noexcept {
+  auto& stored = *mapping_.as<SegmentHeader>();
+  stored.bytes_before = bytes_before;
+  stored.time_before = time_before;
+  stored.crc = crc_of({stored.signature, first_sequence, bytes_before, time_before, 0});
+  // order(start): last, so that a kill leaves the segment either blank or whole.
+  __atomic_store_n(&stored.first_sequence, first_sequence, __ATOMIC_RELEASE);
+}
+
+void Segment::write_end_mark(std::uint32_t offset, Sequence next_sequence, TimeNs time) noexcept {
+  const auto index = static_cast<std::uint32_t>(next_sequence - first_sequence());
+  Control{RecordKind::end}.write(data() + offset, index, time, Record::committed);
+  detail::commit_record(data() + offset);
+}
+
+void Segment::close_at(std::uint32_t offset, Sequence next_sequence, TimeNs time) {
+  allocate(file_, offset, sizeof(Record));  // A copy of the journal may have a hole here.
+  const std::size_t end = offset + sizeof(Record);
+  if (end <= size()) write_end_mark(offset, next_sequence, time);
+  if (end < size()) {
+    // Only space is at stake, so a file system that cannot do it is no fault.
+    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(end),
+              static_cast<off_t>(size() - end));
+  }
+}
+
+void Segment::begin_flush() const noexcept {
+  sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+void Segment::flush(std::uint32_t from, std::uint32_t to) const {
+  // By range: fdatasync would also write out, and write-protect, every prepared page.
+  from -= from % static_cast<std::uint32_t>(base::page_bytes);
+  if (to > from && msync(data() + from, to - from, MS_SYNC) != 0) {
+    base::fail_errno("cannot flush {}", Directory::segment_name(number_));
+  }
+}
+
+}  // namespace fanwire::journal

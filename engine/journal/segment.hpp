@@ -1,0 +1,66 @@
+// One mapped file of the journal.
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "base/mapping.hpp"
+#include "journal/directory.hpp"
+
+namespace fanwire::journal {
+
+class Segment {
+ public:
+  /// Makes a new file whose blocks are allocated and whose pages are mapped for writing, so that
+  /// appending can neither fault nor meet a full disk. Throws base::SystemError.
+  static std::shared_ptr<Segment> prepare(const Directory& directory, SegmentNumber number,
+                                          std::size_t size);
+  /// Null if the file is missing, or is not that segment of this stream.
+  static std::shared_ptr<Segment> open(const Directory& directory, SegmentNumber number,
+                                       base::Access access = base::Access::read);
+
+  Segment(SegmentNumber number, base::Fd file, base::Access access);
+
+  [[nodiscard]] SegmentNumber number() const noexcept { return number_; }
+  [[nodiscard]] std::byte* data() const noexcept { return mapping_.data(); }
+  [[nodiscard]] std::uint32_t size() const noexcept {
+    return static_cast<std::uint32_t>(mapping_.size());
+  }
+  [[nodiscard]] Bytes bytes() const noexcept { return {data(), size()}; }
+  [[nodiscard]] const Record& record(std::uint32_t offset) const noexcept {
+    return Record::at(data() + offset);
+  }
+  [[nodiscard]] const base::Mapping& mapping() const noexcept { return mapping_; }
+
+  /// True once the writer has come to it, if its header is sound.
+  [[nodiscard]] bool started() const noexcept;
+  /// True if the writer has not come to it.
+  [[nodiscard]] bool blank() const noexcept;
+  [[nodiscard]] const SegmentHeader& header() const noexcept {
+    return *mapping_.as<SegmentHeader>();
+  }
+  [[nodiscard]] Sequence first_sequence() const noexcept { return header().first_sequence; }
+  /// The size of every record that the journal has ever held before `offset`.
+  [[nodiscard]] std::uint64_t bytes_until(std::uint32_t offset) const noexcept {
+    return header().bytes_before + offset - first_record_offset;
+  }
+
+  // For the writer and its helpers.
+
+  void start(Sequence first_sequence, std::uint64_t bytes_before, TimeNs time_before) noexcept;
+  void write_end_mark(std::uint32_t offset, Sequence next_sequence, TimeNs time) noexcept;
+  /// Writes the end mark and frees the disk after it. The file keeps its size, as readers map it.
+  void close_at(std::uint32_t offset, Sequence next_sequence, TimeNs time);
+  void begin_flush() const noexcept;
+  void flush(std::uint32_t from, std::uint32_t to) const;
+
+  /// The segment prepared after this one, so that the writer can move on without a lock.
+  std::atomic<Segment*> next{nullptr};
+
+ private:
+  SegmentNumber number_;
+  base::Mapping mapping_;
+  base::Fd file_;  // Only the writer keeps it.
+};
+
+}  // namespace fanwire::journal

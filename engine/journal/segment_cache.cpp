@@ -1,0 +1,52 @@
+#include "journal/segment_cache.hpp"
+
+namespace fanwire::journal {
+
+std::shared_ptr<Segment> SegmentCache::find(SegmentNumber number) {
+  std::shared_ptr<Segment> segment;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto known = mapped_.find(number); known != mapped_.end()) {
+      segment = known->second.lock();
+    }
+  }
+  // One that was mapped ahead and never started may since have been replaced by a later engine.
+  if (segment && segment->started()) return segment;
+  segment = Segment::open(directory_, number);
+  if (!segment || !segment->started()) return nullptr;
+  share(segment);
+
+  std::shared_ptr<Segment> unmapped_outside_the_lock;
+  const std::scoped_lock lock(mutex_);
+  recent_.push_back(segment);
+  if (recent_.size() > recent_max) {
+    unmapped_outside_the_lock = std::move(recent_.front());
+    recent_.pop_front();
+  }
+  return segment;
+}
+
+std::shared_ptr<Segment> SegmentCache::find_first(SegmentNumber from, SegmentNumber last) {
+  if (from > last) return nullptr;
+  if (auto segment = find(from)) return segment;
+  for (const SegmentNumber number : directory_.segments()) {
+    if (number < from || number > last) continue;
+    if (auto segment = find(number)) return segment;
+  }
+  return nullptr;
+}
+
+void SegmentCache::share(const std::shared_ptr<Segment>& segment) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(mapped_, [](const auto& entry) { return entry.second.expired(); });
+  mapped_[segment->number()] = segment;
+}
+
+void SegmentCache::release_before(SegmentNumber number) {
+  std::deque<std::shared_ptr<Segment>> unmapped_outside_the_lock;
+  const std::scoped_lock lock(mutex_);
+  unmapped_outside_the_lock = recent_;
+  std::erase_if(recent_, [&](const auto& segment) { return segment->number() < number; });
+}
+
+}  // namespace fanwire::journal

@@ -1,0 +1,132 @@
+#include "journal/summary.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace fanwire::journal {
+
+Summary::Stop Summary::advance(SegmentCache& segments, Place limit, KeyDictionary* keys) {
+  for (;;) {
+    // A new stream's summary stands in segment 0, which never exists.
+    const SegmentNumber number = segment_of(mark.place);
+    if (const auto segment = segments.find(number)) {
+      const Stop stop = advance_within(*segment, limit, keys);
+      if (stop != Stop::end_mark) return stop;
+    }
+    const Place start = place_at(number + 1, first_record_offset);
+    if (start > limit) return Stop::limit;
+    const auto next = segments.find(number + 1);
+    if (!next) return Stop::end_mark;
+    mark = {start, next->first_sequence()};
+  }
+}
+
+Summary::Stop Summary::advance_within(const Segment& segment, Place limit, KeyDictionary* keys) {
+  const std::uint64_t end = limit - place_at(segment.number(), 0);
+  std::uint32_t offset = offset_of(mark.place);
+  std::uint64_t messages = 0;
+  TimeNs latest = time;
+  const auto stop_for = [&](Stop reason) {
+    count_messages(messages);
+    mark.place = place_at(segment.number(), offset);
+    time = latest;
+    return reason;
+  };
+  while (offset < end) {
+    if (keys != nullptr) {
+      const Found found = examine(segment.bytes(), offset);
+      if (found != Found::record) {
+        return stop_for(found == Found::nothing ? Stop::open_end : Stop::damage);
+      }
+    }
+    const Record& record = segment.record(offset);
+    __builtin_prefetch(segment.data() + offset + 2048);
+    if (offset + record.stride() > end) break;
+    if (Record::is_message(record.head)) [[likely]] {
+      ++messages;
+      latest = record.time;
+    } else if (record.kind() == RecordKind::end) {
+      return stop_for(Stop::end_mark);
+    } else {
+      count_messages(std::exchange(messages, 0));
+      apply(record);
+      if (keys != nullptr && record.kind() == RecordKind::key && record.key >= keys->size()) {
+        if (record.key > keys->size()) {
+          base::fail("the names of keys {} to {} are lost: the file 'keys' is damaged or missing",
+                     keys->size(), record.key - 1);
+        }
+        keys->add(as_text(record.payload()));
+      }
+    }
+    offset += record.stride();
+  }
+  return stop_for(Stop::limit);
+}
+
+void Summary::count_messages(std::uint64_t count) {
+  mark.sequence += count;
+  if (const auto source = sources_.find(current_source_); source != sources_.end()) {
+    source->second.next_number += count;
+  }
+}
+
+void Summary::apply(const Record& record) {
+  const std::string_view payload = as_text(record.payload());
+  const std::size_t split = std::min<std::size_t>(record.key, payload.size());
+  switch (record.kind()) {
+    case RecordKind::key:
+      key_count = std::max(key_count, record.key + 1);
+      break;
+    case RecordKind::gap:
+      if (const auto source = sources_.find(current_source_); source != sources_.end()) {
+        const auto gap = body_of<GapBody>(record);
+        source->second.next_number = gap.first_number + gap.count;
+      }
+      break;
+    case RecordKind::source:
+      begin_source(payload.substr(split), body_of<std::uint64_t>(record));
+      break;
+    case RecordKind::note:
+      if (const std::string name(payload.substr(0, split)); split == payload.size()) {
+        notes_.erase(name);
+      } else {
+        notes_[name] = payload.substr(split);
+      }
+      break;
+    default:
+      break;
+  }
+}
+
+void Summary::begin_source(std::string_view name, std::uint64_t next_number) {
+  current_source_ = name;
+  if (name.empty() || next_number == source_finished) {
+    sources_.erase(current_source_);
+    return;
+  }
+  sources_[current_source_] = {next_number, ++turns_};
+  if (sources_.size() > sources_max) {
+    sources_.erase(std::min_element(sources_.begin(), sources_.end(), [](auto& a, auto& b) {
+      return a.second.turn < b.second.turn;
+    }));
+  }
+}
+
+Recovered Summary::recovered() const {
+  Recovered recovered{{}, notes_};
+  for (const auto& [name, source] : sources_) recovered.sources[name] = source.next_number;
+  return recovered;
+}
+
+void Summary::list_records(const std::function<void(const Control&)>& visit) const {
+  std::map<std::uint64_t, Control> by_turn;
+  for (const auto& [name, source] : sources_) {
+    by_turn.emplace(source.turn, source_record(name, source.next_number));
+  }
+  for (const auto& [turn, record] : by_turn) visit(record);
+  if (!sources_.contains(current_source_)) visit(source_record({}, 0));
+  for (const auto& [name, value] : notes_) visit(note_record(name, value));
+}
+
+}  // namespace fanwire::journal

@@ -1,0 +1,55 @@
+// What the records up to some point add up to, and must outlive them.
+#pragma once
+
+#include <map>
+
+#include "fanwire/stream.hpp"
+#include "journal/key_dictionary.hpp"
+#include "journal/segment_cache.hpp"
+
+namespace fanwire::journal {
+
+class Summary {
+ public:
+  /// Why `advance` stopped.
+  enum class Stop {
+    limit,
+    open_end,  ///< Nothing more is committed.
+    end_mark,  ///< No segment follows.
+    damage,
+  };
+
+  /// The oldest are forgotten beyond this. Only killed publishers and old sessions pile up.
+  static constexpr std::size_t sources_max = 16'384;
+
+  /// Takes in the records that end by `limit`. With `keys` it is reading what another process left:
+  /// it checks every record, and adds the keys that it meets.
+  Stop advance(SegmentCache& segments, Place limit, KeyDictionary* keys);
+  /// Takes in one control record.
+  void apply(const Record& record);
+
+  [[nodiscard]] Recovered recovered() const;
+  /// The control records that would rebuild the sources and notes.
+  void list_records(const std::function<void(const Control&)>& visit) const;
+
+  Mark mark;
+  TimeNs time = 0;  ///< Of the last message.
+  std::uint32_t key_count = 1;
+
+ private:
+  struct Source {
+    std::uint64_t next_number;
+    std::uint64_t turn;  // Higher for those that began more recently.
+  };
+
+  Stop advance_within(const Segment& segment, Place limit, KeyDictionary* keys);
+  void begin_source(std::string_view name, std::uint64_t next_number);
+  void count_messages(std::uint64_t count);
+
+  std::map<std::string, Source, std::less<>> sources_;
+  std::string current_source_;
+  std::uint64_t turns_ = 0;
+  std::map<std::string, std::string, std::less<>> notes_;
+};
+
+}  // namespace fanwire::journal

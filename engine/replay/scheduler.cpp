@@ -1,0 +1,206 @@
+#include "replay/scheduler.hpp"
+
+#include "base/error.hpp"
+
+namespace fanwire::replay {
+
+using fanout::Identity;
+using Outcome = Publisher::Outcome;
+using State = Subscription::State;
+
+Scheduler::Scheduler(Journal journal, fanout::Fanout& fanout, const base::Placement& placement,
+                     Log log)
+    : journal_(journal), fanout_(fanout), log_(std::move(log)), page_reader_(placement) {
+  epoll_.add(fanout_.returns().event, base::Epoll::signals, own_token);
+  thread_ = placement.start("fw-replay", [this] { run(); });
+}
+
+Scheduler::~Scheduler() {
+  stopping_ = true;
+  base::signal_eventfd(fanout_.returns().event);
+  thread_.join();
+}
+
+void Scheduler::listen(const ring::Outlet& outlet, const base::Fd& idle) {
+  epoll_.add(idle, base::Epoll::signals, outlet.number);
+}
+
+void Scheduler::post(std::function<void()> task) {
+  {
+    const std::scoped_lock lock(mutex_);
+    tasks_.push_back(std::move(task));
+  }
+  base::signal_eventfd(fanout_.returns().event);
+}
+
+void Scheduler::add(std::shared_ptr<Subscription> subscription) {
+  post([this, subscription = std::move(subscription)] {
+    by_slot_[slot_of(subscription->identity)] = subscription;
+    runnable_.push_back(subscription->identity);
+  });
+}
+
+void Scheduler::remove(Identity identity) {
+  post([this, identity] {
+    if (const Subscription* subscription = find(identity)) {
+      parked_.erase({subscription->outlet->number, identity});
+      by_slot_.erase(slot_of(identity));
+    }
+  });
+}
+
+Subscription* Scheduler::find(Identity identity) const {
+  const auto found = by_slot_.find(slot_of(identity));
+  return found != by_slot_.end() && found->second->identity == identity ? found->second.get()
+                                                                        : nullptr;
+}
+
+void Scheduler::run() {
+  while (!stopping_) {
+    collect_work(runnable_.empty() ? -1 : 0);
+    if (runnable_.empty()) continue;
+    Subscription* const subscription = find(runnable_.front());
+    runnable_.pop_front();
+    if (subscription != nullptr) take_turn(*subscription);
+  }
+}
+
+void Scheduler::collect_work(int timeout_ms) {
+  for (const epoll_event& event : epoll_.wait(timeout_ms)) {
+    if (event.data.u64 != own_token) {
+      const auto outlet = static_cast<std::uint32_t>(event.data.u64);
+      for (auto at = parked_.lower_bound({outlet, Identity::none});
+           at != parked_.end() && at->first == outlet;) {
+        // The consumer cleared the word of the ring that it meant.
+        const bool notified = !find(at->second)->ring.cursors->producer_park.parked();
+        if (notified) runnable_.push_back(at->second);
+        at = notified ? parked_.erase(at) : std::next(at);
+      }
+      continue;
+    }
+    std::vector<std::function<void()>> tasks;
+    {
+      const std::scoped_lock lock(mutex_);
+      tasks.swap(tasks_);
+    }
+    for (const auto& task : tasks) task();
+    fanout_.returns().slots.drain([this](std::uint32_t slot) { take_back(slot); });
+  }
+}
+
+void Scheduler::take_back(std::uint32_t slot) {
+  const auto found = by_slot_.find(slot);
+  // order(lease): pairs with Dispatcher::hand_back.
+  if (found == by_slot_.end() ||
+      !found->second->lease.returned.exchange(false, std::memory_order_acquire)) {
+    return;
+  }
+  Subscription& subscription = *found->second;
+  subscription.publisher.resume(subscription.lease.resume);
+  subscription.replayed_until = subscription.publisher.next_sequence();
+  if (subscription.state.exchange(State::replay) == State::live) subscription.fallbacks.add();
+  runnable_.push_back(subscription.identity);
+}
+
+void Scheduler::take_turn(Subscription& subscription) {
+  fanout::Lease& lease = subscription.lease;
+  if (!lease.ring.free_entries()) {
+    evictions_.add();
+    subscription.evict();
+    return;
+  }
+  const std::uint32_t written_before = lease.ring.written();
+  std::uint32_t written = written_before;
+  const Outcome outcome = advance(subscription, written);
+  subscription.replayed_until = subscription.publisher.next_sequence();
+  if (written != written_before) {
+    if (lease.bell_index) lease.outlet->replay_bell.ring(*lease.bell_index, written);
+    lease.outlet->page->park.fence_and_wake(lease.outlet->event);
+  }
+
+  switch (outcome) {
+    case Outcome::more:
+      runnable_.push_back(subscription.identity);
+      return;
+    case Outcome::cold:
+      page_reader_.read(subscription.publisher.cold_pages(), [this, id = subscription.identity] {
+        post([this, id] { runnable_.push_back(id); });
+      });
+      return;
+    case Outcome::ring_full:
+      park(subscription);
+      return;
+    case Outcome::finished:
+      subscription.state = State::finished;
+      [[fallthrough]];
+    case Outcome::at_tail:
+      subscription.publisher.rest();
+  }
+}
+
+Outcome Scheduler::advance(Subscription& subscription, std::uint32_t& written) {
+  Publisher& publisher = subscription.publisher;
+  ring::Producer& ring = subscription.lease.ring;
+  Outcome outcome = Outcome::finished;
+  try {
+    KeySet::Turn keys = publisher.begin_turn(key_set_);
+    const journal::Mark tail = journal_.progress.tail.load();
+    outcome = publisher.step(keys, tail);
+    if (outcome == Outcome::at_tail) {
+      if (publisher.filter().everything() && publisher.has_begun(tail)) {
+        ring.commit_event(ring::Kind::follow, tail.place, tail.sequence);
+        subscription.state = State::following;
+      } else if (!ring.has_room(ring::notify_every)) {
+        outcome = Outcome::ring_full;  // The sequencer would only hand it straight back.
+      } else {
+        return hand_over(subscription, keys, written);
+      }
+    }
+  } catch (const Error& error) {
+    log_(fmt::format("{}: a replay failed: {}", journal_.segments.directory().stream(),
+                     error.what()));
+    ring.commit_event(ring::Kind::failed, 0, publisher.next_sequence());
+  }
+  written = ring.written();
+  return outcome;
+}
+
+// The sequencer may have moved on since, and it will not wait. So it replays that remainder itself,
+// if it is small, and takes the ring at the very record where it stands.
+Outcome Scheduler::hand_over(Subscription& subscription, KeySet::Turn& keys,
+                             std::uint32_t& written) {
+  Publisher& publisher = subscription.publisher;
+  ring::Producer& ring = subscription.lease.ring;
+  Outcome outcome = Outcome::finished;
+  fanout_.with_dispatcher([&](fanout::Dispatcher& dispatcher) {
+    if (!dispatcher.slots().holds(subscription.identity)) return;
+    const journal::Mark position = dispatcher.position();
+    outcome = publisher.last_step(keys, position);
+    const bool begun = publisher.has_begun(position);
+    if (outcome == Outcome::at_tail && begun && publisher.filter().everything()) {
+      outcome = Outcome::more;
+    }
+    const bool adopt = outcome == Outcome::at_tail;
+    if (adopt && begun && !std::exchange(subscription.told_caught_up, true)) {
+      ring.commit_event(ring::Kind::caught_up, position.place, position.sequence);
+    }
+    written = ring.written();
+    if (!adopt) return;
+    if (begun) subscription.state = State::live;
+    dispatcher.adopt(subscription.identity, begun,
+                     begun ? publisher.bounds().until.sequence : publisher.next_sequence());
+  });
+  return outcome;
+}
+
+void Scheduler::park(Subscription& subscription) {
+  if (!subscription.lease.ring.park()) {
+    runnable_.push_back(subscription.identity);
+    return;
+  }
+  subscription.publisher.rest();
+  parked_.emplace(subscription.outlet->number, subscription.identity);
+  parks_.add();
+}
+
+}  // namespace fanwire::replay

@@ -1,0 +1,79 @@
+// What clients and the engine say on the control socket. The engine greets each connection with a
+// Reply that carries the stream's SharedState and key names, then answers each Request with one.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "fanwire/inspect.hpp"
+#include "journal/progress.hpp"
+
+namespace fanwire::stream {
+
+inline constexpr const char* socket_name = "control";
+
+/// Covers these messages and every layout in shared memory.
+inline constexpr std::uint32_t protocol_version = 1;
+
+/// What an engine shares with all its clients, read-only.
+struct SharedState {
+  journal::Progress journal;
+  /// Live rings hold all that they want of the records before this.
+  alignas(128) journal::SharedMark fanned_out;
+};
+static_assert(sizeof(SharedState) == 512);
+
+/// Text in a field of fixed size.
+template <std::size_t Capacity>
+struct Text {
+  Text() = default;
+  Text(std::string_view text)
+      : size(static_cast<std::uint32_t>(text.copy(bytes.data(), Capacity))) {}
+  [[nodiscard]] std::string_view view() const {
+    return {bytes.data(), std::min<std::size_t>(size, Capacity)};
+  }
+
+  std::uint32_t size = 0;
+  std::array<char, Capacity> bytes{};
+};
+
+struct Request {
+  enum class Kind : std::uint32_t {
+    /// With a PollerPage and an idle eventfd. The reply may carry the descriptor to wait on.
+    attach_poller = 1,
+    /// With a ring and an encoded filter. It replaces any subscription of the same index.
+    subscribe,
+    unsubscribe,
+    /// With a PublishRing and an eventfd.
+    attach_publisher,
+    /// The engine then sends an empty Reply for each segment that it prepares.
+    watch_segments,
+    /// The reply carries a file with an encoded StreamStat.
+    stat,
+  };
+  enum Flags : std::uint32_t { sleeps = 1, wants_descriptor = 2, wants_bell = 4 };
+
+  Kind kind{};
+  std::uint32_t flags = 0;
+  std::uint64_t id = 0;  // A subscription's index within its poller, or a publisher's id.
+  journal::Mark from = {};
+  journal::Mark until = {};
+  Text<252> name = {};
+};
+static_assert(sizeof(Request) == 304);
+
+struct Reply {
+  enum class Verdict : std::uint32_t { ok, refused, try_again };
+
+  std::uint32_t version = protocol_version;
+  Verdict verdict = Verdict::ok;
+  std::uint64_t engine_id = 0;
+  std::uint32_t sequencer_sleeps = 0;
+  Text<400> reason = {};
+};
+static_assert(sizeof(Reply) == 424);
+
+[[nodiscard]] std::string encode(const StreamStat& stat);
+[[nodiscard]] StreamStat decode_stat(std::string_view encoded);
+
+}  // namespace fanwire::stream

@@ -1,0 +1,107 @@
+#include "stream/sequencer.hpp"
+
+namespace fanwire::stream {
+
+Sequencer::Sequencer(detail::AppendPoint& point, journal::Writer& writer,
+                     journal::KeyDictionary& keys, fanout::Fanout& fanout) noexcept
+    : point_(point),
+      writer_(writer),
+      keys_(keys),
+      fanout_(fanout),
+      selected_at_(writer.next_sequence()) {
+  own_.name.reserve(key_bytes_max);
+  point_.key_count = keys_.size();
+  update_limit();
+}
+
+// With no room left, a Batch's next message comes to make_room, which names the source first.
+void Sequencer::update_limit() noexcept {
+  point_.limit = selected_ == journalled_ ? writer_.limit() : point_.next;
+}
+
+void Sequencer::commit() noexcept {
+  if (point_.next == point_.burst) return;
+  detail::commit_record(point_.burst);
+  deliver();
+}
+
+Status Sequencer::reserve(std::size_t stride) noexcept {
+  const journal::Control source = journal::source_record(selected_->name, selected_->next_number);
+  const bool unnamed = selected_ != journalled_;
+  if (!writer_.has_room(stride + (unnamed ? source.aligned_stride_max() : 0))) {
+    commit();
+    const Status status = writer_.roll();
+    if (status != Status::ok) return status;
+  }
+  if (unnamed) writer_.append(source);
+  journalled_ = selected_;
+  update_limit();
+  return Status::ok;
+}
+
+Status Sequencer::append(const journal::Control& record) noexcept {
+  const Status status = reserve(record.aligned_stride_max());
+  if (status == Status::ok) writer_.append(record);
+  return status;
+}
+
+Status Sequencer::make_room(KeyId key, std::size_t size) noexcept {
+  if (size > payload_bytes_max) return Status::payload_too_large;
+  if (static_cast<std::uint32_t>(key) >= keys_.size()) return Status::unknown_key;
+  return reserve(journal::Record::stride_for(size));
+}
+
+Status Sequencer::define_key(std::string_view text, KeyId& id) noexcept {
+  if (text.size() > key_bytes_max) return Status::key_too_long;
+  if (!keys_.has_room_for(text)) return Status::too_many_keys;
+  const Status status = append({journal::RecordKind::key, keys_.size(), {}, text});
+  if (status != Status::ok) return status;
+  id = keys_.add(text);
+  point_.key_count = keys_.size();
+  return Status::ok;
+}
+
+Status Sequencer::begin_source(std::string_view name, std::uint64_t next_number) noexcept {
+  if (name.size() > key_bytes_max) return Status::key_too_long;
+  own_.name = name;
+  own_.next_number = next_number;
+  selected_at_ = writer_.next_sequence();
+  journalled_ = nullptr;
+  update_limit();
+  return reserve(0);
+}
+
+Status Sequencer::append_gap(std::uint64_t first_number, std::uint64_t count) noexcept {
+  if (count == 0) return Status::ok;
+  const journal::GapBody gap{first_number, count};
+  const Status status = append({journal::RecordKind::gap, 0, base::bytes_of(gap)});
+  if (status != Status::ok) return status;
+  own_.next_number = first_number + count;
+  selected_at_ = writer_.next_sequence();
+  return Status::ok;
+}
+
+Status Sequencer::append_note(std::string_view name, std::string_view value) noexcept {
+  if (name.size() > key_bytes_max) return Status::key_too_long;
+  if (value.size() > payload_bytes_max) return Status::payload_too_large;
+  return append(journal::note_record(name, value));
+}
+
+void Sequencer::select(Source* source) noexcept {
+  const Sequence now = writer_.next_sequence();
+  selected_->next_number += now - std::exchange(selected_at_, now);
+  selected_ = source != nullptr ? source : &own_;
+  update_limit();
+}
+
+void Sequencer::finish(Source& source) noexcept {
+  source.next_number = journal::source_finished;
+  journalled_ = nullptr;
+  select(&source);
+  // On a full disk the source stays in the journal's list, which only costs its place there.
+  if (reserve(0) == Status::ok) commit();
+  journalled_ = nullptr;
+  select(nullptr);
+}
+
+}  // namespace fanwire::stream
