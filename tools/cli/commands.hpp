@@ -9,6 +9,7 @@ namespace fanwire::cli {
 
 std::unique_ptr<Command> make_demo();
 std::unique_ptr<Command> make_serve();
+std::unique_ptr<Command> make_import();
 std::unique_ptr<Command> make_pub();
 std::unique_ptr<Command> make_sub();
 std::unique_ptr<Command> make_range();
@@ -19,6 +20,7 @@ inline std::vector<CommandEntry> make_commands() {
   std::vector<CommandEntry> all;
   all.push_back({"demo", "Run a feed through DPDK to subscribers, and check it", make_demo()});
   all.push_back({"serve", "Host streams, with or without a feed, until stopped", make_serve()});
+  all.push_back({"import", "Append ITCH files and captures to a stream", make_import()});
   all.push_back({"pub", "Publish lines of KEY<TAB>PAYLOAD from standard input", make_pub()});
   all.push_back({"sub", "Print a stream's messages, stored and live", make_sub()});
   all.push_back({"range", "Show which messages a stream's journal holds", make_range()});

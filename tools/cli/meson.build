@@ -7,6 +7,7 @@ cli_sources = files(
   'demo_tally.cpp',
   'escape.cpp',
   'feed_text.cpp',
+  'import.cpp',
   'key_list.cpp',
   'line_reader.cpp',
   'main.cpp',

@@ -1,0 +1,277 @@
+"""`fanwire import`, on real data against its manifest and on synthetic files."""
+
+import collections
+import gzip
+import hashlib
+import json
+import os
+import resource
+import signal
+import struct
+import subprocess
+import time
+
+import pytest
+from harness import PATIENCE_S, data_file
+
+TOPS = "iex_tops16_20260713.pcap.gz"
+DEEP = "iex_deep10_20231002.pcap.gz"
+RESTARTS = "iex_deep10_20170425_testfeed.pcap.gz"
+DIRECTORY = "itch50_20191230_directory.itch"
+SIMULATED = "itch50_ritch_simulated.itch.gz"
+
+
+def manifest():
+    return {e["name"]: e for e in json.loads(data_file("MANIFEST.json").read_text())["files"]}
+
+
+def digest(fanwire, stream="s"):
+    messages = fanwire.run("sub", stream, "--until", "end", "--format", "binaryfile", status=None)
+    return hashlib.sha256(messages.out).hexdigest()
+
+
+def count(fanwire, stream="s"):
+    return fanwire.run("range", stream, "--json").json()["last_seq"]
+
+
+def rows(fanwire, stream="s"):
+    """Sequence, time, key and payload."""
+    output = fanwire.run("sub", stream, "--until", "end", "--format", "tsv", status=None).out
+    return [line.split(b"\t") for line in output.split(b"\n")[:-1]]
+
+
+def frames_of(name):
+    """(seconds, microseconds, frame) from a gzipped little-endian pcap."""
+    data, at, frames = gzip.decompress(data_file(name).read_bytes()), 24, []
+    while at < len(data):
+        seconds, micros, size, _ = struct.unpack_from("<4I", data, at)
+        at += 16 + size
+        frames.append((seconds, micros, data[at - size:at]))
+    return frames
+
+
+def pcap(frames, order="<", nanoseconds=False, link=1):
+    magic, scale = (0xA1B23C4D, 1000) if nanoseconds else (0xA1B2C3D4, 1)
+    return struct.pack(order + "IHH4I", magic, 2, 4, 0, 0, 65535, link) + b"".join(
+        struct.pack(order + "4I", s, us * scale, len(f), len(f)) + f for s, us, f in frames
+    )
+
+
+def pcapng(frames):
+    def block(kind, body):
+        body += bytes(-len(body) % 4)
+        return struct.pack("<II", kind, len(body) + 12) + body + struct.pack("<I", len(body) + 12)
+
+    blocks = [block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))]
+    blocks.append(block(1, struct.pack("<HHI", 1, 0, 65535)))
+    for s, us, f in frames:
+        high, low = divmod(s * 10**6 + us, 1 << 32)
+        blocks.append(block(6, struct.pack("<5I", 0, high, low, len(f), len(f)) + f))
+    return b"".join(blocks)
+
+
+def zstd(data):
+    return subprocess.run(["zstd", "-c"], input=data, capture_output=True, check=True).stdout
+
+
+def each(frames, change):
+    return [(s, us, change(f)) for s, us, f in frames]
+
+
+def beside(frames, change):
+    return [(s, us, g) for s, us, f in frames for g in (f, change(f))]
+
+
+def udp(payload, port=53):
+    ip = struct.pack(">HHIBBH2I", 0x4500, 28 + len(payload), 0, 64, 17, 0, 0x0A000001, 0xEF000001)
+    header = struct.pack(">4H", 9, port, 8 + len(payload), 0)
+    return bytes(12) + b"\x08\x00" + ip + header + payload
+
+
+def synthetic_itch(messages):
+    """Order deletions a millisecond apart from 09:30, as a BinaryFILE."""
+    return b"".join(
+        struct.pack(">HcHQQ", 19, b"D", 1 + n % 50, (34_200_000 + n) * 10**6, n)
+        for n in range(messages)
+    )
+
+
+def test_every_real_file_matches_the_manifest(fanwire):
+    for index, (name, entry) in enumerate(manifest().items()):
+        stream = f"s{index}"
+        command = ["import", stream, data_file(name), "--segment-size", "4MiB"]
+        if entry["format"] == "SoupBinTCP":
+            refusal = fanwire.run(*command, status=1).err
+            assert "holds no feed" in refusal and "TCP" in refusal
+            assert not (fanwire.dir / stream).exists()
+            continue
+
+        (feed,) = entry["streams"]
+        command += ["--date", "2010-12-24"] if name == SIMULATED else []
+        imported = fanwire.run(*command, status=3 if feed["gaps"] or entry["trailing_bytes"] else 0)
+        assert imported.err.count("gap: ") == feed["gaps"], name
+        for first, last in feed["first_gaps"]:
+            assert f"messages {first} to {last} missing" in imported.err
+        if entry["trailing_bytes"]:
+            data = data_file(name).read_bytes()
+            size = len(gzip.decompress(data) if entry["gzip"] else data)
+            assert f"byte {size - entry['trailing_bytes']}" in imported.err
+
+        expected = entry.get("with_split_restarts", entry)
+        assert digest(fanwire, stream) == expected["payload_sha256"], name
+        keys = collections.Counter(row[2].decode() for row in rows(fanwire, stream))
+        assert keys.total() == expected["messages"], name
+        unnamed = {key: n for key, n in keys.items() if key == "" or key.startswith("#")}
+        assert len(keys) - len(unnamed) == expected["distinct_symbols"], name
+        for sample in expected["sample_symbols"].values():
+            assert keys[sample["symbol"]] == sample["messages"], name
+        if expected is entry:
+            assert sum(unnamed.values()) == entry["messages_without_symbol"], name
+            assert sum(unnamed.values()) - keys[""] == entry["messages_with_unknown_locate"], name
+
+        fanwire.run(*command, status=imported.popen.returncode)
+        assert count(fanwire, stream) == expected["messages"], name
+        text = fanwire.run("sub", stream, "--until", "end", status=None).out
+        assert text.count(b" time=") == expected["messages"], name
+
+
+VLAN = b"\x81\x00\x00\x07"
+COOKED = struct.pack(">HHH8x", 2, 1, 6)
+CONTAINERS = {
+    "big-endian": lambda frames: pcap(frames, order=">"),
+    "nanoseconds": lambda frames: pcap(frames, nanoseconds=True),
+    "pcapng-gzip": lambda frames: gzip.compress(pcapng(frames), 1),
+    "zstd": lambda frames: zstd(pcap(frames)),
+    "vlan": lambda frames: pcap(each(frames, lambda f: f[:12] + VLAN + f[12:])),
+    "stacked": lambda frames: pcap(each(frames, lambda f: f[:12] + b"\x88\xa8\0\1" + VLAN + f[12:])),
+    "cooked": lambda frames: pcap(each(frames, lambda f: COOKED + f[12:]), link=113),
+    "other-udp": lambda frames: pcap(beside(frames, lambda f: udp(f[-20:]))),
+    "arp": lambda frames: pcap(beside(frames, lambda f: f[:12] + b"\x08\x06" + f[14:])),
+    "line-b": lambda frames: pcap(beside(frames, lambda f: f[:33] + b"\x84" + f[34:])),
+    "reversed": lambda frames: pcap(frames[::-1]),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_every_container_gives_the_same_messages(fanwire, container):
+    fanwire.run("import", "plain", data_file(DEEP))
+    fanwire.run("import", "s", fanwire.file(CONTAINERS[container](frames_of(DEEP))))
+    assert digest(fanwire) == manifest()[DEEP]["payload_sha256"]
+    assert rows(fanwire) == rows(fanwire, "plain")
+
+
+@pytest.mark.parametrize("name", [RESTARTS, SIMULATED])
+def test_cut_copies_are_completed_without_duplicates(fanwire, name):
+    whole = data_file(name).read_bytes()
+    counts = [0]
+    for fraction in (0.3, 0.7):
+        copy = fanwire.file(whole[: int(len(whole) * fraction)])
+        assert "cut short" in fanwire.run("import", "s", copy, "--date", "2010-12-24", status=3).err
+        counts.append(count(fanwire))
+        assert counts[-1] > counts[-2]
+    recompressed = fanwire.file(zstd(gzip.decompress(whole)))
+    status = 3 if name == RESTARTS else 0
+    fanwire.run("import", "s", recompressed, status=status)
+    entry = manifest()[name]
+    expected = entry.get("with_split_restarts", entry)
+    assert digest(fanwire) == expected["payload_sha256"]
+
+    fanwire.run("import", "s", data_file(DEEP))
+    fanwire.run("import", "s", recompressed, status=status)
+    assert count(fanwire) == expected["messages"] + manifest()[DEEP]["messages"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("kind", ["itch", "restarts"])
+def test_an_interrupted_import_is_completed_by_the_next(fanwire, kind, number):
+    if kind == "itch":
+        data = synthetic_itch(1_000_000)
+        path, status, expected = fanwire.file(data), 0, hashlib.sha256(data).hexdigest()
+    else:
+        path, status = data_file(RESTARTS), 3
+        expected = manifest()[RESTARTS]["with_split_restarts"]["payload_sha256"]
+    command = ["import", "s", path, "--date", "2019-12-30", "--segment-size", "4MiB"]
+    process = fanwire.start(*command)
+    # Wherever the signal lands the result must be the same; this makes the middle likely.
+    deadline = time.monotonic() + PATIENCE_S
+    while process.popen.poll() is None and time.monotonic() < deadline:
+        if sum(len(files) for _, _, files in os.walk(fanwire.dir)) > 7:
+            break
+    process.signal(number)
+    process.wait(None)
+    fanwire.run(*command, status=status)
+    assert digest(fanwire) == expected
+
+
+def test_files_are_taken_in_time_order_and_older_ones_refused(fanwire):
+    fanwire.run("import", "s", data_file(DEEP), data_file(DIRECTORY))
+    times = [row[1] for row in rows(fanwire)]
+    assert len(times) == 1000 + 48_325
+    assert times[0] == b"2019-12-30T08:04:32.057543747Z"
+    assert times[1000] == b"2023-10-02T11:34:35.094755000Z"
+
+    older = fanwire.run("import", "s", data_file(SIMULATED), "--date", "2020-07-01", status=1)
+    assert "2020-07-01T07:06:42.475298710Z" in older.err and times[-1].decode() in older.err
+    assert count(fanwire) == len(times)
+
+
+def test_several_feeds_are_refused_until_a_filter_picks_one(fanwire):
+    both = fanwire.file(pcap(frames_of(DEEP) + frames_of(TOPS)[:500]))
+    refusal = fanwire.run("import", "s", both, status=1).err
+    assert "233.215.21.4:10378" in refusal and "233.215.21.3:10377" in refusal
+    assert "no feed" in fanwire.run("import", "s", both, "--filter", "port 1", status=1).err
+    fanwire.run("import", "s", both, "--filter", "no such filter", status=None)
+    assert not (fanwire.dir / "s").exists()
+    fanwire.run("import", "s", both, "--filter", "dst host 233.215.21.4 and port 10378")
+    assert digest(fanwire) == manifest()[DEEP]["payload_sha256"]
+
+
+def test_disorder_beyond_the_memory_bound_is_reported(fanwire):
+    def packet(number):
+        return udp(struct.pack(">10sQHH", b"SESSION001", number, 1, 60_000) + bytes(60_000))
+
+    numbers = [1, *range(3, 600), 2]
+    path = fanwire.file(pcap([(1, n, packet(number)) for n, number in enumerate(numbers)]))
+    err = fanwire.run("import", "s", path, status=3).err
+    assert "message 2 missing" in err and "too late to place message 2" in err
+    assert count(fanwire) == 598
+
+
+def test_a_full_disk_is_an_error_and_the_import_can_be_completed(fanwire):
+    data = synthetic_itch(300_000)
+    command = ["import", "s", fanwire.file(data), "--date", "2019-12-30"]
+    fanwire.run("import", "s", fanwire.file(data[:2100]), "--date", "2019-12-30")
+
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    assert fanwire.run(*command, status=1, preexec_fn=limit_files).err
+    assert 100 <= count(fanwire) < 300_000
+    fanwire.run(*command)
+    assert digest(fanwire) == hashlib.sha256(data).hexdigest()
+
+
+def test_a_date_given_for_one_file_overrides_its_name(fanwire):
+    fanwire.run("import", "s", data_file(DIRECTORY), "--date", "2019-07-30")
+    assert rows(fanwire)[0][1] == b"2019-07-30T07:04:32.057543747Z"
+
+
+def test_bad_requests_name_the_cause_and_leave_no_stream(fanwire):
+    itch = fanwire.file(synthetic_itch(10))
+    os.mkfifo(fanwire.scratch / "fifo")
+    for arguments, status, cause in [
+        ([itch], 1, "--date"),
+        ([itch, "--date", "2019-02-30"], 2, "YYYY-MM-DD"),
+        ([itch, "--segment-size", "1MiB"], 2, "--segment-size"),
+        ([fanwire.scratch / "fifo"], 1, "pipe"),
+        (["-"], 1, "pipe"),
+        ([], 2, "FILE"),
+    ]:
+        assert cause in fanwire.run("import", "s", *arguments, status=status).err
+    assert not (fanwire.dir / "s").exists()
+
+
+def test_a_hosted_stream_is_refused(fanwire, engine):
+    itch = fanwire.file(synthetic_itch(10))
+    assert "engine" in fanwire.run("import", "s", itch, "--date", "2019-12-30", status=1).err
+    assert count(fanwire) == 0
