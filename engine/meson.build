@@ -64,8 +64,10 @@ engine_lib = static_library('fanwire', engine_sources,
   include_directories: engine_include,
   dependencies: engine_libraries + [json, dependency('libxxhash').partial_dependency(includes: true)])
 
-engine_dep = declare_dependency(
+# The headers build records inline, with the CRC32C instruction.
+engine_dep = declare_dependency(compile_args: '-msse4.2',
   include_directories: engine_include, link_with: engine_lib, dependencies: engine_libraries)
+meson.override_dependency('fanwire', engine_dep)
 
 # For the engine's own tests.
 engine_internals_dep = declare_dependency(include_directories: '.', dependencies: engine_dep)

@@ -27,8 +27,9 @@ static_assert(sizeof(SharedState) == 512);
 template <std::size_t Capacity>
 struct Text {
   Text() = default;
-  Text(std::string_view text)
-      : size(static_cast<std::uint32_t>(text.copy(bytes.data(), Capacity))) {}
+  Text(std::string_view text) : size(static_cast<std::uint32_t>(std::min(text.size(), Capacity))) {
+    text.copy(bytes.data(), size);
+  }
   [[nodiscard]] std::string_view view() const {
     return {bytes.data(), std::min<std::size_t>(size, Capacity)};
   }

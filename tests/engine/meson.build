@@ -1,0 +1,18 @@
+engine_test_deps = [test_dep, engine_internals_dep]
+engine_fixture = static_library('engine_fixture', 'fixture.cpp', dependencies: engine_test_deps)
+
+# The suite `threads` also runs under ThreadSanitizer, which cannot follow a fork.
+engine_threads_test = executable('engine_threads_test',
+  'client/subscribe_test.cpp',
+  'fanout/tables_test.cpp',
+  'replay/property_test.cpp',
+  'ring/ring_test.cpp',
+  link_with: engine_fixture, dependencies: engine_test_deps)
+test('engine_threads', engine_threads_test, suite: 'threads', protocol: 'gtest', timeout: 600)
+
+engine_test = executable('engine_test',
+  'client/process_test.cpp',
+  'journal/journal_test.cpp',
+  'stream/publish_test.cpp',
+  link_with: engine_fixture, dependencies: engine_test_deps)
+test('engine', engine_test, protocol: 'gtest', timeout: 600)

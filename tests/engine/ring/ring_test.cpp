@@ -1,0 +1,132 @@
+// Both ends share one mapping here, so that ThreadSanitizer sees that they touch the same memory.
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "base/events.hpp"
+#include "base/shared_pair.hpp"
+#include "ring/consumer.hpp"
+#include "ring/doorbell.hpp"
+#include "ring/producer.hpp"
+
+namespace fanwire::ring {
+namespace {
+
+class RingTest : public ::testing::Test {
+ protected:
+  // Just below the wrap of the cursors, which is also a wrap of the lap.
+  static constexpr std::uint32_t start = 0U - 2 * capacity;
+
+  RingTest() { ring_.cursors->consumed = start; }
+
+  void put(Sequence sequence) {
+    producer_.next().offsets[0] = static_cast<std::uint32_t>(sequence * 3);
+    producer_.commit(Kind::pointers, 1, 0, sequence);
+  }
+  void fill() {
+    while (producer_.has_room()) put(0);
+  }
+
+  base::Mapping memory_ = base::Mapping::anonymous(memory_bytes);
+  Ring ring_{memory_, 5};
+  Producer producer_{ring_, start};
+  Consumer consumer_{ring_, start};
+  base::Fd idle_ = base::make_eventfd();
+};
+
+TEST_F(RingTest, holds_exactly_its_capacity) {
+  EXPECT_EQ(consumer_.peek(), nullptr);
+  fill();
+  EXPECT_EQ(producer_.written() - start, capacity);
+  consumer_.advance();
+  EXPECT_FALSE(producer_.has_room());
+  consumer_.release(idle_);
+  EXPECT_EQ(producer_.free_entries(), 1U);
+}
+
+TEST_F(RingTest, an_impossible_cursor_gives_no_room) {
+  for (const std::uint32_t scribble : {start + 1, start - capacity - 1, 0x12345678U}) {
+    ring_.cursors->consumed = scribble;
+    EXPECT_FALSE(producer_.free_entries().has_value());
+    EXPECT_FALSE(producer_.has_room());
+  }
+}
+
+TEST_F(RingTest, a_producer_with_room_does_not_park) {
+  EXPECT_FALSE(producer_.park());
+  fill();
+  EXPECT_TRUE(producer_.park());
+}
+
+// Neither side has a timeout to fall back on, so a lost wake-up hangs the test.
+TEST_F(RingTest, both_sides_park_and_nothing_is_lost_or_torn) {
+  constexpr Sequence count = 300'000;
+  base::ParkWord consumer_park;
+  std::thread producer([&] {
+    base::Epoll epoll;
+    epoll.add(idle_, base::Epoll::signals);
+    for (Sequence sequence = 1; sequence <= count; ++sequence) {
+      while (!producer_.has_room()) {
+        if (producer_.park()) epoll.wait(-1);
+      }
+      put(sequence);
+      consumer_park.fence_and_wake();
+    }
+  });
+  std::size_t wrong = 0;
+  for (Sequence sequence = 1; sequence <= count; ++sequence) {
+    consumer_park.await([&] { return consumer_.peek() != nullptr; });
+    const Entry& entry = *consumer_.peek();
+    if (entry.sequence != sequence || entry.offsets[0] != sequence * 3) ++wrong;
+    consumer_.advance();
+    consumer_.release(idle_);
+    if (sequence % 5000 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  producer.join();
+  EXPECT_EQ(wrong, 0U);
+}
+
+TEST(Doorbell, gives_each_notice_once_and_reports_being_lapped) {
+  const auto bell = std::make_unique<Doorbell>();
+  DoorbellRinger ringer(*bell);
+  DoorbellListener listener(*bell);
+  std::vector<std::pair<int, int>> heard;
+  const auto listen = [&] {
+    heard.clear();
+    return listener.listen([&](int index, int written) { heard.emplace_back(index, written); });
+  };
+  ringer.ring(65'535, 0x10007);
+  ringer.ring(0, 1);
+  EXPECT_TRUE(listen());
+  EXPECT_EQ(heard, (std::vector<std::pair<int, int>>{{65'535, 7}, {0, 1}}));
+
+  for (std::uint32_t i = 0; i < Doorbell::capacity; ++i) ringer.ring(1, i);
+  EXPECT_TRUE(listen());
+  EXPECT_EQ(heard.size(), Doorbell::capacity);
+
+  for (std::uint32_t i = 0; i <= Doorbell::capacity; ++i) ringer.ring(1, i);
+  EXPECT_FALSE(listen());
+  ringer.ring(9, 9);
+  EXPECT_TRUE(listen());
+  EXPECT_EQ(heard, (std::vector<std::pair<int, int>>{{9, 9}}));
+}
+
+TEST(SharedPair, is_never_read_half_written) {
+  struct Twins {
+    std::uint64_t first;
+    std::uint64_t second;
+  };
+  constexpr std::uint64_t last = 500'000;
+  base::SharedPair<Twins> pair;
+  std::thread writer([&] {
+    for (std::uint64_t i = 1; i <= last; ++i) pair.store({i, i});
+  });
+  std::size_t torn = 0;
+  for (Twins seen{}; seen.first != last; seen = pair.load())
+    torn += seen.first != seen.second ? 1 : 0;
+  writer.join();
+  EXPECT_EQ(torn, 0U);
+}
+
+}  // namespace
+}  // namespace fanwire::ring
