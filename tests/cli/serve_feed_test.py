@@ -94,6 +94,20 @@ def test_after_kill_9_the_feed_goes_on_without_duplicates(fanwire):
     assert subscriber.wait().out == blocks(range(1, 10))
 
 
+def test_a_publishers_messages_do_not_move_the_feeds_position(fanwire):
+    line = Line()
+    engine = fanwire.serve("s", "--feed", line.url)
+    for number in (1, 2):
+        line.send(mold(number))
+        wait_for_sequence(fanwire, engine, 2 * number - 1)
+        fanwire.run("pub", "s", input=b"note\tfrom a publisher\n")
+    engine.kill()
+    engine = fanwire.serve("s", "--feed", line.url)
+    line.send(mold(1, 4))
+    wait_for_sequence(fanwire, engine, 6)
+    assert stored(fanwire, "--key", "ODD", "--key", "EVEN").out == blocks([1, 2, 3, 4])
+
+
 def test_net_pcap_gives_the_real_capture_within_the_memory_limit(fanwire):
     capture = fanwire.file(gzip.decompress(data_file(TOPS).read_bytes()))
     engine = fanwire.serve("s", "--nic", f"net_pcap0,rx_pcap={capture}")

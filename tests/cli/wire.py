@@ -19,7 +19,7 @@ def add_order(number):
 
 def blocks(numbers):
     """Those messages as a packet holds them, and as `sub --format binaryfile` prints them."""
-    return b"".join(struct.pack(">H", len(message)) + message for message in map(add_order, numbers))
+    return b"".join(struct.pack(">H", len(data)) + data for data in map(add_order, numbers))
 
 
 def mold(first, count=1):
