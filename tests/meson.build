@@ -8,3 +8,6 @@ subdir('drivers/port')
 subdir('drivers/feed')
 subdir('drivers/host')
 subdir('cli')
+if get_option('benchmarks')
+  subdir('bench')
+endif

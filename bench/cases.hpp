@@ -1,0 +1,17 @@
+#pragma once
+
+#include "harness/catalog.hpp"
+
+namespace fanwire::bench {
+
+void add_delivery_cases(Catalog& catalog);
+void add_sustained_cases(Catalog& catalog);
+void add_disconnect_cases(Catalog& catalog);
+void add_footprint_cases(Catalog& catalog);
+void add_import_cases(Catalog& catalog);
+void add_wire_cases(Catalog& catalog);
+void add_aeron_cases(Catalog& catalog);
+void add_iceoryx_cases(Catalog& catalog);
+void add_zeromq_cases(Catalog& catalog);
+
+}  // namespace fanwire::bench

@@ -1,0 +1,31 @@
+// What a delivery round asks of a system.
+#pragma once
+
+#include "harness/workload.hpp"
+
+namespace fanwire::bench {
+
+struct Plan {
+  Audience audience = {};
+  std::size_t payload_bytes = small_payload_bytes;
+  std::uint32_t messages = 0;
+  std::uint32_t period_ns = 0;  ///< 0 for a rate round, which sends bursts as fast as it can.
+  bool parked = false;          ///< The subscriber sleeps between messages.
+  bool sustained = false;       ///< No space is prepared, and retention runs.
+
+  [[nodiscard]] bool timed() const noexcept { return period_ns != 0; }
+  /// What one message takes in fanwire's journal.
+  [[nodiscard]] std::size_t record_bytes() const noexcept { return payload_bytes + 24; }
+};
+
+/// 100,000 messages a second.
+[[nodiscard]] Plan latency_plan(Audience audience, std::size_t payload_bytes);
+
+/// `steps` is a system's work for one message, in units of about a handler call. It only sets the
+/// round's length, so that slow systems finish in a fraction of a second too.
+[[nodiscard]] Plan rate_plan(Audience audience, std::size_t payload_bytes, std::uint32_t steps);
+
+/// `scaled(messages)`, rounded up to whole bursts.
+[[nodiscard]] std::uint32_t whole_bursts(std::uint64_t messages);
+
+}  // namespace fanwire::bench

@@ -1,0 +1,113 @@
+// Owners of what the system lends to a round.
+#pragma once
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+#include "fanwire/types.hpp"
+
+namespace fanwire::bench {
+
+[[noreturn]] inline void throw_errno(std::string_view action) {
+  const std::string cause = std::generic_category().message(errno);
+  throw Error("cannot " + std::string(action) + ": " + cause);
+}
+
+/// Passes a system call's result on, unless it is a failure.
+template <class Result>
+Result checked(Result result, std::string_view action) {
+  if (result < 0) throw_errno(action);
+  return result;
+}
+
+inline void futex_wait(const std::atomic<std::uint32_t>& word, std::uint32_t while_equal) noexcept {
+  syscall(SYS_futex, &word, FUTEX_WAIT, while_equal, nullptr);
+}
+
+inline void futex_wake(const std::atomic<std::uint32_t>& word) noexcept {
+  syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX);
+}
+
+class File {
+ public:
+  explicit File(int descriptor) noexcept : descriptor_(descriptor) {}
+  File(const std::filesystem::path& path, int flags)
+      : File(checked(open(path.c_str(), flags | O_CLOEXEC, 0600), "open " + path.string())) {}
+  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  File& operator=(File&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  ~File() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+  [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
+
+  void write(Bytes bytes) const {
+    while (!bytes.empty()) {
+      const ssize_t written = checked(::write(descriptor_, bytes.data(), bytes.size()), "write");
+      bytes = bytes.subspan(static_cast<std::size_t>(written));
+    }
+  }
+  void flush() const { checked(fdatasync(descriptor_), "flush a file"); }
+
+ private:
+  int descriptor_;
+};
+
+/// A new folder, removed with all that it holds.
+class TemporaryDir {
+ public:
+  explicit TemporaryDir(const std::filesystem::path& parent) {
+    std::string name = parent / "fanwire-bench-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) throw_errno("create " + name);
+    path_ = name;
+  }
+  TemporaryDir(const TemporaryDir&) = delete;
+  TemporaryDir& operator=(const TemporaryDir&) = delete;
+  ~TemporaryDir() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// A value that processes forked later share.
+template <class Value>
+class Shared {
+  static_assert(std::is_trivially_destructible_v<Value>);
+
+ public:
+  Shared() {
+    void* const memory =
+        mmap(nullptr, sizeof(Value), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) throw_errno("map shared memory");
+    value_ = new (memory) Value();
+  }
+  Shared(const Shared&) = delete;
+  Shared& operator=(const Shared&) = delete;
+  ~Shared() { munmap(value_, sizeof(Value)); }
+
+  Value& operator*() const noexcept { return *value_; }
+  Value* operator->() const noexcept { return value_; }
+
+ private:
+  Value* value_;
+};
+
+}  // namespace fanwire::bench

@@ -1,0 +1,60 @@
+#include "harness/resident.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <vector>
+
+#include "harness/posix.hpp"
+
+namespace fanwire::bench {
+namespace {
+
+/// `mapping` is a line of /proc/self/maps. One that has just gone counts as nothing.
+std::uint64_t allocated_bytes(const std::string& mapping) {
+  const auto page_bytes = static_cast<std::size_t>(getpagesize());
+  std::size_t dash = 0;
+  const std::uintptr_t begin = std::stoul(mapping, &dash, 16);
+  const std::size_t size = std::stoul(mapping.substr(dash + 1), nullptr, 16) - begin;
+  std::vector<unsigned char> pages(size / page_bytes);
+  if (mincore(reinterpret_cast<void*>(begin), size, pages.data()) != 0) {
+    if (errno == ENOMEM) return 0;
+    throw_errno("measure shared memory");
+  }
+  const auto allocated = std::ranges::count_if(pages, [](unsigned char page) { return page & 1; });
+  return static_cast<std::uint64_t>(allocated) * page_bytes;
+}
+
+}  // namespace
+
+std::uint64_t resident_bytes() {
+  constexpr std::string_view resident_field = "Rss:";
+  std::ifstream smaps("/proc/self/smaps");
+  if (!smaps) throw_errno("read /proc/self/smaps");
+  std::uint64_t total = 0;
+  std::string mapping;
+  for (std::string line; std::getline(smaps, line);) {
+    // Fields start with a capital, and a mapping's first line with its address.
+    if (std::isupper(line[0]) == 0) mapping = line;
+    if (!line.starts_with(resident_field) || mapping.find(".segment") != std::string::npos)
+      continue;
+    total += mapping.find("/memfd:") != std::string::npos
+                 ? allocated_bytes(mapping)
+                 : std::stoul(line.substr(resident_field.size())) * 1024;
+  }
+  return total;
+}
+
+// Relaxed: one thread writes the peak, and it orders nothing.
+ResidentPeak::ResidentPeak()
+    : sampler_([this](const std::stop_token& stop) {
+        while (!stop.stop_requested()) {
+          peak_.store(bytes(), std::memory_order_relaxed);
+          std::this_thread::sleep_for(std::chrono::milliseconds(10));
+        }
+      }) {}
+
+std::uint64_t ResidentPeak::bytes() const {
+  return std::max(peak_.load(std::memory_order_relaxed), resident_bytes());
+}
+
+}  // namespace fanwire::bench
