@@ -63,7 +63,7 @@ def test_wrong_usage_exits_2_and_names_the_cause(fanwire, arguments, cause):
 @pytest.mark.parametrize("size", ["4194304", "4M", "4m", "4MB", "4MiB", "4 MiB", "4096K", "0.004G"])
 def test_sizes_take_the_usual_spellings(fanwire, size):
     fanwire.serve("s", "--segment-size", size)
-    largest = max(path.stat().st_size for path in (fanwire.dir / "s").rglob("*.seg"))
+    largest = max(path.stat().st_size for path in (fanwire.dir / "s").rglob("*.segment"))
     assert 4 << 20 <= largest <= 6 << 20
 
 

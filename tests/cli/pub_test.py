@@ -121,6 +121,15 @@ def test_gives_up_on_an_engine_that_stays_away(fanwire, engine, number):
     assert error.endswith("messages journalled: 1\n")
 
 
+def test_signal_ends_the_wait_for_an_engine(fanwire, engine):
+    publisher = fanwire.start("pub", "s", "--patience", 3600)
+    wait_until(lambda: fanwire.stat("s")["publishers"], "the connection")
+    engine.kill()
+    publisher.send(b"A\t1\n")
+    wait_until_read(publisher)
+    assert publisher.stop(status=1).err.endswith("messages journalled: 0\n")
+
+
 def test_several_publishers_each_keep_their_order(fanwire, engine):
     keys, count = "ABCD", 40_000
     subscriber = fanwire.subscribe("s", "--count", len(keys) * count, "--format", "tsv")

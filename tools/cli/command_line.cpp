@@ -6,10 +6,8 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <cmath>
 
 #include "config_file.hpp"
-#include "escape.hpp"
 #include "fanwire/types.hpp"
 #include "output.hpp"
 
@@ -103,25 +101,6 @@ class Subcommand {
 };
 
 }  // namespace
-
-std::uint64_t parse_size(std::string_view text) {
-  static const CLI::AsNumberWithUnit to_bytes = [] {
-    std::map<std::string, double> units{{"b", 1}};
-    double factor = 1;
-    for (const std::string prefix : {"k", "m", "g", "t"}) {
-      factor *= 1024;
-      for (const char* suffix : {"", "b", "i", "ib"}) units[prefix + suffix] = factor;
-    }
-    return CLI::AsNumberWithUnit(units);
-  }();
-  std::string number(text);
-  double bytes = 0;
-  if (!to_bytes(number).empty() || !CLI::detail::lexical_cast(number, bytes) ||
-      !(bytes >= 0 && bytes < 0x1p63)) {
-    throw UsageError(fmt::format("{} is not a size, such as 4096, 64M or 64MiB", quote(text)));
-  }
-  return static_cast<std::uint64_t>(std::ceil(bytes));
-}
 
 std::optional<Invocation> parse_command_line(std::span<char* const> arguments,
                                              std::span<const CommandEntry> commands) {

@@ -8,7 +8,9 @@ namespace fanwire::cli {
 
 std::optional<std::string_view> FeedText::operator()(Bytes payload) {
   // A line of text can have a feed message's first byte and length, but not its binary fields.
-  const auto is_binary = [](std::byte byte) { return byte < std::byte{'\t'}; };
+  const auto is_binary = [](std::byte byte) {
+    return byte < std::byte{' '} && byte != std::byte{'\t'};
+  };
   if (std::ranges::none_of(payload, is_binary)) return std::nullopt;
 
   text_.clear();

@@ -42,7 +42,7 @@ command_line = static_library('command_line', 'command_line.cpp',
 fanwire_exe = executable('fanwire', cli_sources,
   dependencies: cli_deps,
   link_with: command_line,
-  build_by_default: false)
+  install: true)
 
 # Meson builds a target in the folder that declares it, and users run build/fanwire.
 run_command('ln', '-sfn', 'tools/cli/fanwire', meson.project_build_root() / 'fanwire', check: true)

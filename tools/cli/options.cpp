@@ -1,8 +1,11 @@
 #include "options.hpp"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/strip.h>
 #include <fmt/core.h>
 
 #include <charconv>
+#include <cmath>
 
 #include "escape.hpp"
 #include "fanwire/types.hpp"
@@ -19,6 +22,23 @@ std::uint64_t parse_count(std::string_view text, std::uint64_t max) {
     throw UsageError(fmt::format("{} is more than the limit of {}", quote(text), max));
   }
   return value;
+}
+
+// CLI11 has such a parser, but it takes no fractions, or else rounds to six digits.
+std::uint64_t parse_size(std::string_view text) {
+  double bytes = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), bytes);
+  const std::string lower = absl::AsciiStrToLower(std::string(end, text.end()));
+  absl::string_view unit = absl::StripAsciiWhitespace(lower);
+  if (const auto power = std::string_view("kmgt").find(unit.empty() ? ' ' : unit.front());
+      power != std::string_view::npos) {
+    bytes = std::ldexp(bytes, 10 * static_cast<int>(power + 1));
+    unit = absl::StripPrefix(unit.substr(1), "i");
+  }
+  if (error != std::errc{} || !(unit.empty() || unit == "b") || !(bytes >= 0 && bytes < 0x1p63)) {
+    throw UsageError(fmt::format("{} is not a size, such as 4096, 64M or 64MiB", quote(text)));
+  }
+  return static_cast<std::uint64_t>(std::ceil(bytes));
 }
 
 std::size_t parse_segment_size(std::string_view text) {

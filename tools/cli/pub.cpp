@@ -9,6 +9,7 @@
 #include "fanwire/publisher.hpp"
 #include "line_reader.hpp"
 #include "output.hpp"
+#include "process.hpp"
 
 namespace fanwire::cli {
 namespace {
@@ -51,13 +52,14 @@ struct Refused : std::exception {
 
 class LinePublisher {
  public:
-  LinePublisher(std::string_view stream, const PublisherOptions& options)
-      : publisher_(stream, options) {}
+  LinePublisher(std::string_view stream, const std::filesystem::path& dir, std::uint32_t patience_s)
+      : publisher_(stream, {.dir = dir, .patience = std::chrono::seconds(1)}),
+        patience_s_(patience_s) {}
 
   Exit run() {
     try {
       const std::optional<std::string> bad_input = publish_input();
-      require(publisher_.flush());
+      flush();
       if (!bad_input) return Exit::done;
       report(*bad_input);
     } catch (const Refused& refusal) {
@@ -74,8 +76,24 @@ class LinePublisher {
   }
 
  private:
-  static void require(Status status) {
-    if (status != Status::ok) throw Refused(status);
+  /// Waits for a lost engine a second at a time, so that a signal can end the wait.
+  template <class Call>
+  void insist(Call call) {
+    Status status = Status::ok;
+    for (std::uint32_t waited_s = 1; (status = call()) == Status::no_engine; ++waited_s) {
+      if (waited_s >= patience_s_ || stop_requested()) break;
+    }
+    if (status == Status::ok) [[likely]] {
+      return;
+    }
+    if (status == Status::key_too_long || status == Status::payload_too_large) {
+      input_.refuse(describe(status));
+    }
+    throw Refused(status);
+  }
+
+  void flush() {
+    insist([&] { return publisher_.flush(); });
   }
 
   /// Returns what was wrong with the input, if anything.
@@ -83,8 +101,8 @@ class LinePublisher {
     try {
       while (input_.fill()) {
         publish_lines_read();
-        // Only a call resends to an engine that restarted, so leave nothing pending while idle.
-        if (!input_.ready()) require(publisher_.flush());
+        // A failure should show now, and not only when more input comes.
+        if (!input_.ready()) flush();
       }
       if (input_.left_unread()) return "stopped before the end of the input";
       return std::nullopt;
@@ -107,11 +125,7 @@ class LinePublisher {
         input_.refuse(fmt::format("no tab between key and payload in {}", quote(*line)));
       }
       if ((*line)[tab] == '\0') input_.refuse(nul_in_key);
-      const Status status = batch.publish(line->substr(0, tab), line->substr(tab + 1));
-      if (status == Status::key_too_long || status == Status::payload_too_large) {
-        input_.refuse(describe(status));
-      }
-      require(status);
+      insist([&] { return batch.publish(line->substr(0, tab), line->substr(tab + 1)); });
     }
   }
 
@@ -122,6 +136,7 @@ class LinePublisher {
 
   LineReader input_{"-", line_bytes_max};
   Publisher publisher_;
+  std::uint32_t patience_s_;
   LineNumbers lines_;
 };
 
@@ -134,14 +149,12 @@ class Pub final : public Command {
   }
 
   Exit run(const std::filesystem::path& dir) override {
-    PublisherOptions options{.dir = dir};
-    if (patience_s_) options.patience = std::chrono::seconds(*patience_s_);
-    return LinePublisher(stream_, options).run();
+    return LinePublisher(stream_, dir, patience_s_).run();
   }
 
  private:
   std::string stream_;
-  std::optional<std::uint32_t> patience_s_;
+  std::uint32_t patience_s_ = 10;
 };
 
 }  // namespace

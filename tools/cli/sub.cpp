@@ -119,7 +119,7 @@ class Sub final : public Command {
         break;
       case Event::Kind::gap:
         missed_ = true;
-        report(fmt::format("gap before sequence {}: {}", event.sequence, describe(event.gap)));
+        report(fmt::format("{}, before sequence {}", describe(event.gap), event.sequence));
         break;
       case Event::Kind::engine_lost:
         report(fmt::format("no engine hosts {}; waiting for one, at sequence {}", stream_,
