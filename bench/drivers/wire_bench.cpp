@@ -230,8 +230,9 @@ Figures play_sender(Wire& wire) {
 
   require_count(calls, expected.deliveries);
   digests.require_equal(expected.digests);
-  if (plan.timed()) return samples.percentiles();
-  return {{"per_second", per_second(plan.messages, end - schedule.start)}};
+  Figures figures = receiver.figures();
+  figures.merge(outcome(plan, samples, end - schedule.start));
+  return figures;
 }
 
 template <class FarEnd>

@@ -110,6 +110,7 @@ Figures idle_cpu() {
                        const std::chrono::duration<double> span =
                            std::chrono::milliseconds(scaled(3000));
                        stage->sent.wait();
+                       settle();
                        const std::clock_t before = std::clock();
                        std::this_thread::sleep_for(span);
                        const auto used = static_cast<double>(std::clock() - before);

@@ -35,6 +35,8 @@ struct Scene {
 struct Part {
   static void upkeep() noexcept {}
   static void wait() noexcept {}
+  /// What a Receiver's system can tell about a round, once the clock has stopped.
+  [[nodiscard]] static Figures figures() { return {}; }
 };
 
 /// Calls `action.operator()<Size>()`, so that the generator is compiled for its payload's size.
@@ -140,6 +142,11 @@ struct TimingHandler {
   return static_cast<double>(usage.ru_nvcsw);
 }
 
+[[nodiscard]] inline Figures outcome(const Plan& plan, Samples& samples, Ticks span) {
+  if (plan.timed()) return samples.percentiles();
+  return {{"per_second", per_second(plan.messages, span)}};
+}
+
 template <class System>
 Figures play_publisher(System& system, const Scene& scene) {
   Stage& stage = *scene.stage;
@@ -176,12 +183,12 @@ Figures play_subscriber(System& system, const Scene& scene) {
   const double slept = times_slept() - slept_before;
   calls += count_strays(receiver, stage.sent);
   stage.end_following();
+  Figures figures = receiver.figures();
   stage.done.raise();
 
   require_count(calls, wanted);
   digests.require_equal(Digests(scene.workload));
-  if (!plan.timed()) return {{"per_second", per_second(plan.messages, end - schedule.start)}};
-  Figures figures = samples.percentiles();
+  figures.merge(outcome(plan, samples, end - schedule.start));
   if (plan.parked) figures["sleeps_per_message"] = slept / plan.messages;
   return figures;
 }

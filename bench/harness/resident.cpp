@@ -9,6 +9,12 @@
 namespace fanwire::bench {
 namespace {
 
+/// A segment, or the draft that becomes one.
+bool is_journal(std::string_view mapping) {
+  const std::string_view file = mapping.substr(mapping.rfind('/') + 1);
+  return file.starts_with("segment.new") || file.find(".segment") != std::string_view::npos;
+}
+
 /// `mapping` is a line of /proc/self/maps. One that has just gone counts as nothing.
 std::uint64_t allocated_bytes(const std::string& mapping) {
   const auto page_bytes = static_cast<std::size_t>(getpagesize());
@@ -35,8 +41,7 @@ std::uint64_t resident_bytes() {
   for (std::string line; std::getline(smaps, line);) {
     // Fields start with a capital, and a mapping's first line with its address.
     if (std::isupper(line[0]) == 0) mapping = line;
-    if (!line.starts_with(resident_field) || mapping.find(".segment") != std::string::npos)
-      continue;
+    if (!line.starts_with(resident_field) || is_journal(mapping)) continue;
     total += mapping.find("/memfd:") != std::string::npos
                  ? allocated_bytes(mapping)
                  : std::stoul(line.substr(resident_field.size())) * 1024;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ctime>
 
 #include "fanwire/engine.hpp"
 #include "harness/settings.hpp"
@@ -9,8 +10,6 @@
 namespace fanwire::bench {
 namespace {
 
-// Long enough for work that set-up left in the background, such as mapping ahead.
-constexpr std::chrono::milliseconds settle_time{40};
 // Long enough for a daemon to enter its loop.
 constexpr double start_ahead_ns = 1'000'000;
 constexpr std::size_t probe_rallies = 31;
@@ -19,12 +18,24 @@ constexpr double like_floor_ratio_max = 1.5;
 
 }  // namespace
 
+void settle() {
+  constexpr std::chrono::milliseconds look{20};
+  constexpr int looks_max = 100;
+  constexpr std::clock_t quiet_cpu_max = CLOCKS_PER_SEC / 1000;
+  for (int looks = 0; looks < looks_max; ++looks) {
+    const std::clock_t before = std::clock();
+    std::this_thread::sleep_for(look);
+    if (std::clock() - before <= quiet_cpu_max) return;
+  }
+}
+
 Ticks Stage::begin_leading(const std::function<void()>& upkeep) {
   pin_thread(cpus().publisher);
   leader_ready_.raise();
   follower_ready_.wait(upkeep);
   upkeep();
-  std::this_thread::sleep_for(settle_time);
+  settle();
+  follower_settled_.wait();
   settled_.raise();
   floor_before_ns_ = probe_floor_ns();
   start_ = ticks() + to_ticks(start_ahead_ns);
@@ -37,6 +48,8 @@ Ticks Stage::begin_following(const std::function<void()>& upkeep) {
   follower_ready_.raise();
   leader_ready_.wait(upkeep);
   upkeep();
+  settle();
+  follower_settled_.raise();
   settled_.wait();
   echo_probe();
   while (!scheduled_.raised()) {

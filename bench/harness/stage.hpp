@@ -37,6 +37,10 @@ class alignas(128) Signal {
   std::atomic<std::uint32_t> raised_{0};
 };
 
+/// Sleeps until this process has finished what set-up left in the background, such as mapping
+/// ahead: until it has been idle for 20 ms, or for 2 s at most.
+void settle();
+
 /// Lives in shared memory. The leader runs on the publisher's CPU and the follower on the
 /// subscriber's; each calls its `begin` once it is set up, and its `end` once its clock has
 /// stopped.
@@ -61,6 +65,7 @@ class Stage {
 
   Signal leader_ready_;
   Signal follower_ready_;
+  Signal follower_settled_;
   Signal settled_;
   Signal scheduled_;
   Ticks start_ = 0;

@@ -27,7 +27,10 @@ EngineOptions pinned_engine(const std::filesystem::path& dir) {
 StreamOptions stream_options(const Plan& plan) {
   constexpr std::size_t key_definitions_bytes = std::size_t{2} << 20;
   if (plan.sustained) return {.retain_bytes = sustained_retain_bytes};
-  return {.prepare_bytes = plan.messages * plan.record_bytes() + key_definitions_bytes};
+  // The engine keeps spare segments ahead of the writer, and would make more during the round.
+  constexpr std::size_t spare_bytes = StreamOptions().segment_bytes;
+  return {.prepare_bytes =
+              plan.messages * plan.record_bytes() + key_definitions_bytes + spare_bytes};
 }
 
 void run_until(const Signal& stop, Engine& engine, std::span<Input* const> inputs) {
@@ -75,6 +78,7 @@ void Subscribers::subscribe(const std::filesystem::path& dir, std::uint32_t coun
     poller_.subscribe(stream_name, {.keys = keys_of(subscriber), .tag = subscriber, .dir = dir});
   }
   await_caught_up(poller_, count);
+  dir_ = dir;
 }
 
 void Subscribers::subscribe(const Scene& scene,
@@ -84,6 +88,13 @@ void Subscribers::subscribe(const Scene& scene,
     for (const std::uint16_t key : scene.workload.keys_of(subscriber)) keys.push_back(name_of(key));
     return keys;
   });
+}
+
+Figures Subscribers::figures() const {
+  std::uint64_t fallbacks = 0;
+  const StreamStat stat = read_stat(stream_name, dir_);
+  for (const SubscriberStat& subscriber : stat.subscribers) fallbacks += subscriber.fallbacks;
+  return {{"fallbacks", static_cast<double>(fallbacks)}};
 }
 
 Fanwire::Sender::Sender(const Fanwire& system)

@@ -61,7 +61,11 @@ class Subscribers : public Part {
     if (parks_) poller_.wait();
   }
 
+  /// `fallbacks`: how often a ring filled, and its subscriber dropped back to replay.
+  [[nodiscard]] Figures figures() const;
+
  private:
+  std::filesystem::path dir_;
   Poller poller_;
   bool parks_;
 };

@@ -155,6 +155,7 @@ TEST(BenchResident, counts_shared_pages_that_were_never_touched_here_but_no_jour
   EXPECT_NEAR(growth_by_mapping(File(memfd_create("ring", 0)), 0), 1, 0.1);
   EXPECT_NEAR(growth_by_mapping(on_disk("keys"), MAP_POPULATE), 1, 0.1);
   EXPECT_NEAR(growth_by_mapping(on_disk("0000000001.segment"), MAP_POPULATE), 0, 0.1);
+  EXPECT_NEAR(growth_by_mapping(on_disk("segment.new"), MAP_POPULATE), 0, 0.1);
 }
 
 }  // namespace
