@@ -136,6 +136,7 @@ def test_every_real_file_matches_the_manifest(fanwire):
 
 
 VLAN = b"\x81\x00\x00\x07"
+OUTER_VLAN = b"\x88\xa8\x00\x01"
 COOKED = struct.pack(">HHH8x", 2, 1, 6)
 CONTAINERS = {
     "big-endian": lambda frames: pcap(frames, order=">"),
@@ -143,7 +144,7 @@ CONTAINERS = {
     "pcapng-gzip": lambda frames: gzip.compress(pcapng(frames), 1),
     "zstd": lambda frames: zstd(pcap(frames)),
     "vlan": lambda frames: pcap(each(frames, lambda f: f[:12] + VLAN + f[12:])),
-    "stacked": lambda frames: pcap(each(frames, lambda f: f[:12] + b"\x88\xa8\0\1" + VLAN + f[12:])),
+    "stacked": lambda frames: pcap(each(frames, lambda f: f[:12] + OUTER_VLAN + VLAN + f[12:])),
     "cooked": lambda frames: pcap(each(frames, lambda f: COOKED + f[12:]), link=113),
     "other-udp": lambda frames: pcap(beside(frames, lambda f: udp(f[-20:]))),
     "arp": lambda frames: pcap(beside(frames, lambda f: f[:12] + b"\x08\x06" + f[14:])),
