@@ -65,6 +65,11 @@ class KeepAffinity {
   KeepAffinity& operator=(const KeepAffinity&) = delete;
   ~KeepAffinity() { sched_setaffinity(0, sizeof cpus_, &cpus_); }
 
+  /// `wanted` if the caller may use it, since DPDK is fatally strict; otherwise any that it may.
+  [[nodiscard]] unsigned allowed_cpu(std::optional<unsigned> wanted) const {
+    return wanted && CPU_ISSET(*wanted, &cpus_) ? *wanted : static_cast<unsigned>(sched_getcpu());
+  }
+
  private:
   cpu_set_t cpus_{};
 };
@@ -86,12 +91,10 @@ class NoRuntimeDirectory {
   std::optional<std::string> before_;
 };
 
-std::vector<std::string> eal_arguments(const std::optional<std::string>& pci_device,
-                                       std::optional<unsigned> polling_cpu) {
+std::vector<std::string> eal_arguments(const std::optional<std::string>& pci_device, unsigned cpu) {
   // With one lcore, DPDK starts no workers, and keeps its interrupt thread off that CPU.
-  std::vector<std::string> arguments{
-      "fanwire", "--no-telemetry", "--log-level=*:error",
-      fmt::format("--lcores=0@{}", polling_cpu.value_or(static_cast<unsigned>(sched_getcpu())))};
+  std::vector<std::string> arguments{"fanwire", "--no-telemetry", "--log-level=*:error",
+                                     fmt::format("--lcores=0@{}", cpu)};
   if (pci_device) {
     arguments.insert(arguments.end(), {"--in-memory", "-a", *pci_device});
   } else {
@@ -121,11 +124,12 @@ class Registration {
 void start(const std::optional<std::string>& pci_device, std::optional<unsigned> polling_cpu) {
   static std::once_flag started;
   std::call_once(started, [&] {
-    std::vector<std::string> arguments = eal_arguments(pci_device, polling_cpu);
+    const KeepAffinity affinity;
+    std::vector<std::string> arguments =
+        eal_arguments(pci_device, affinity.allowed_cpu(polling_cpu));
     std::vector<char*> pointers(arguments.size() + 1);
     std::ranges::transform(arguments, pointers.begin(),
                            [](std::string& argument) { return argument.data(); });
-    const KeepAffinity affinity;
     const NoRuntimeDirectory directory;
     rte_openlog_stream(ErrorLog::instance().stream());
     if (rte_eal_init(static_cast<int>(arguments.size()), pointers.data()) < 0) {

@@ -196,6 +196,7 @@ def test_multicast_from_the_kernel_reaches_a_dpdk_device(fanwire, namespace, dri
 def test_a_file_gives_the_messages_and_times_of_import(fanwire, name, options, speed):
     imported = fanwire.run("import", "i", data_file(name), *options, status=None)
     status = imported.popen.returncode
+    assert status in (0, 3), imported.err
     engine = fanwire.serve("s", "--feed", data_file(name), "--speed", speed, *options)
     engine.wait_for_err("still serving")
     assert fanwire.stat("s")["last_seq"] == manifest(name)["messages"]
