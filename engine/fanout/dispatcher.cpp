@@ -77,14 +77,16 @@ void Dispatcher::adopt(Identity identity, bool live, Sequence alarm) noexcept {
 }
 
 void Dispatcher::release(Target& target) noexcept {
-  if (target.live) --live_count_;
+  if (target.live) {
+    --live_count_;
+    target.ring.set_live(false);
+  }
   target.live = target.adopted = false;
   target.entry = &discard_;
 }
 
 void Dispatcher::hand_back(Target& target, Mark resume) noexcept {
   release(target);
-  target.ring.set_live(false);
   target.lease->ring = target.ring;
   target.lease->resume = resume;
   // order(lease): the ring is the replay publisher's from here on.

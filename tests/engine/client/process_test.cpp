@@ -1,5 +1,6 @@
 // Engines, publishers and subscribers in processes of their own, which stop, die and misbehave.
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <deque>
 #include <fstream>
@@ -64,6 +65,26 @@ TEST_F(Processes, a_stopped_or_killed_subscriber_harms_nobody) {
   EXPECT_EQ(stat().subscribers[0].lag, count);
   stopped.resume();
   EXPECT_EQ(stopped.receive(), count + 1);
+}
+
+TEST_F(Processes, a_subscriber_that_loses_only_its_connection_misses_nothing) {
+  Child cut_off([&](Child& parent) {
+    Subscriber subscriber = subscribe_live({.keys = {"odd"}});
+    for (int descriptor = 3; descriptor < 1024; ++descriptor) shutdown(descriptor, SHUT_RDWR);
+    parent.send(0);
+    parent.receive();
+    Tally tally(1, 2);
+    tally.read_through(subscriber, 19);
+    parent.send(tally.next);
+  });
+  Stream& stream = host();
+  start(cut_off);
+  eventually([&] { return stat().subscribers.empty(); });
+  publish_numbered(stream, 10);
+  cut_off.send(0);
+  eventually([&] { return stat().subscribers.size() == 1; });
+  publish_numbered(stream, 10);
+  EXPECT_EQ(cut_off.receive(), 21U);
 }
 
 /// Every writable mapping that this process shares with an engine.
