@@ -116,6 +116,11 @@ void Arbiter::place_current(Packet packet, TimeNs time) {
 void Arbiter::place_rival(Session& session, const Packet& packet, TimeNs time) {
   const bool only_beats = packet.end() == session.next;
   if (only_beats && (options_.trust_sessions || session.journalled)) return;
+  if (session.left && session.journalled && options_.trust_sessions) {
+    // Going back to it would forget the current session's locates.
+    report_late(session, packet.first, packet.end(), packet.count, time);
+    return;
+  }
   auto rival = std::ranges::find(rivals_, &session, &Lane::session);
   if (rival == rivals_.end()) {
     if (rivals_.size() >= rivals_max && !options_.trust_sessions) {
@@ -137,6 +142,12 @@ void Arbiter::drop_passed(const Session& session, Packet& packet, TimeNs time) {
   packet.skip_to(end);
   const std::uint64_t late = session.count_passed_over(first, end);
   tally_.duplicates.add(end - first - late);
+  report_late(session, first, end, late, time);
+}
+
+/// `late` of the messages from `first` to `end` have missed their place.
+void Arbiter::report_late(const Session& session, std::uint64_t first, std::uint64_t end,
+                          std::uint64_t late, TimeNs time) {
   if (late == 0) return;
   tally_.late.add(late);
   tally_.losses.write([&] {
@@ -289,6 +300,8 @@ void Arbiter::judge_first_rival(std::optional<Instant> extend_from) {
   }
   release(Instant::max());
   if (status_ != Status::ok || !save_session()) return;
+  current_.session->left = true;
+  current_.session->gaps.shrink_to(Session::noted_gaps_max);
   if (!options_.trust_sessions) {
     tally_.noise.write([&] {
       return fmt::format("{} takes over from {}", rival.session->name, current_.session->name);

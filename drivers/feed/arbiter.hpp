@@ -56,6 +56,8 @@ class Arbiter {
   void place_current(Packet packet, TimeNs time);
   void place_rival(Session& session, const Packet& packet, TimeNs time);
   void drop_passed(const Session& session, Packet& packet, TimeNs time);
+  void report_late(const Session& session, std::uint64_t first, std::uint64_t end,
+                   std::uint64_t late, TimeNs time);
   void hold(Lane& lane, const Packet& packet, TimeNs time);
   void unhold_first(Lane& lane);
   void make_room();

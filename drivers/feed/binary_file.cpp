@@ -37,6 +37,30 @@ std::optional<TimeNs> first_time_of_day(port::InputFile& file) {
   return known * 8 >= unknown ? first : std::nullopt;
 }
 
+/// The size of the record that starts `bytes`, if it is a whole ITCH message; or else 0.
+std::size_t itch_record_size(Bytes bytes) {
+  if (bytes.size() < length_bytes) return 0;
+  const Bytes message = message_at(bytes.data(), Transport::mold);
+  const std::size_t size = length_bytes + message.size();
+  return size <= bytes.size() && BinaryFile::has_time(message) ? size : 0;
+}
+
+/// Whether the unknown records that start `bytes` are really the middle of other ones, as after
+/// lost or overwritten bytes. Two ITCH records in a row, where the lengths lead past, show that.
+bool is_out_of_step(Bytes bytes) {
+  constexpr int records_max = 8;
+  std::size_t at = 0;
+  for (int record = 0; record < records_max && at + length_bytes <= bytes.size(); ++record) {
+    if (itch_record_size(bytes.subspan(at)) != 0) break;
+    const std::size_t end = std::min(bytes.size(), at + length_bytes + load_big16(&bytes[at]));
+    while (++at < end) {
+      const std::size_t size = itch_record_size(bytes.subspan(at));
+      if (size != 0 && itch_record_size(bytes.subspan(at + size)) != 0) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 bool is_binary_file(port::InputFile& file) { return first_time_of_day(file).has_value(); }
@@ -46,32 +70,39 @@ BinaryFile::BinaryFile(port::InputFile file)
 
 /// Leaves `rest_` at the start of the record whose message it returns.
 Bytes BinaryFile::find_next() {
+  const std::uint64_t start = offset();
   while (!cut_) {
     if (rest_.size() < record_bytes_max) {
       file_.skip(peeked_bytes_ - rest_.size());
       rest_ = file_.peek(record_bytes_max);
       peeked_bytes_ = rest_.size();
     }
-    if (rest_.empty()) return file_.cut() ? stop({}) : Bytes();
+    if (rest_.empty()) return file_.cut() ? stop(start, file_.cut()->reason) : Bytes();
     const std::size_t size = rest_.size() < length_bytes ? 0 : message_size(rest_);
+    // One marker may stand between two sessions. More zeros than that have replaced something.
+    const bool follows_zeros = offset() > start + length_bytes;
+    if (size != 0 && (follows_zeros || (load_big16(rest_.data()) != 0 && is_out_of_step(rest_)))) {
+      return stop(start,
+                  fmt::format("the file is damaged at or just before message {}", count_ + 1));
+    }
     if (length_bytes + size > rest_.size()) {
-      return stop(fmt::format("the file ends within message {}", count_ + 1));
+      return stop(start, file_.cut() ? file_.cut()->reason
+                                     : fmt::format("the file ends within message {}", count_ + 1));
     }
     if (size != 0) {
       lacks_lengths_ = load_big16(rest_.data()) == 0;
       return rest_.subspan(length_bytes, size);
     }
     if (lacks_lengths_ && rest_.size() > length_bytes && rest_[length_bytes] != std::byte{0}) {
-      return stop(fmt::format("message {} has no length and an unknown type", count_ + 1));
+      return stop(start, fmt::format("message {} has no length and an unknown type", count_ + 1));
     }
     rest_ = rest_.subspan(length_bytes);  // An end-of-session marker.
   }
   return {};
 }
 
-Bytes BinaryFile::stop(std::string reason) {
-  if (file_.cut() && rest_.size() < record_bytes_max) reason = file_.cut()->reason;
-  cut_ = {file_.offset() + peeked_bytes_ - rest_.size(), std::move(reason)};
+Bytes BinaryFile::stop(std::uint64_t at, std::string reason) {
+  cut_ = {at, std::move(reason)};
   rest_ = {};
   return {};
 }

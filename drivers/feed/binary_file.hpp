@@ -20,15 +20,15 @@ class BinaryFile {
   [[nodiscard]] Bytes next() {
     Bytes message;
     if (rest_.size() >= length_bytes) message = message_at(rest_.data(), Transport::mold);
-    if (message.empty() || length_bytes + message.size() > rest_.size()) [[unlikely]] {
+    if (length_bytes + message.size() > rest_.size() || !has_time(message)) [[unlikely]] {
       message = find_next();
       if (message.empty()) return {};
+      if (has_time(message)) time_of_day_ = itch::time_of_day(message);
+    } else {
+      time_of_day_ = itch::time_of_day(message);
     }
     rest_ = rest_.subspan(length_bytes + message.size());
     ++count_;
-    if (has_time(message)) [[likely]] {
-      time_of_day_ = itch::time_of_day(message);
-    }
     return message;
   }
 
@@ -45,7 +45,10 @@ class BinaryFile {
 
  private:
   Bytes find_next();
-  Bytes stop(std::string reason);
+  [[nodiscard]] std::uint64_t offset() const noexcept {
+    return file_.offset() + peeked_bytes_ - rest_.size();
+  }
+  Bytes stop(std::uint64_t at, std::string reason);
 
   port::InputFile file_;
   std::size_t peeked_bytes_ = 0;

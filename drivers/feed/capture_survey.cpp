@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "feed/capture_contents.hpp"
 #include "feed/tally.hpp"
 
@@ -9,15 +11,15 @@ namespace fanwire::feed {
 namespace {
 
 constexpr std::size_t sessions_max = 10'000;
-// With more than this, the sessions run side by side, and are two feeds on one address.
-constexpr std::uint64_t stragglers_max = 1000;
+// If a capture goes back to earlier sessions more often, they are several feeds on one address.
+constexpr std::uint64_t returns_max = 32;
 
 }  // namespace
 
 Part CaptureSurvey::examine(const std::filesystem::path& path, TimeNs& end) {
   port::CapturePort capture(port::InputFile(path), options_.filter);
   CaptureContents contents;
-  stragglers_ = 0;
+  returns_ = 0;
   for (auto burst = capture.receive(); !burst.empty(); burst = capture.receive()) {
     check_not_stopped(options_);
     for (const port::Datagram& datagram : burst) {
@@ -38,7 +40,7 @@ Part CaptureSurvey::examine(const std::filesystem::path& path, TimeNs& end) {
                             options_.filter.empty() ? "" : " that passes the filter",
                             contents.describe_rest(capture)));
   }
-  if (feeds.size() > 1 || (feeds.front().sessions.size() > 1 && stragglers_ > stragglers_max)) {
+  if (feeds.size() > 1 || (feeds.front().sessions.size() > 1 && returns_ > returns_max)) {
     throw Error(fmt::format(
         "{} holds several feeds: {}. Pick one, as with --filter 'dst host ADDRESS and port PORT'",
         path.string(), contents.describe_feeds()));
@@ -93,7 +95,7 @@ void CaptureSurvey::take(const std::filesystem::path& path, const Packet& packet
   const std::optional<TimeNs> hole_opened = seen.holes.remove(packet.first, packet.end());
   if (hole_opened) reorder_wait_ = std::max(reorder_wait_, clock_ - *hole_opened + 1);
   const bool is_new = hole_opened || packet.end() > session.next;
-  if (is_new) note_order(seen);
+  if (is_new) note_order(seen, packet);
   if (packet.count != 0) {
     const std::uint64_t late = session.count_passed_over(packet.first, packet.end());
     if (is_new) seen.added.add(time);
@@ -124,12 +126,17 @@ void CaptureSurvey::check_sample(const std::filesystem::path& path, Session& ses
 }
 
 /// Call it for each packet that tells something new of a session.
-void CaptureSurvey::note_order(Seen& seen) {
+void CaptureSurvey::note_order(Seen& seen, const Packet& packet) {
+  if (packet.count != 0 && std::exchange(last_to_add_, &seen) != &seen && seen.succeeded_at) {
+    ++returns_;
+  }
   if (seen.succeeded_at) {
-    ++stragglers_;
     session_wait_ = std::max(session_wait_, clock_ - *seen.succeeded_at + 1);
   } else if (&seen != newest_) {
-    if (newest_ != nullptr) newest_->succeeded_at = clock_;
+    if (newest_ != nullptr) {
+      newest_->succeeded_at = clock_;
+      newest_->holes.shrink_to(0);
+    }
     newest_ = &seen;
   }
 }

@@ -44,14 +44,15 @@ class CaptureSurvey {
 
   void take(const std::filesystem::path& path, const Packet& packet, TimeNs time);
   void check_sample(const std::filesystem::path& path, Session& session, Packet packet);
-  void note_order(Seen& seen);
+  void note_order(Seen& seen, const Packet& packet);
 
   const FileOptions& options_;
   Sessions sessions_;
   std::map<const Session*, Seen> seen_;
   Seen* newest_ = nullptr;
-  std::uint64_t stragglers_ = 0;  // New packets of a session after a later one began.
-  TimeNs clock_ = 0;              // The latest capture time yet.
+  const Seen* last_to_add_ = nullptr;
+  std::uint64_t returns_ = 0;  // To a session, after a later one began.
+  TimeNs clock_ = 0;           // The latest capture time yet.
   TimeNs reorder_wait_ = 0;
   TimeNs session_wait_ = 0;
 };

@@ -11,8 +11,8 @@ namespace fanwire::feed {
 /// Knows MoldUDP64 and IEX-TP by content. It journals each message once, in the feed's order and
 /// under its symbol, and goes on from where the stream's journal left off.
 ///
-/// It runs on the sequencer's thread and must be the stream's only publisher, since the feed's
-/// position is a count of the stream's messages. Make one for each opening of a stream.
+/// It runs on the sequencer's thread, which must publish nothing else to the stream: that would
+/// count towards the feed's position. Other processes may. Make one for each opening of a stream.
 class FeedHandler {
  public:
   explicit FeedHandler(Stream& stream, FeedOptions options = {});

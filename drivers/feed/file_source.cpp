@@ -28,7 +28,7 @@ class Pace {
   /// What was recorded up to this time is due.
   [[nodiscard]] TimeNs horizon() const {
     if (!speed_) return never;
-    return start_ + static_cast<TimeNs>(std::min(elapsed_ns() * *speed_, 1e18));
+    return start_ + static_cast<TimeNs>(std::min(1e18, elapsed_ns() * *speed_));
   }
 
   [[nodiscard]] nanoseconds until(TimeNs time) const {

@@ -30,7 +30,7 @@ struct FileReport {
 };
 
 /// Appends to a stream what it lacks of some files, in time order and in bounded steps.
-/// Like FeedHandler, it must be the stream's only publisher.
+/// As with FeedHandler, its thread must publish nothing else to the stream.
 class FileSource final : public Input {
  public:
   /// Examines the files. Throws Error, having added nothing, if any is refused.

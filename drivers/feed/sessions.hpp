@@ -31,6 +31,7 @@ struct Session {
   std::uint64_t gap_count = 0;
   bool journalled = false;
   bool ended = false;
+  bool left = false;  // Another has taken over from it, since the stream was opened.
 
   /// One of its messages, by which to recognise it. 0 if there has been none.
   std::uint64_t sample_number = 0;

@@ -221,7 +221,7 @@ def test_several_feeds_are_refused_until_a_filter_picks_one(fanwire):
     refusal = fanwire.run("import", "s", both, status=1).err
     assert "233.215.21.4:10378" in refusal and "233.215.21.3:10377" in refusal
     assert "no feed" in fanwire.run("import", "s", both, "--filter", "port 1", status=1).err
-    fanwire.run("import", "s", both, "--filter", "no such filter", status=None)
+    assert "nonsense" in fanwire.run("import", "s", both, "--filter", "nonsense", status=1).err
     assert not (fanwire.dir / "s").exists()
     fanwire.run("import", "s", both, "--filter", "dst host 233.215.21.4 and port 10378")
     assert digest(fanwire) == manifest()[DEEP]["payload_sha256"]

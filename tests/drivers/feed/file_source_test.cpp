@@ -112,6 +112,21 @@ TEST_F(FileSourceTest, without_lengths_an_unknown_type_ends_an_itch_file) {
   EXPECT_TRUE(logged("byte 21: message 2 has no length and an unknown type")) << log;
 }
 
+TEST_F(FileSourceTest, damage_within_an_itch_file_ends_it_and_is_not_taken_for_unknown_types) {
+  const std::string whole = blocks(numbered(1, 5000));
+  const std::size_t place = blocks(numbered(1, 100)).size();
+  const Strings damages = {big(5, 2), big(900, 2), big(0xFFFF, 2), std::string(4096, 0)};
+  for (const std::string& damage : damages) {
+    log.clear();
+    const auto path = file("20191230", std::string(whole).replace(place, damage.size(), damage));
+    EXPECT_FALSE(add({path}).complete);
+    EXPECT_TRUE(logged("byte 2100: the file is damaged")) << log;
+    EXPECT_EQ(contents().payloads, numbered(1, 100));
+  }
+  EXPECT_TRUE(add({file("20191230", whole)}).complete);
+  EXPECT_EQ(contents().payloads, numbered(1, 5000));
+}
+
 TEST_F(FileSourceTest, an_itch_file_is_known_when_renamed_shortened_or_followed_by_other_days) {
   const auto monday = file("20191230", blocks(numbered(1, 9)));
   const auto tuesday = file("20191231", blocks(numbered(1, 9)));
@@ -204,6 +219,39 @@ TEST_F(FileSourceTest, several_feeds_need_a_filter) {
   FileOptions filtered = options({two});
   filtered.filter = "udp port 2000";
   EXPECT_EQ(import_files(name, filtered).totals.messages, 3U);
+}
+
+TEST_F(FileSourceTest, sessions_side_by_side_on_one_address_are_several_feeds) {
+  std::vector<Captured> packets;
+  for (std::uint64_t number = 1; number <= 100; ++number) {
+    for (const char* session : {"A", "B"}) packets.push_back({mold(session, number, number)});
+  }
+  expect_refusal({file("two", pcap(packets))}, {"several feeds", "mold/A", "mold/B"});
+}
+
+TEST_F(FileSourceTest, a_straggler_of_an_old_session_beyond_the_memory_bound_is_late) {
+  std::vector<Captured> packets = {{mold("A", 1, 1)}, {mold_packet("B", 1, {itch_add(1, "AAPL")})}};
+  for (std::uint64_t number = 2; number < 600; ++number) {
+    packets.push_back({mold_packet("B", number, {std::string(60'000, 'x')})});
+  }
+  packets.push_back({mold("A", 2, 2), 2});
+  packets.push_back({mold("B", 600, 600), 9});
+  EXPECT_FALSE(add({file("capture", pcap(packets))}).complete);
+  EXPECT_TRUE(logged("mold/A: too late to place message 2")) << log;
+  EXPECT_EQ(contents().keys.back(), "AAPL");
+}
+
+TEST_F(FileSourceTest, more_holes_than_are_remembered_are_still_waited_for) {
+  constexpr std::uint64_t count = 40'001;
+  std::vector<Captured> packets;
+  for (std::uint64_t number = 1; number <= count; number += 2) {
+    packets.push_back({mold("A", number, number), packets.size()});
+  }
+  for (std::uint64_t number = count - 1; number != 0; number -= 2) {
+    packets.push_back({mold("A", number, number), packets.size()});
+  }
+  EXPECT_TRUE(add({file("capture", pcap(packets))}).complete);
+  EXPECT_TRUE(contents().payloads == numbered(1, count));
 }
 
 TEST_F(FileSourceTest, captures_are_taken_in_time_order_and_fill_each_other_s_holes) {
