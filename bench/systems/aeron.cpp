@@ -204,9 +204,10 @@ struct Aeron : Settings {
     Sender(const Aeron& system, bool runs_driver)
         : client_(system, runs_driver), publication_(client_.publish(outward_stream)) {}
 
-    Client client_;
+    [[nodiscard]] Client& client() noexcept { return client_; }
 
    private:
+    Client client_;
     aeron_exclusive_publication_t* publication_;
   };
 
@@ -297,7 +298,7 @@ struct Aeron : Settings {
   class Caller : public Sender {
    public:
     explicit Caller(const Aeron& system)
-        : Sender(system, true), image_(this->client_.subscribe(return_stream)) {}
+        : Sender(system, true), image_(this->client().subscribe(return_stream)) {}
 
     template <class Handler>
     std::size_t poll(Handler handler) {

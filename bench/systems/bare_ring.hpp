@@ -19,34 +19,33 @@ class BareRing {
   };
 
   /// One side's place in the ring.
-  class Cursor : public Part {
-   protected:
+  struct Cursor : Part {
     explicit Cursor(const BareRing& system)
-        : memory_(*system.memory_),
-          plan_(system.plan_),
-          slot_words_((plan_.payload_bytes + 8 + line_bytes - 1) / line_bytes * line_bytes / 8),
-          slots_(memory_.words.size() / slot_words_) {
-      checked(madvise(&memory_, sizeof memory_, MADV_POPULATE_WRITE), "populate the ring");
+        : memory(*system.memory_),
+          plan(system.plan_),
+          slot_words((plan.payload_bytes + 8 + line_bytes - 1) / line_bytes * line_bytes / 8),
+          slots(memory.words.size() / slot_words) {
+      checked(madvise(&memory, sizeof memory, MADV_POPULATE_WRITE), "populate the ring");
     }
 
     [[nodiscard]] std::atomic_ref<std::uint64_t> ready() const noexcept {
-      return std::atomic_ref(memory_.words[word_]);
+      return std::atomic_ref(memory.words[word]);
     }
     [[nodiscard]] std::byte* payload() const noexcept {
-      return reinterpret_cast<std::byte*>(&memory_.words[word_ + 1]);
+      return reinterpret_cast<std::byte*>(&memory.words[word + 1]);
     }
     void advance() noexcept {
-      ++count_;
-      word_ += slot_words_;
-      if (word_ == slots_ * slot_words_) word_ = 0;
+      ++count;
+      word += slot_words;
+      if (word == slots * slot_words) word = 0;
     }
 
-    Memory& memory_;
-    Plan plan_;
-    std::size_t slot_words_;
-    std::size_t slots_;
-    std::size_t word_ = 0;
-    std::uint64_t count_ = 0;
+    Memory& memory;
+    Plan plan;
+    std::size_t slot_words;
+    std::size_t slots;
+    std::size_t word = 0;
+    std::uint64_t count = 0;
   };
 
  public:
@@ -59,14 +58,14 @@ class BareRing {
     template <std::size_t Size>
     void send(Stamp stamp) noexcept {
       // order(space): pairs with poll, so no slot in use is reused.
-      while (count_ == limit_) limit_ = memory_.consumed.load(std::memory_order_acquire) + slots_;
+      while (count == limit_) limit_ = memory.consumed.load(std::memory_order_acquire) + slots;
       stamp.write<Size>(payload());
       // order(ready): publishes the payload.
-      ready().store(count_ + 1, std::memory_order_release);
+      ready().store(count + 1, std::memory_order_release);
       advance();
       // order(park): both sides exchange, so one of them sees what the other did before.
-      if (plan_.parked && memory_.parked.exchange(0, std::memory_order_acq_rel) != 0) {
-        futex_wake(memory_.parked);
+      if (plan.parked && memory.parked.exchange(0, std::memory_order_acq_rel) != 0) {
+        futex_wake(memory.parked);
       }
     }
 
@@ -81,24 +80,24 @@ class BareRing {
     template <class Handler>
     std::size_t poll(Handler handler) {
       if (!has_message()) return 0;
-      handler(0, Bytes(payload(), plan_.payload_bytes));
+      handler(0, Bytes(payload(), plan.payload_bytes));
       advance();
       // order(space): our reads finish before the sender is offered the slot.
-      memory_.consumed.store(count_, std::memory_order_release);
+      memory.consumed.store(count, std::memory_order_release);
       return 1;
     }
 
     void wait() noexcept {
-      if (!plan_.parked) return;
+      if (!plan.parked) return;
       // order(park): pairs with send.
-      memory_.parked.exchange(1, std::memory_order_acq_rel);
-      if (!has_message()) futex_wait(memory_.parked, 1);
+      memory.parked.exchange(1, std::memory_order_acq_rel);
+      if (!has_message()) futex_wait(memory.parked, 1);
     }
 
    private:
     [[nodiscard]] bool has_message() const noexcept {
       // order(ready): pairs with send.
-      return ready().load(std::memory_order_acquire) == count_ + 1;
+      return ready().load(std::memory_order_acquire) == count + 1;
     }
   };
 
