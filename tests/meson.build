@@ -8,6 +8,7 @@ subdir('drivers/port')
 subdir('drivers/feed')
 subdir('drivers/host')
 subdir('cli')
+subdir('model')
 if get_option('benchmarks')
   subdir('bench')
 endif
