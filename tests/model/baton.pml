@@ -81,7 +81,7 @@ inline run_posted() {
   :: claimed ->
      claimed = false;
      run_command(load(COMMAND));
-     store_locked(STATE, FREE);
+     store_locked(STATE, FREE); /* It is a fence, so the one that follows it adds nothing. */
 #ifndef NO_POSTER_WAKE
      wake_if_parked(POSTER_PARK, POSTER)
 #endif

@@ -119,15 +119,24 @@ inline replay_up_to(limit) {
   skip
 }
 
+/* Dispatcher::release. */
+inline release() {
+  if
+  :: live -> store(LIVE, 0)
+  :: else
+  fi;
+  adopted = false;
+  live = false;
+  alarm = 0
+}
+
 inline hand_back() {
   atomic {
-    adopted = false;
+#ifdef LIVE_KEPT_ON_HAND_BACK
     live = false;
-    alarm = 0;
-    producer = REPLAY;
-#ifndef LIVE_KEPT_ON_HAND_BACK
-    store(LIVE, 0)
 #endif
+    release();
+    producer = REPLAY
   }
 #ifdef RETURNED_BEFORE_LEASE
   d_step { drained(self); returned = true; returns_signalled = true }
@@ -241,15 +250,11 @@ active proctype dispatcher() provided (!stopped) {
 #ifdef STOPPING
   :: atomic { /* Dispatcher::disconnect. */
        !dropped;
-#ifndef LIVE_KEPT_ON_DISCONNECT
-       if
-       :: live -> store(LIVE, 0)
-       :: else
-       fi;
+#ifdef LIVE_KEPT_ON_DISCONNECT
+       live = false;
 #endif
-       dropped = true;
-       adopted = false;
-       live = false
+       release();
+       dropped = true
      }
 #endif
   od
@@ -296,7 +301,7 @@ active proctype replay() provided (!stopped && !dropped) {
   od
 }
 
-/* Gatherer::stop. It can skip something only with a mark beyond `expected`, so no other is tried. */
+/* Gatherer::stop. Only a mark beyond `expected` can skip anything, so no other is tried. */
 inline read_through() {
 #ifdef PROGRESS_READ_LAST
   live = load(LIVE);

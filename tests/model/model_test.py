@@ -48,6 +48,7 @@ MUTATIONS = {
         "ONE_LOOK_BEHIND": "burst_undelivered",
         "NO_POSTER_WAKE": "thread_stuck",
         "NO_AWAIT_FENCE": "thread_stuck",
+        "NO_AWAIT_RECHECK": "thread_stuck",
     },
     ("handover", "OPEN_ENDED"): {
         "NO_REMAINDER": "wrong_message|message_undelivered",
@@ -86,7 +87,7 @@ def run(folder, *command):
 def search(folder, model, switches, cycles):
     run(folder, "spin", *(f"-D{switch}" for switch in switches), "-a", HERE / f"{model}.pml")
     run(folder, "gcc", "-w", "-DNP" if cycles else "-DSAFETY", "-DMEMLIM=2048", "-opan", "pan.c")
-    # Threads end asleep, which is no error in itself (-E): each model's `at_rest` judges that state.
+    # Threads end asleep, which is no error in itself (-E): a model's `at_rest` judges that.
     return run(folder, "./pan", "-E", "-n", "-w22", *(["-l"] if cycles else []))
 
 

@@ -374,7 +374,7 @@ active proctype monitor() {
   do
   :: memory[NEWS] < NEWS_ITEMS ->
      store_locked(NEWS, memory[NEWS] + 1);
-     store_locked(RAISED, 1);
+     store_locked(RAISED, 1); /* It is a fence, so the one that follows it adds nothing. */
 #ifndef NO_ATTENTION_WAKE
      wake_if_parked(ATTENTION_PARK, POLLER)
 #endif

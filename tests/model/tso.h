@@ -1,5 +1,5 @@
 /* x86-TSO. A thread's stores wait in its own queue, and reach memory in order at any later time.
- * It sees its own at once. Fences, locked instructions and system calls wait for the queue to empty.
+ * It sees its own at once. Fences, locked instructions and system calls wait for an empty queue.
  *
  * A model defines THREADS and LOCATIONS, includes this, and then declares its threads before any
  * other process. Variables outside `memory` are the kernel's, or exist only for the checks.
