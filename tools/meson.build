@@ -1,5 +1,8 @@
 subdir('cli')
 
+# This folder stays off the include path, where the script `compare` would hide <compare>.
 foreach example : ['publish', 'subscribe']
-  executable('example-' + example, 'examples' / example + '.cpp', dependencies: engine_dep)
+  executable('example-' + example, 'examples' / example + '.cpp',
+    dependencies: engine_dep,
+    implicit_include_directories: false)
 endforeach
