@@ -42,7 +42,7 @@ def test_the_synthetic_feed_says_that_it_is(demo):
     rows = table(run)
     assert rows["everything"][0] == 1_000_000 and len(rows) == 4
     assert re.search(rb"rate +[\d.]+ M messages/s", run.out)
-    assert re.search(rb"latency +p50 \d+ ns.* over 50000 packets", run.out)
+    assert re.search(rb"latency +p50 \d+ ns.* over 50000? packets", run.out)
     assert int(re.search(rb"process (\d+)", run.out)[1]) != run.popen.pid
 
 

@@ -18,8 +18,6 @@ namespace fanwire::cli {
 namespace demo {
 namespace {
 
-constexpr TimeNs paced_interval_ns = 20'000;
-
 class ScratchDir {
  public:
   ScratchDir() {
@@ -59,13 +57,16 @@ std::vector<std::string> choose_keys(const Recording& recording, std::vector<std
   return keys;
 }
 
-std::vector<Pass> choose_passes(const Recording& recording) {
+std::vector<Pass> choose_passes(const Recording& recording, bool one_cpu) {
+  // On one CPU, each packet needs time for a switch to the subscribers and back.
+  const TimeNs interval_ns = one_cpu ? 200'000 : 20'000;
+  const auto in_a_second = static_cast<std::size_t>(1'000'000'000 / interval_ns);
   const Pass whole{"full-speed", recording.packets, recording.totals, recording.messages};
-  const std::size_t packets = std::min(whole.packets.size(), paced_packets_max);
+  const std::size_t packets = std::min(whole.packets.size(), in_a_second);
   const std::size_t messages = std::min(whole.totals[packets - 1], whole.messages.size());
   return {whole,
           {"paced", whole.packets.first(packets), whole.totals.first(packets),
-           whole.messages.first(messages), paced_interval_ns}};
+           whole.messages.first(messages), interval_ns}};
 }
 
 bool has_one_cpu() {
@@ -120,7 +121,7 @@ void print_rate(const Pass& pass, const Outcome& outcome) {
       static_cast<double>(pass.packets.size()) / micros, micros / 1e3));
 }
 
-void print_latency(const Outcome& outcome) {
+void print_latency(const Pass& pass, const Outcome& outcome) {
   std::vector<TimeNs> samples;
   for (std::size_t index = 0; index < outcome.departures.size(); ++index) {
     const TimeNs arrival = outcome.received.arrivals[index];
@@ -134,7 +135,7 @@ void print_latency(const Outcome& outcome) {
   print(fmt::format(
       "latency  p50 {} ns, p90 {} ns, p99 {} ns, over {} packets sent at least {} us apart,\n"
       "         from building a frame until a subscriber has the last message in it\n",
-      percentile(50), percentile(90), percentile(99), samples.size(), paced_interval_ns / 1000));
+      percentile(50), percentile(90), percentile(99), samples.size(), pass.interval_ns / 1000));
 }
 
 Exit play(const Recording& recording, const Plan& plan) {
@@ -149,7 +150,7 @@ Exit play(const Recording& recording, const Plan& plan) {
     same = matches(plan, pass, outcome) && same;
     complete = complete && outcome.gaps == 0;
     if (pass.paced()) {
-      print_latency(outcome);
+      print_latency(pass, outcome);
     } else {
       print_tallies(plan, outcome);
       print_rate(pass, outcome);
@@ -177,8 +178,9 @@ class Demo final : public Command {
                       file_ ? escape(*file_) : "a synthetic ITCH 5.0 day (not market data)",
                       recording.shortened ? "its first " : "", recording.messages.size(),
                       recording.packets.size()));
-    return play(recording, {scratch.path(), choose_keys(recording, keys_), choose_passes(recording),
-                            host::cpu_near({}), has_one_cpu()});
+    const bool one_cpu = has_one_cpu();
+    return play(recording, {scratch.path(), choose_keys(recording, keys_),
+                            choose_passes(recording, one_cpu), host::cpu_near({}), one_cpu});
   }
 
  private:

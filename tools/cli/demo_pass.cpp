@@ -1,6 +1,7 @@
 #include "demo_pass.hpp"
 
 #include <future>
+#include <thread>
 
 #include "demo_stop.hpp"
 #include "host/port_input.hpp"
@@ -13,8 +14,10 @@ namespace {
 /// Stands in for the exchange. It runs on the engine's thread, so that two cores are enough.
 class Sender final : public Input {
  public:
-  Sender(const Pass& pass, port::DpdkDevice& device, port::Port& far_end, Engine& engine)
-      : pass_(pass),
+  Sender(const Plan& plan, const Pass& pass, port::DpdkDevice& device, port::Port& far_end,
+         Engine& engine)
+      : sleeps_(plan.one_cpu),
+        pass_(pass),
         device_(device),
         far_end_(far_end),
         engine_(engine),
@@ -27,7 +30,10 @@ class Sender final : public Input {
     }
     if (sent_ < departures_.size()) {
       const TimeNs now = now_ns();
-      if (now < due_) return 0;
+      if (now < due_) {
+        if (sleeps_) std::this_thread::sleep_for(std::chrono::nanoseconds(due_ - now));
+        return 0;
+      }
       departures_[sent_] = now;
       due_ = now + pass_.interval_ns;
     }
@@ -44,6 +50,7 @@ class Sender final : public Input {
   [[nodiscard]] const std::vector<TimeNs>& departures() const { return departures_; }
 
  private:
+  bool sleeps_;
   const Pass& pass_;
   port::DpdkDevice& device_;
   port::Port& far_end_;
@@ -79,7 +86,7 @@ Outcome run_pass(const Plan& plan, const Pass& pass, port::DpdkRingPair& cable,
                                      .log = [](std::string_view) {}});
   port::DpdkPort port(cable.receiver());
   host::PortInput input(port, handler, stream);
-  Sender sender(pass, cable.sender(), port, engine);
+  Sender sender(plan, pass, cable.sender(), port, engine);
   subscribers.subscribe();
 
   // A thread of its own, so that this one stays unpinned for the next engine's threads to inherit.

@@ -22,6 +22,7 @@ void add_message(Recording& recording, std::string_view key, Bytes payload) {
 void pack_as_mold(Recording& recording) {
   constexpr port::Endpoint source{0xC0000201, 26477};       // 192.0.2.1, reserved for examples.
   constexpr port::Endpoint destination{0xE9FC0001, 26477};  // 233.252.0.1, likewise.
+  constexpr std::size_t lone_messages = 50'000;             // As many as the paced pass sends.
   feed::MoldPacker packer("DEMO");
   const auto close_packet = [&](std::size_t total) {
     recording.packets.push_back({recording.keep(packer.take()), source, destination});
@@ -29,7 +30,7 @@ void pack_as_mold(Recording& recording) {
   };
   std::size_t total = 0;
   for (const SentMessage& message : recording.messages) {
-    if (total != 0 && total <= paced_packets_max) close_packet(total);
+    if (total != 0 && total <= lone_messages) close_packet(total);
     while (!packer.add(message.payload)) close_packet(total);
     ++total;
   }

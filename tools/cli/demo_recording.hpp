@@ -11,8 +11,6 @@ namespace fanwire::cli::demo {
 
 /// All is held in memory, so of a longer file only the start is taken.
 inline constexpr std::size_t messages_max = 1'000'000;
-/// How many packets the measurement of latency takes.
-inline constexpr std::size_t paced_packets_max = 50'000;
 
 struct SentMessage {
   std::string_view key;
