@@ -196,7 +196,7 @@ def test_an_interrupted_import_is_completed_by_the_next(fanwire, kind, number):
     # Wherever the signal lands the result must be the same; this makes the middle likely.
     deadline = time.monotonic() + PATIENCE_S
     while process.popen.poll() is None and time.monotonic() < deadline:
-        if sum(len(files) for _, _, files in os.walk(fanwire.dir)) > 7:
+        if len(list(fanwire.dir.glob("s/*.segment"))) >= 4:
             break
     process.signal(number)
     process.wait(None)
