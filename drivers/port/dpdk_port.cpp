@@ -81,7 +81,12 @@ void DpdkPort::release() noexcept {
   rte_pktmbuf_free_bulk(frames_.data(), std::exchange(held_, 0));
 }
 
-Input::Wakeup DpdkPort::wakeup() { return {.within = std::chrono::milliseconds(1)}; }
+Input::Wakeup DpdkPort::wakeup() {
+  constexpr std::uint64_t short_sleeps_max = 2000;
+  const bool silent = std::exchange(frames_at_last_sleep_, counters_.frames) == counters_.frames;
+  silent_sleeps_ = silent ? silent_sleeps_ + 1 : 0;
+  return {.within = std::chrono::milliseconds(silent_sleeps_ <= short_sleeps_max ? 1 : 16)};
+}
 
 std::uint64_t DpdkPort::dropped() const {
   rte_eth_stats stats{};

@@ -22,7 +22,8 @@ class DpdkPort final : public Port {
   ~DpdkPort() override;
 
   std::span<const Datagram> receive() override;
-  /// A polled device cannot announce a frame, so an adaptive engine looks every millisecond.
+  /// A polled device cannot announce a frame, so an adaptive engine looks every millisecond, and
+  /// less often once the line has been silent for longer than a feed's heartbeats allow.
   [[nodiscard]] Input::Wakeup wakeup() override;
   [[nodiscard]] PortCounters counters() override { return counters_; }
   [[nodiscard]] std::uint64_t dropped() const override;
@@ -37,6 +38,8 @@ class DpdkPort final : public Port {
   std::uint16_t held_ = 0;
   Endpoint wanted_;
   PortCounters counters_;
+  std::uint64_t frames_at_last_sleep_ = 0;
+  std::uint64_t silent_sleeps_ = 0;
   std::array<rte_mbuf*, burst_max> frames_{};
   std::array<Datagram, burst_max> datagrams_{};
   // For frames that arrive in several buffers. They are rare, so its pages start untouched.

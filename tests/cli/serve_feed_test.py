@@ -162,7 +162,10 @@ def namespace():
 
 @pytest.mark.parametrize("driver", ["net_af_packet0", "net_af_xdp0"])
 def test_multicast_from_the_kernel_reaches_a_dpdk_device(fanwire, namespace, driver):
-    fanwire.launcher = [*namespace, BINARY]
+    # DPDK 22.11's af_xdp driver keeps this after its device is closed and removed.
+    known_leak = fanwire.file(b"leak:xsk_umem__create\n")
+    sanitizer = f"LSAN_OPTIONS=suppressions={known_leak}:print_suppressions=0"
+    fanwire.launcher = [*namespace, "env", sanitizer, BINARY]
     engine = fanwire.serve("s", "--nic", f"{driver},iface=near", "--feed", GROUP_URL)
     fanwire.launcher = [BINARY]
     # Enough to use every buffer of the pool, in rounds that fit the device's queue.

@@ -49,6 +49,18 @@ TEST(dpdk_port, takes_only_its_address_and_port) {
   EXPECT_EQ(taken(std::nullopt).size(), 3U);
 }
 
+TEST(dpdk_port, a_silent_line_is_looked_at_less_often_until_a_frame_comes) {
+  DpdkRingPair pair;
+  DpdkPort port(pair.receiver());
+  for (int sleep = 0; sleep < 2000; ++sleep) {
+    ASSERT_EQ(port.wakeup().within, std::chrono::milliseconds(1));
+  }
+  EXPECT_EQ(port.wakeup().within, std::chrono::milliseconds(16));
+  send(pair.sender(), "feed");
+  drain(port);
+  EXPECT_EQ(port.wakeup().within, std::chrono::milliseconds(1));
+}
+
 TEST(dpdk_port, a_full_ring_refuses_the_sender_and_no_buffer_leaks) {
   DpdkRingPair pair;
   DpdkPort port(pair.receiver());
