@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "base/error.hpp"
 #include "base/events.hpp"
 
 namespace fanwire::base {
@@ -21,6 +22,12 @@ void ParkWord::wake(const Fd& event) noexcept {
     signal_eventfd(event);
   } else if (how != awake) {
     syscall(SYS_futex, &word_, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+  }
+}
+
+void ParkWord::check_kernel() {
+  if (syscall(SYS_futex_waitv, nullptr, 0, 0, nullptr, 0) != 0 && errno != EINVAL) {
+    fail_errno("fanwire needs the futex_waitv system call of Linux 5.16 or later");
   }
 }
 

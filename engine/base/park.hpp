@@ -42,6 +42,8 @@ class ParkWord {
     if (parked()) wake(event);
   }
 
+  /// Throws Error on a kernel where `sleep` would only spin.
+  static void check_kernel();
   /// Sleeps until one of the words is woken. It may return early.
   static void sleep(std::span<ParkWord* const> words, Deadline deadline) noexcept;
   static constexpr std::size_t words_max = 128;

@@ -205,7 +205,11 @@ void Gatherer::gather(Harvest& harvest) {
     constexpr std::uint32_t entries_per_turn = 32;
     const std::uint32_t turn = reader->busy ? entries_per_turn : 1;
     std::uint32_t taken = 0;
-    while (taken < turn && harvest.has_room() && take_entry(*reader, harvest)) ++taken;
+    // Past half of the harvest each gets one entry only, which leaves room for all the others.
+    while (taken < turn && (taken == 0 ? harvest.has_room() : !harvest.half_full()) &&
+           take_entry(*reader, harvest)) {
+      ++taken;
+    }
     reader->busy = taken != 0;
   }
   if (has_bells_) {

@@ -77,7 +77,7 @@ class Harvest {
 
  private:
   static constexpr std::size_t deliveries_max = 512;
-  static constexpr std::size_t offsets_max = 4096;
+  static constexpr std::size_t offsets_max = 8192;
   static constexpr std::size_t spare = 1;  // Before the first, for keep_after to split one in two.
 
   void drop_extras() noexcept;

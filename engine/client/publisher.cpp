@@ -34,6 +34,8 @@ class Publisher::Impl {
           [&](ring::PublishCursor done) { return end <= done.bytes + PublishRing::capacity; });
       if (status != Status::ok) return status;
     }
+    // Even a claim that is abandoned may have written there.
+    if (PublishRing::after(written_.bytes, word) > zeroed_) zeroed_ = 0;
     space = ring_.at(written_.bytes) + PublishRing::payload_offset(word);
     return Status::ok;
   }

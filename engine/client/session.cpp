@@ -8,6 +8,7 @@ using stream::Request;
 using Mode = Reader::Mode;
 
 PollerContext::PollerContext(Wait its_wait) : wait(its_wait), attention(wait == Wait::descriptor) {
+  if (wait == Wait::futex) base::ParkWord::check_kernel();
   if (wait != Wait::descriptor) return;
   epoll.emplace().add(attention.event(), base::Epoll::signals);
   attention.park.park(base::ParkWord::on_descriptor);

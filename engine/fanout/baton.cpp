@@ -31,11 +31,20 @@ void Baton::run_posted() noexcept {
 
 void Baton::run(const std::function<void()>& command) {
   const std::scoped_lock lock(mutex_);
+  std::exception_ptr error;
+  const auto contained = [&] {
+    try {
+      command();
+    } catch (...) {
+      error = std::current_exception();
+    }
+  };
   // A burst that came while the baton was taken may be the last for a long time.
-  for (bool taken = post(command); taken && behind_();) {
+  for (bool taken = post(contained); taken && behind_();) {
     sequencer_absent_until_ = {};
     taken = post([] {});
   }
+  if (error) std::rethrow_exception(error);
 }
 
 bool Baton::post(const std::function<void()>& command) {

@@ -42,6 +42,7 @@ class Baton {
   }
 
   /// For any other thread: returns once `command` has run with the tables to itself.
+  /// What it throws is thrown here, whichever thread ran it.
   void run(const std::function<void()>& command);
 
  private:

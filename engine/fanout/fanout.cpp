@@ -28,17 +28,24 @@ void Fanout::add_in_steps(std::size_t count, std::size_t per_step, Add&& add) {
 }
 
 Identity Fanout::connect(std::uint64_t who, Lease& lease, const Filter& filter) {
-  constexpr std::size_t ids_per_step = 128;
-  constexpr std::size_t names_per_step = 32;
-
   std::optional<Identity> connected;
   baton_.run([&] {
     connected = dispatcher_.connect(who, lease);
     if (connected && filter.everything()) waker_.add_follower(*lease.outlet);
   });
   if (!connected) base::fail("the stream has reached its limit of {} subscribers", subscribers_max);
-  const Identity identity = *connected;
-  if (filter.everything()) return identity;
+  try {
+    if (!filter.everything()) enter_keys(*connected, filter);
+  } catch (...) {
+    disconnect(*connected, lease, false);
+    throw;
+  }
+  return *connected;
+}
+
+void Fanout::enter_keys(Identity identity, const Filter& filter) {
+  constexpr std::size_t ids_per_step = 128;
+  constexpr std::size_t names_per_step = 32;
 
   KeyTable& keys = dispatcher_.keys();
   const auto add_ids = [&](std::span<const std::uint32_t> ids) {
@@ -60,7 +67,6 @@ Identity Fanout::connect(std::uint64_t who, Lease& lease, const Filter& filter) 
     }
   }
   add_ids(missed);
-  return identity;
 }
 
 void Fanout::disconnect(Identity identity, Lease& lease, bool wanted_everything) {

@@ -40,6 +40,7 @@ class Fanout {
   void add_counters(std::map<std::string, std::uint64_t>& counters);
 
  private:
+  void enter_keys(Identity identity, const Filter& filter);
   template <class Add>
   void add_in_steps(std::size_t count, std::size_t per_step, Add&& add);
 

@@ -81,7 +81,9 @@ void Engine::Impl::sleep(std::span<Input* const> inputs) {
   for (const auto& host : hosts) host->ingress().unpark();
 }
 
-Engine::Engine(EngineOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {}
+Engine::Engine(EngineOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {
+  base::ParkWord::check_kernel();
+}
 
 Engine::~Engine() {
   try {

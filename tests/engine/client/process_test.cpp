@@ -153,6 +153,23 @@ TEST_F(Processes, a_publisher_that_scribbles_on_its_ring_is_cut_off) {
   EXPECT_EQ(history(), Lines{"1 A sound"});
 }
 
+TEST_F(Processes, an_abandoned_claim_publishes_nothing) {
+  Child server(daemon());
+  start(server);
+  Publisher publisher(name, {.dir = dir()});
+  const auto abandon = [](std::span<std::byte> space) {
+    // Each word would pass for an empty message.
+    for (std::size_t at = 0; at < space.size(); ++at) space[at] = std::byte(at % 8 == 7 ? 0xc0 : 0);
+    throw Error("abandoned");
+  };
+  for (int round = 0; round < 3; ++round) {
+    check(publisher.publish("A", "kept"));
+    check(publisher.flush());
+    EXPECT_EQ(error_of([&] { check(publisher.claim("A", 256, abandon)); }), "abandoned");
+  }
+  EXPECT_EQ(history(), (Lines{"1 A kept", "2 A kept", "3 A kept"}));
+}
+
 TEST_F(Processes, several_publishers_keep_their_own_order) {
   constexpr std::size_t each = 20'000;
   const auto publish_as = [&](const char* key) {

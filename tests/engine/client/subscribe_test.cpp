@@ -223,6 +223,25 @@ TEST_F(Subscribe, one_poller_serves_many_subscriptions_of_several_streams) {
   EXPECT_EQ(counts, std::vector(counts.size(), rounds));
 }
 
+TEST_F(Subscribe, long_replays_do_not_starve_a_live_subscription_in_the_same_poller) {
+  constexpr std::size_t replays = 12;
+  Stream& stream = host();
+  publish_numbered(stream, 300'000, 100);
+  Poller poller;
+  for (std::size_t i = 0; i < replays; ++i) {
+    poller.subscribe(name, with_dir({.from = Position::earliest()}));
+  }
+  poller.subscribe(name, with_dir({.keys = {"live"}}));
+  eventually([&] { return stat().counters.at("replay_parks") == replays; });
+  eventually([&] { return stat().subscribers.back().state == "live"; });
+  publish_each(stream, {"live"});
+  bool heard = false;
+  for (int polls = 0; polls < 20; ++polls) {
+    poller.poll([&](const Message& message) { heard = heard || message.key() == "live"; });
+  }
+  EXPECT_TRUE(heard);
+}
+
 TEST_F(Subscribe, a_handler_that_throws_loses_nothing_for_any_follower) {
   Stream& stream = host();
   Poller poller;

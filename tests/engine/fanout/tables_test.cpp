@@ -125,6 +125,14 @@ TEST_F(Tables, a_filter_wants_each_key_by_one_route) {
   EXPECT_THROW(Filter("k\x05x", dictionary_), Error);
 }
 
+TEST(Baton, a_command_that_throws_gives_the_baton_back) {
+  Baton baton([] {}, [] { return false; });
+  EXPECT_THROW(baton.run([] { throw Error("no"); }), Error);
+  bool worked = false;
+  baton.carry([&] { worked = true; });
+  EXPECT_TRUE(worked);
+}
+
 TEST(Baton, commands_and_bursts_never_overlap_and_no_burst_is_left_behind) {
   constexpr std::uint64_t commands = 2000;
   std::atomic<std::uint64_t> journalled{0};
