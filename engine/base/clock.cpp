@@ -14,7 +14,7 @@ TimeNs read_ns() noexcept {
 
 TimeNs FastClock::anchor() noexcept {
   constexpr double window_ns = 1e6;
-  constexpr TimeNs rate_span_ns = 10'000'000;
+  constexpr TimeNs rate_span_ns = 2'000'000;
   // Readings further apart than this had an interrupt between them, and would skew the clock.
   constexpr std::uint64_t reading_ticks_max = 2'000;
 

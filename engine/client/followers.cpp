@@ -61,6 +61,10 @@ void Followers::merge_cohorts() {
 }
 
 [[gnu::always_inline]] inline void Followers::gather_cohort(Cohort& cohort, Harvest& harvest) {
+  if (cohort.pace.resting()) [[unlikely]] {
+    session_.look_again_soon();
+    return;
+  }
   const bool ready = (Record::at(cohort.base + cohort.offset).load_head() & Record::committed) != 0;
   const bool busy = std::exchange(cohort.busy, ready);
   if (!ready || cohort.halted) return;
@@ -75,6 +79,7 @@ void Followers::merge_cohorts() {
   }
   cohort.offset = run.end;
   cohort.moved = true;
+  cohort.at_tail = run.count < Harvest::run_max;
   if (run.count == 0) [[unlikely]] {
     pass_event(cohort, harvest);
     return;
@@ -136,9 +141,8 @@ void Followers::halt(Cohort& cohort) {
 void Followers::release() noexcept {
   for (Cohort& cohort : cohorts_) {
     if (!std::exchange(cohort.moved, false)) continue;
-    for (const Reader* member : cohort.members) {
-      member->ring.followed().store(cohort.next, std::memory_order_relaxed);  // Only for `stat`.
-    }
+    for (const Reader* member : cohort.members) member->ring.publish_position(cohort.next);
+    cohort.pace.note(cohort.next, cohort.at_tail);
   }
 }
 

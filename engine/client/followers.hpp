@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/pace.hpp"
 #include "client/reader.hpp"
 #include "client/view.hpp"
 
@@ -32,7 +33,9 @@ class Followers {
     Sequence until = 0;
     bool busy = false;  // The last look found something.
     bool moved = false;
+    bool at_tail = false;
     bool halted = false;
+    Pace pace;
     std::vector<std::uint64_t> tags;
     std::vector<Reader*> members;
     std::shared_ptr<journal::Segment> segment;

@@ -46,7 +46,7 @@ void Gatherer::stop(Reader& reader) {
   } else if (page_ != nullptr) {
     // In this order: a ring that was live after that point holds all that it wants before it.
     const journal::Mark fanned_out = view_->fanned_out();
-    if (reader.ring.live() && reader.ring.peek() == nullptr) {
+    if (reader.ring.live() && !reader.ring.has_news()) {
       from = {std::max(from.place, fanned_out.place), std::max(from.sequence, fanned_out.sequence)};
     }
   }
@@ -70,8 +70,9 @@ void Gatherer::enqueue(Reader& reader, std::uint32_t written) noexcept {
   const auto ahead = static_cast<std::uint16_t>(written - reader.ring.read());
   if (ahead > ring::capacity) return;
   if (ahead > reader.announced) reader.announced = ahead;
-  reader.ring.prefetch(written - 1);
-  if (!std::exchange(reader.queued, true)) queue_.push_back(&reader);
+  if (std::exchange(reader.queued, true)) return;
+  reader.ring.prefetch(reader.ring.read());
+  queue_.push_back(&reader);
 }
 
 inline void Gatherer::listen(ring::DoorbellListener& bell) noexcept {
@@ -103,58 +104,71 @@ inline const journal::Segment* Gatherer::find_segment(journal::SegmentNumber num
 
 [[gnu::always_inline]] inline bool Gatherer::take_entry(Reader& reader, Harvest& harvest) {
   static constexpr std::uint32_t at_start = 0;
-  const ring::Entry* const entry = reader.ring.peek();
-  if (entry == nullptr) return false;
-  const ring::Kind kind = entry->kind();
-  journal::Mark& from = reader.bounds.from;
-  if (kind == ring::Kind::message) {
-    harvest.add({reinterpret_cast<const std::byte*>(entry), &at_start, &reader.tag,
-                 entry->sequence >> 32 << 32, names_, nullptr, 1, 1});
-  } else if (kind == ring::Kind::pointers || kind == ring::Kind::span) {
-    const journal::Segment* const segment = find_segment(entry->key_or_segment, harvest);
-    if (segment == nullptr) [[unlikely]] {
-      session_.restart(reader);  // Retention has removed it, which a replay will report.
-      return false;
-    }
-    const std::byte* const base = segment->data();
-    const std::uint32_t* offsets = entry->offsets.data();
-    std::uint32_t count = entry->count();
-    if (kind == ring::Kind::span) {
-      const Harvest::Run run = harvest.walk(base, entry->span.begin, entry->span.end, count);
-      offsets = run.offsets;
-      count = run.count;
-    } else {
-      // The first and the last, with no loop to mispredict: most entries hold one or two.
-      __builtin_prefetch(base + offsets[0]);
-      __builtin_prefetch(base + offsets[count - 1]);
-    }
-    harvest.add({base, offsets, &reader.tag, segment->first_sequence(), names_, nullptr, count, 1});
-    from.place = place_at(entry->key_or_segment, offsets[count - 1]);
-  } else {
-    return take_event(reader, *entry, harvest);
+  const ring::Entry& entry = reader.ring.entry();
+  const ring::Entry::Head head = entry.load_head();
+  if (!reader.ring.is_news(head)) return false;
+  if (head.kind() == ring::Kind::message) {
+    harvest.add({reinterpret_cast<const std::byte*>(&entry), &at_start, &reader.tag,
+                 entry.sequence >> 32 << 32, names_, nullptr, 1, 1});
+    reader.bounds.from.sequence = entry.sequence + 1;
+  } else if (head.kind() != ring::Kind::pointers && head.kind() != ring::Kind::span) {
+    consume(reader, head);
+    return take_event(reader, head.kind(), entry, harvest);
+  } else if (head.count() == reader.ring.taken()) [[unlikely]] {
+    session_.look_again_soon();  // Closed with nothing new, which must not count as an empty poll.
+  } else if (!take_records(reader, head, entry, harvest)) [[unlikely]] {
+    session_.restart(reader);  // Retention has removed them, which a replay will report.
+    return false;
   }
-  from.sequence = entry->sequence + 1;
-  consume(reader);
+  consume(reader, head);
+  return !head.is_open();
+}
+
+[[gnu::always_inline]] inline bool Gatherer::take_records(Reader& reader, ring::Entry::Head head,
+                                                          const ring::Entry& entry,
+                                                          Harvest& harvest) {
+  // Relaxed: the head's acquire covers it.
+  const journal::SegmentNumber number = __atomic_load_n(&entry.key_or_segment, __ATOMIC_RELAXED);
+  const journal::Segment* const segment = find_segment(number, harvest);
+  if (segment == nullptr) return false;
+  const std::byte* const base = segment->data();
+  const std::uint32_t* offsets = entry.offsets.data() + reader.ring.taken();
+  std::uint32_t count = head.count() - reader.ring.taken();
+  if (head.kind() == ring::Kind::span) {
+    const Harvest::Run run = harvest.walk(base, entry.span.begin, entry.span.end, count);
+    offsets = run.offsets;
+    count = run.count;
+  } else {
+    // The first and the last need no loop to mispredict, and most entries hold one or two.
+    __builtin_prefetch(base + offsets[0]);
+    __builtin_prefetch(base + offsets[count - 1]);
+    for (std::uint32_t i = 2; i < count; ++i) __builtin_prefetch(base + offsets[i - 1]);
+  }
+  harvest.add({base, offsets, &reader.tag, segment->first_sequence(), names_, nullptr, count, 1});
+  // An open entry's own sequence may already be that of a later pointer.
+  const std::uint32_t last = offsets[count - 1];
+  const Sequence sequence =
+      head.is_open() ? segment->first_sequence() + segment->record(last).index : entry.sequence;
+  reader.bounds.from = {place_at(number, last), sequence + 1};
   return true;
 }
 
-inline void Gatherer::consume(Reader& reader) noexcept {
-  reader.ring.advance();
+inline void Gatherer::consume(Reader& reader, ring::Entry::Head head) noexcept {
+  reader.ring.advance(head);
   if (!std::exchange(reader.drained, true)) drained_.push_back(&reader);
 }
 
-bool Gatherer::take_event(Reader& reader, const ring::Entry& entry, Harvest& harvest) {
-  consume(reader);
+bool Gatherer::take_event(Reader& reader, ring::Kind kind, const ring::Entry& entry,
+                          Harvest& harvest) {
   journal::Mark& from = reader.bounds.from;
   const Sequence next = std::max(from.sequence, entry.sequence);
   from = {std::max(from.place, entry.event.place), next};
-  switch (entry.kind()) {
+  switch (kind) {
     case ring::Kind::gap:
       reader.tell(harvest, Event::Kind::gap,
                   {entry.event.cause, entry.event.first, entry.event.count});
       return true;
     case ring::Kind::follow:
-      reader.ring.followed().store(next, std::memory_order_relaxed);  // Relaxed: only for `stat`.
       reader.mode = Mode::joining;
       session_.touch(reader);
       session_.reached_tail(reader, harvest);
@@ -173,29 +187,25 @@ bool Gatherer::take_event(Reader& reader, const ring::Entry& entry, Harvest& har
   }
 }
 
+// Each ring is read as far as announced. With equal turns, busy rings would fall behind quiet ones
+// until they overflowed. One that a whole harvest cannot empty goes to the back.
 void Gatherer::gather_queued(Harvest& harvest) {
-  // A limit for each, so that one with a backlog does not hold the rest up.
-  constexpr std::uint32_t entries_per_turn = 32;
+  constexpr std::uint32_t read_ahead = 4;
   std::size_t served = 0;
-  std::size_t unfinished = 0;
-  for (; served < queue_.size() && harvest.has_room(); ++served) {
+  for (; served < queue_.size(); ++served) {
     Reader& reader = *queue_[served];
-    // Only as far as announced: a look at the next entry would take its line from the producer.
+    // No further: a look at the next entry would take its line from the producer.
     std::uint32_t left = reader.announced;
-    for (std::uint32_t turn = entries_per_turn; left != 0 && turn != 0 && harvest.has_room();
-         --turn) {
+    while (left != 0 && harvest.has_room()) {
+      if (left > read_ahead) reader.ring.prefetch(reader.ring.read() + read_ahead);
       left = take_entry(reader, harvest) ? left - 1 : 0;
     }
     reader.announced = left;
-    reader.queued = left != 0;
-    queue_[unfinished] = &reader;
-    unfinished += left != 0 ? 1 : 0;
+    if (left != 0) break;
+    reader.queued = false;
   }
-  const auto first = queue_.begin();
-  queue_.erase(first + static_cast<std::ptrdiff_t>(unfinished),
-               first + static_cast<std::ptrdiff_t>(served));
-  std::rotate(queue_.begin(), queue_.begin() + static_cast<std::ptrdiff_t>(unfinished),
-              queue_.end());
+  if (served == 0) std::rotate(queue_.begin(), queue_.begin() + 1, queue_.end());
+  queue_.erase(queue_.begin(), queue_.begin() + static_cast<std::ptrdiff_t>(served));
 }
 
 void Gatherer::gather(Harvest& harvest) {
@@ -206,11 +216,12 @@ void Gatherer::gather(Harvest& harvest) {
     const std::uint32_t turn = reader->busy ? entries_per_turn : 1;
     std::uint32_t taken = 0;
     // Past half of the harvest each gets one entry only, which leaves room for all the others.
+    const std::size_t before = harvest.deliveries().size();
     while (taken < turn && (taken == 0 ? harvest.has_room() : !harvest.half_full()) &&
            take_entry(*reader, harvest)) {
       ++taken;
     }
-    reader->busy = taken != 0;
+    reader->busy = harvest.deliveries().size() != before;
   }
   if (has_bells_) {
     listen(from_sequencer_);
@@ -222,6 +233,7 @@ void Gatherer::gather(Harvest& harvest) {
 void Gatherer::release(const base::Fd& idle) noexcept {
   for (Reader* reader : drained_) {
     reader->drained = false;
+    reader->ring.publish_position(reader->bounds.from.sequence);
     reader->ring.release(idle);
   }
   drained_.clear();

@@ -34,12 +34,15 @@ class Gatherer {
 
  private:
   void forget_ring(Reader& reader);
-  void consume(Reader& reader) noexcept;
+  void consume(Reader& reader, ring::Entry::Head head) noexcept;
   void listen(ring::DoorbellListener& bell) noexcept;
   void gather_queued(Harvest& harvest);
   /// False once the ring has nothing more for now.
   bool take_entry(Reader& reader, Harvest& harvest);
-  bool take_event(Reader& reader, const ring::Entry& entry, Harvest& harvest);
+  /// False if their segment is gone.
+  bool take_records(Reader& reader, ring::Entry::Head head, const ring::Entry& entry,
+                    Harvest& harvest);
+  bool take_event(Reader& reader, ring::Kind kind, const ring::Entry& entry, Harvest& harvest);
   [[nodiscard]] const journal::Segment* find_segment(journal::SegmentNumber number,
                                                      Harvest& harvest);
 

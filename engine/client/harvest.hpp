@@ -41,6 +41,15 @@ class Harvest {
     std::uint32_t* const offsets = &offsets_[offsets_used_];
     std::uint32_t count = 0;
     std::size_t at = offset;
+    // While sizes repeat, the next address need not wait for this record to arrive from memory.
+    if (const std::uint32_t first = Record::at(segment + at).load_head();
+        Record::is_message(first)) {
+      const std::size_t stride = Record::stride_for(first & Record::length_mask);
+      do {
+        offsets[count++] = static_cast<std::uint32_t>(at);
+        at += stride;
+      } while (count < count_max && at < end && Record::at(segment + at).load_head() == first);
+    }
     while (count < count_max && at < end) {
       const Record& record = Record::at(segment + at);
       const std::uint32_t head = record.load_head();

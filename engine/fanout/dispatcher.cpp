@@ -42,9 +42,10 @@ std::optional<Identity> Dispatcher::connect(std::uint64_t who, Lease& lease) {
                     .ring = {},
                     .outlet = lease.outlet,
                     .lease = &lease,
-                    .staged = 0,
                     .last_offset = 0,
                     .bell_index = lease.bell_index.value_or(0),
+                    .staged = 0,
+                    .packing = false,
                     .has_bell = lease.bell_index.has_value(),
                     .dirty = false,
                     .live = false,
@@ -81,7 +82,8 @@ void Dispatcher::release(Target& target) noexcept {
     --live_count_;
     target.ring.set_live(false);
   }
-  target.live = target.adopted = false;
+  target.live = target.adopted = target.packing = false;
+  target.staged = 0;
   target.entry = &discard_;
 }
 
@@ -100,7 +102,8 @@ void Dispatcher::sound_alarms(Sequence next_sequence) noexcept {
   for (std::uint32_t slot = 0; slot < slots_.extent(); ++slot) {
     if (!targets_[slot].adopted) continue;
     if (alarms_[slot] <= next_sequence) {
-      hand_back(targets_[slot], position_);
+      close_entry(targets_[slot]);
+      if (targets_[slot].adopted) hand_back(targets_[slot], position_);
     } else {
       alarm_ = std::min(alarm_, alarms_[slot]);
     }
@@ -121,6 +124,10 @@ void Dispatcher::advance(Mark tail) noexcept {
   std::uint32_t from = journal::offset_of(position_.place);
   while (segment_->number() != journal::segment_of(tail.place)) [[unlikely]] {
     if (live_count_ != 0) route(from, segment_->size());
+    // An entry's pointers are all into one segment.
+    if (std::exchange(entries_left_open_, false)) {
+      for (Target& target : std::span(targets_, slots_.extent())) close_entry(target);
+    }
     enter(*segment_->next);
     from = journal::first_record_offset;
   }
@@ -201,7 +208,7 @@ void Dispatcher::stage(std::uint32_t count) noexcept {
     Target& target = targets[slot];
     const std::uint32_t staged = target.staged;
     target.entry->offsets[staged] = offset;
-    target.staged = staged + 1;
+    target.staged = static_cast<std::uint16_t>(staged + 1);
     dirty[dirty_count] = slot;
     dirty_count += target.dirty ? 0 : 1;
     target.dirty = true;
@@ -214,23 +221,44 @@ void Dispatcher::stage(std::uint32_t count) noexcept {
 }
 
 inline void Dispatcher::commit_staged(Target& target) noexcept {
-  const std::uint32_t count = std::exchange(target.staged, 0);
+  const std::uint32_t count = std::exchange(target.staged, std::uint16_t{0});
   if (!target.live) return;
   const Sequence sequence = segment_sequence_ + segment_->record(target.last_offset).index;
   target.ring.commit(ring::Kind::pointers, count, segment_->number(), sequence);
   reserve_next(target, {journal::place_at(segment_->number(), target.last_offset), sequence + 1});
 }
 
+inline void Dispatcher::deliver_staged(Target& target) noexcept {
+  if (target.packing && target.staged != 0) {
+    target.ring.offer(target.staged, segment_->number(),
+                      segment_sequence_ + segment_->record(target.last_offset).index);
+    entries_left_open_ = true;
+  } else if (target.staged != 0) {
+    commit_staged(target);
+  }
+  if (target.live) announce(target);
+}
+
+void Dispatcher::close_entry(Target& target) noexcept {
+  if (target.staged == 0) return;
+  commit_staged(target);
+  if (target.live) announce(target);
+}
+
 void Dispatcher::flush() noexcept {
   for (const std::uint32_t slot : std::span(dirty_, std::exchange(dirty_count_, 0))) {
-    Target& target = targets_[slot];
-    target.dirty = false;
-    if (target.staged != 0) commit_staged(target);
-    if (target.live) announce(target);
+    targets_[slot].dirty = false;
+    deliver_staged(targets_[slot]);
   }
 }
 
 inline void Dispatcher::reserve_next(Target& target, Mark after) noexcept {
+  // Packed entries cost a lagging reader less, so it catches up; and its ring holds far more.
+  constexpr std::uint32_t look_every = 32;
+  constexpr std::uint32_t lagging_entries = 16;
+  if (target.ring.written() % look_every == 0) [[unlikely]] {
+    target.packing = target.ring.free_entries().value_or(0) < ring::capacity - lagging_entries;
+  }
   if (target.ring.has_room()) [[likely]] {
     target.entry = &target.ring.next();
     detail::prefetch_for_write(target.entry);
@@ -242,12 +270,14 @@ inline void Dispatcher::reserve_next(Target& target, Mark after) noexcept {
 }
 
 inline void Dispatcher::announce(Target& target) noexcept {
-  if (target.has_bell) target.outlet->sequencer_bell.ring(target.bell_index, target.ring.written());
+  if (target.has_bell)
+    target.outlet->sequencer_bell.ring(target.bell_index,
+                                       target.ring.written() + (target.staged != 0 ? 1 : 0));
   waker_.touch(*target.outlet);
 }
 
 template <class Write>
-void Dispatcher::write_to_each(std::uint32_t key, Mark after, Write&& write) noexcept {
+void Dispatcher::for_each_live(std::uint32_t key, Write&& write) noexcept {
   bool stale = false;
   for (const Identity identity : keys_.lists()[key]) {
     if (!slots_.holds(identity)) [[unlikely]] {
@@ -255,10 +285,7 @@ void Dispatcher::write_to_each(std::uint32_t key, Mark after, Write&& write) noe
       continue;
     }
     Target& target = targets_[slot_of(identity)];
-    if (!target.live) continue;
-    write(target.ring);
-    reserve_next(target, after);
-    if (target.live) announce(target);
+    if (target.live) write(target);
   }
   if (stale) keys_.drop_stale(key);
 }
@@ -267,15 +294,23 @@ void Dispatcher::route_lone(const Record& record, std::uint32_t offset) noexcept
   const Sequence sequence = segment_sequence_ + record.index;
   const auto length = static_cast<std::uint32_t>(record.length());
   const Mark after{journal::place_at(segment_->number(), offset), sequence + 1};
-  write_to_each(record.key, after, [&](ring::Producer& ring) {
+  for_each_live(record.key, [&](Target& target) {
+    if (target.packing) [[unlikely]] {
+      target.entry->offsets[target.staged++] = target.last_offset = offset;
+      if (target.staged == ring::Entry::pointers_max) commit_staged(target);
+      deliver_staged(target);
+      return;
+    }
     // Word by word, as they were stored, so that each load is forwarded from its store.
     const std::byte* const source = segment_->data() + offset + offsetof(Record, time);
-    std::byte* const copy = ring.next().time_and_payload.data();
+    std::byte* const copy = target.entry->time_and_payload.data();
     for (std::size_t at = 0; at < sizeof(TimeNs) + length; at += 8) {
       std::memcpy(copy + at, source + at, 8);
       asm volatile("");
     }
-    ring.commit(ring::Kind::message, length, record.key, sequence);
+    target.ring.commit(ring::Kind::message, length, record.key, sequence);
+    reserve_next(target, after);
+    if (target.live) announce(target);
   });
 }
 
@@ -283,9 +318,13 @@ void Dispatcher::route_gap(const Record& record, std::uint32_t offset) noexcept 
   const auto gap = journal::body_of<journal::GapBody>(record);
   const Mark after{journal::place_at(segment_->number(), offset + record.stride()),
                    segment_sequence_ + record.index};
-  write_to_each(static_cast<std::uint32_t>(KeyId::keyless), after, [&](ring::Producer& ring) {
-    ring.commit_event(ring::Kind::gap, after.place, after.sequence,
-                      {Gap::Cause::feed, gap.first_number, gap.count});
+  for_each_live(static_cast<std::uint32_t>(KeyId::keyless), [&](Target& target) {
+    close_entry(target);
+    if (!target.live) return;
+    target.ring.commit_event(ring::Kind::gap, after.place, after.sequence,
+                             {Gap::Cause::feed, gap.first_number, gap.count});
+    reserve_next(target, after);
+    if (target.live) announce(target);
   });
 }
 

@@ -39,9 +39,10 @@ class Dispatcher {
     ring::Producer ring;
     ring::Outlet* outlet;
     Lease* lease;
-    std::uint32_t staged;
     std::uint32_t last_offset;
     std::uint16_t bell_index;
+    std::uint16_t staged;  // Between bursts, not zero only if the entry is open.
+    bool packing;          // Its reader lags, so an entry stays open until it is full.
     bool has_bell;
     bool dirty;
     bool live;
@@ -59,9 +60,11 @@ class Dispatcher {
   void route_lone(const journal::Record& record, std::uint32_t offset) noexcept;
   void route_gap(const journal::Record& record, std::uint32_t offset) noexcept;
   template <class Write>
-  void write_to_each(std::uint32_t key, journal::Mark after, Write&& write) noexcept;
+  void for_each_live(std::uint32_t key, Write&& write) noexcept;
   void stage(std::uint32_t count) noexcept;
   void commit_staged(Target& target) noexcept;
+  void deliver_staged(Target& target) noexcept;
+  void close_entry(Target& target) noexcept;
   void flush() noexcept;
   void reserve_next(Target& target, journal::Mark after) noexcept;
   void announce(Target& target) noexcept;
@@ -75,6 +78,7 @@ class Dispatcher {
   std::uint32_t live_count_ = 0;
   std::uint32_t dirty_count_ = 0;
   bool handed_back_ = false;
+  bool entries_left_open_ = false;  // In this segment.
   const journal::Segment* segment_ = nullptr;
   Sequence segment_sequence_ = 0;
 

@@ -11,14 +11,20 @@ class Consumer {
   explicit Consumer(Ring ring, std::uint32_t position = 0) noexcept
       : ring_(ring), read_(position), released_(position) {}
 
-  /// Null if the next entry is not ready. It stays valid until `release`.
-  [[nodiscard]] const Entry* peek() const noexcept {
-    const Entry& entry = ring_.entries[read_ % capacity];
-    // order(entry): pairs with Producer::commit.
-    const std::uint32_t head = __atomic_load_n(&entry.head, __ATOMIC_ACQUIRE);
-    return head >> Entry::lap_shift == Entry::lap_of(read_) ? &entry : nullptr;
+  /// The next entry. Once ready, it stays valid until `release`.
+  [[nodiscard]] const Entry& entry() const noexcept { return ring_.entries[read_ % capacity]; }
+  /// Whether a reading of that entry's head shows it ready and, if open, with more than was taken.
+  [[nodiscard]] bool is_news(Entry::Head head) const noexcept {
+    return head.is_for(read_) &&
+           (head.bits & detail::Record::length_mask) != (Entry::open | taken_);
   }
-  void advance() noexcept { ++read_; }
+  [[nodiscard]] bool has_news() const noexcept { return is_news(entry().load_head()); }
+  /// How many of the entry's pointers were taken while it was open.
+  [[nodiscard]] std::uint32_t taken() const noexcept { return taken_; }
+  void advance(Entry::Head head) noexcept {
+    taken_ = head.is_open() ? head.count() : 0;
+    read_ += head.is_open() ? 0 : 1;
+  }
   void prefetch(std::uint32_t position) const noexcept {
     __builtin_prefetch(&ring_.entries[position % capacity]);
   }
@@ -37,13 +43,16 @@ class Consumer {
     // order(live): pairs with Producer::set_live.
     return ring_.cursors->live.load(std::memory_order_acquire) != 0;
   }
-  [[nodiscard]] std::atomic<Sequence>& followed() const noexcept { return ring_.cursors->followed; }
+  void publish_position(Sequence next) const noexcept {
+    ring_.cursors->position.store(next, std::memory_order_relaxed);  // Relaxed: only for `stat`.
+  }
   [[nodiscard]] std::uint32_t read() const noexcept { return read_; }
 
  private:
   Ring ring_;
   std::uint32_t read_ = 0;
   std::uint32_t released_ = 0;
+  std::uint32_t taken_ = 0;
 };
 
 }  // namespace fanwire::ring

@@ -33,6 +33,8 @@ struct alignas(64) Entry {
   static constexpr std::uint32_t inline_bytes_max = 40;
   static constexpr std::uint32_t pointers_max = 12;
   static constexpr std::uint32_t span_messages_max = 256;
+  /// In the count of `pointers`: the producer may add more, and has not moved on.
+  static constexpr std::uint32_t open = 1U << 20;
   static constexpr unsigned kind_shift = 21;
   static constexpr unsigned lap_shift = 24;
 
@@ -58,8 +60,21 @@ struct alignas(64) Entry {
   [[nodiscard]] static constexpr std::uint32_t lap_of(std::uint32_t position) {
     return (position / capacity + 1) & 0xff;
   }
-  [[nodiscard]] Kind kind() const noexcept { return static_cast<Kind>(head >> kind_shift & 7); }
-  [[nodiscard]] std::uint32_t count() const noexcept { return head & detail::Record::length_mask; }
+  /// One reading of `head`, which changes while an entry is open.
+  struct Head {
+    std::uint32_t bits;
+
+    [[nodiscard]] Kind kind() const noexcept { return static_cast<Kind>(bits >> kind_shift & 7); }
+    [[nodiscard]] std::uint32_t count() const noexcept { return bits & (open - 1); }
+    [[nodiscard]] bool is_open() const noexcept { return (bits & open) != 0; }
+    [[nodiscard]] bool is_for(std::uint32_t position) const noexcept {
+      return bits >> lap_shift == lap_of(position);
+    }
+  };
+  [[nodiscard]] Head load_head() const noexcept {
+    // order(entry): pairs with Producer::publish.
+    return {__atomic_load_n(&head, __ATOMIC_ACQUIRE)};
+  }
 };
 static_assert(sizeof(Entry) == 64);
 static_assert(offsetof(Entry, key_or_segment) == offsetof(detail::Record, key) &&
@@ -69,7 +84,7 @@ static_assert(offsetof(Entry, key_or_segment) == offsetof(detail::Record, key) &
 struct Cursors {
   // The subscriber writes these.
   alignas(128) std::atomic<std::uint32_t> consumed;
-  std::atomic<Sequence> followed;  // In an open span, the next sequence that it will read.
+  std::atomic<Sequence> position;  // The next sequence that it may want.
   // The engine writes these.
   alignas(128) base::ParkWord producer_park;
   std::atomic<std::uint32_t> live;  // The sequencer owns the ring.

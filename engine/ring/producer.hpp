@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "ring/entry.hpp"
@@ -34,15 +35,12 @@ class Producer {
   [[nodiscard]] Entry& next() const noexcept { return ring_.entries[written_ % capacity]; }
   void commit(Kind kind, std::uint32_t count, std::uint32_t key_or_segment,
               Sequence sequence) noexcept {
-    Entry& entry = next();
-    entry.key_or_segment = key_or_segment;
-    // Relaxed: atomic only because `stat` may look at it.
-    __atomic_store_n(&entry.sequence, sequence, __ATOMIC_RELAXED);
-    const std::uint32_t head = Entry::lap_of(written_) << Entry::lap_shift |
-                               static_cast<std::uint32_t>(kind) << Entry::kind_shift | count;
-    // order(entry): publishes the entry.
-    __atomic_store_n(&entry.head, head, __ATOMIC_RELEASE);
+    publish(kind, count, key_or_segment, sequence);
     ++written_;
+  }
+  /// Shows the pointers so far, but keeps the entry open for more until `commit`.
+  void offer(std::uint32_t count, std::uint32_t segment, Sequence sequence) noexcept {
+    publish(Kind::pointers, count | Entry::open, segment, sequence);
   }
   void commit_event(Kind kind, std::uint64_t place, Sequence sequence, Gap gap = {}) noexcept {
     next().event = {place, gap.cause, gap.first, gap.count};
@@ -66,6 +64,18 @@ class Producer {
   [[nodiscard]] std::uint32_t written() const noexcept { return written_; }
 
  private:
+  void publish(Kind kind, std::uint32_t count, std::uint32_t key_or_segment,
+               Sequence sequence) noexcept {
+    Entry& entry = next();
+    // Relaxed: atomic only because an open entry is read meanwhile.
+    __atomic_store_n(&entry.key_or_segment, key_or_segment, __ATOMIC_RELAXED);
+    __atomic_store_n(&entry.sequence, sequence, __ATOMIC_RELAXED);
+    const std::uint32_t head = Entry::lap_of(written_) << Entry::lap_shift |
+                               static_cast<std::uint32_t>(kind) << Entry::kind_shift | count;
+    // order(entry): publishes the entry.
+    __atomic_store_n(&entry.head, head, __ATOMIC_RELEASE);
+  }
+
   Ring ring_;
   std::uint32_t written_ = 0;
   std::uint32_t limit_ = 0;
@@ -74,13 +84,15 @@ class Producer {
 /// For `stat`: about the first sequence that waits in the ring, if any does.
 [[nodiscard]] inline std::optional<Sequence> first_unread(Ring ring) noexcept {
   // Relaxed: a figure for people, which the subscriber could falsify in any case.
-  const std::uint32_t position = ring.cursors->consumed.load(std::memory_order_relaxed);
-  const Entry& shared = ring.entries[position % capacity];
-  Entry entry{};
-  entry.head = __atomic_load_n(&shared.head, __ATOMIC_ACQUIRE);
-  if (entry.head >> Entry::lap_shift != Entry::lap_of(position)) return std::nullopt;
-  const bool several = entry.kind() == Kind::pointers || entry.kind() == Kind::span;
-  return __atomic_load_n(&shared.sequence, __ATOMIC_RELAXED) - (several ? entry.count() - 1 : 0);
+  const std::uint32_t consumed = ring.cursors->consumed.load(std::memory_order_relaxed);
+  const Sequence position = ring.cursors->position.load(std::memory_order_relaxed);
+  const Entry& entry = ring.entries[consumed % capacity];
+  const Entry::Head head = entry.load_head();
+  if (!head.is_for(consumed)) return std::nullopt;
+  const Sequence last = __atomic_load_n(&entry.sequence, __ATOMIC_RELAXED);
+  if (head.is_open() && last < position) return std::nullopt;
+  const bool several = head.kind() == Kind::pointers || head.kind() == Kind::span;
+  return std::max(position, last - (several ? head.count() - 1 : 0));
 }
 
 }  // namespace fanwire::ring

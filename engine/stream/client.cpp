@@ -25,7 +25,7 @@ std::uint64_t lag_of(const replay::Subscription& subscription, Sequence next_seq
   if (const auto unread = ring::first_unread(subscription.ring)) {
     reached = *unread;
   } else if (state == State::following) {
-    reached = subscription.ring.cursors->followed;
+    reached = subscription.ring.cursors->position;
   } else if (state == State::replay) {
     reached = subscription.replayed_until;
   }

@@ -54,6 +54,7 @@ Host::Host(std::string_view name, const StreamOptions& options, Surroundings& su
 }
 
 std::uint64_t Host::recover(const Log& log) {
+  static_cast<void>(stream_.clock_.now());  // So that it knows its rate by the first message.
   const std::uint64_t bytes = journal::recover(segments_, contents_, log);
   contents_.report(shared_.journal);
   stream_.point_.time = contents_.summary.time;

@@ -35,13 +35,29 @@ class RingTest : public ::testing::Test {
 };
 
 TEST_F(RingTest, holds_exactly_its_capacity) {
-  EXPECT_EQ(consumer_.peek(), nullptr);
+  EXPECT_FALSE(consumer_.has_news());
   fill();
   EXPECT_EQ(producer_.written() - start, capacity);
-  consumer_.advance();
+  consumer_.advance(consumer_.entry().load_head());
   EXPECT_FALSE(producer_.has_room());
   consumer_.release(idle_);
   EXPECT_EQ(producer_.free_entries(), 1U);
+}
+
+TEST_F(RingTest, an_open_entry_is_read_as_it_grows_and_freed_once_closed) {
+  for (const std::uint32_t count : {2U, 5U}) {
+    producer_.offer(count, 1, count);
+    ASSERT_TRUE(consumer_.has_news());
+    consumer_.advance(consumer_.entry().load_head());
+    EXPECT_EQ(consumer_.taken(), count);
+    EXPECT_FALSE(consumer_.has_news());
+  }
+  EXPECT_EQ(consumer_.read(), start);
+  producer_.commit(Kind::pointers, 5, 1, 5);
+  ASSERT_TRUE(consumer_.has_news());
+  consumer_.advance(consumer_.entry().load_head());
+  EXPECT_EQ(consumer_.read(), start + 1);
+  EXPECT_EQ(consumer_.taken(), 0U);
 }
 
 TEST_F(RingTest, an_impossible_cursor_gives_no_room) {
@@ -75,10 +91,10 @@ TEST_F(RingTest, both_sides_park_and_nothing_is_lost_or_torn) {
   });
   std::size_t wrong = 0;
   for (Sequence sequence = 1; sequence <= count; ++sequence) {
-    consumer_park.await([&] { return consumer_.peek() != nullptr; });
-    const Entry& entry = *consumer_.peek();
+    consumer_park.await([&] { return consumer_.has_news(); });
+    const Entry& entry = consumer_.entry();
     if (entry.sequence != sequence || entry.offsets[0] != sequence * 3) ++wrong;
-    consumer_.advance();
+    consumer_.advance(consumer_.entry().load_head());
     consumer_.release(idle_);
     if (sequence % 5000 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
