@@ -8,33 +8,33 @@ using detail::Record;
 using journal::place_at;
 using Mode = Reader::Mode;
 
+/// No entry has this head.
+constexpr std::uint32_t look_again = ~0U;
+
 void Gatherer::reset(std::shared_ptr<View> view, const ring::PollerPage* page) {
   segments_ = {};
   view_ = std::move(view);
   names_ = view_->names();
   followers_.reset(*view_);
   page_ = page;
-  has_bells_ = false;
+  was_listening_ = false;
   if (page == nullptr) return;
   from_sequencer_ = ring::DoorbellListener(page->from_sequencer);
   from_replay_ = ring::DoorbellListener(page->from_replay);
 }
 
-void Gatherer::start(Reader& reader, Mode mode) {
+void Gatherer::start(Reader& reader) {
   reader.ring = ring::Consumer({reader.memory, reader.index});
   reader.announced = 0;
-  reader.mode = mode;
-  if (reader.index >= belled_.size()) {
-    belled_.resize(2 * (std::size_t{reader.index} + 1));
-    queue_.reserve(belled_.size());
-    drained_.reserve(belled_.size());
+  reader.mode = Mode::ring;
+  if (reader.index >= by_index_.size()) {
+    by_index_.resize(2 * (std::size_t{reader.index} + 1));
+    queue_.reserve(by_index_.size());
+    drained_.reserve(by_index_.size());
   }
-  if (mode == Mode::watched) {
-    watched_.push_back(&reader);
-  } else {
-    belled_[reader.index] = &reader;
-    has_bells_ = page_ != nullptr;
-  }
+  by_index_[reader.index] = &reader;
+  reader.rank = static_cast<std::uint32_t>(rings_.size());
+  rings_.push_back({&reader.ring.entry(), 0, &reader});
 }
 
 void Gatherer::stop(Reader& reader) {
@@ -43,7 +43,9 @@ void Gatherer::stop(Reader& reader) {
   journal::Mark& from = reader.bounds.from;
   if (mode == Mode::following) {
     followers_.leave(reader);
-  } else if (page_ != nullptr) {
+    return;
+  }
+  if (page_ != nullptr) {
     // In this order: a ring that was live after that point holds all that it wants before it.
     const journal::Mark fanned_out = view_->fanned_out();
     if (reader.ring.live() && !reader.ring.has_news()) {
@@ -54,8 +56,10 @@ void Gatherer::stop(Reader& reader) {
 }
 
 void Gatherer::forget_ring(Reader& reader) {
-  std::erase(watched_, &reader);
-  belled_[reader.index] = nullptr;
+  rings_[reader.rank] = rings_.back();
+  rings_.back().reader->rank = reader.rank;
+  rings_.pop_back();
+  by_index_[reader.index] = nullptr;
   if (std::exchange(reader.queued, false)) std::erase(queue_, &reader);
 }
 
@@ -77,15 +81,16 @@ void Gatherer::enqueue(Reader& reader, std::uint32_t written) noexcept {
 
 inline void Gatherer::listen(ring::DoorbellListener& bell) noexcept {
   const bool heard_all = bell.listen([&](std::uint16_t index, std::uint16_t written) {
-    Reader* const reader = index < belled_.size() ? belled_[index] : nullptr;
+    Reader* const reader = index < by_index_.size() ? by_index_[index] : nullptr;
     if (reader != nullptr) enqueue(*reader, written);
   });
-  if (heard_all) [[likely]] {
-    return;
+  if (!heard_all) [[unlikely]] {
+    enqueue_all();
   }
-  for (Reader* reader : belled_) {
-    if (reader != nullptr) enqueue(*reader, reader->ring.read() + ring::capacity);
-  }
+}
+
+void Gatherer::enqueue_all() noexcept {
+  for (Watch& watch : rings_) enqueue(*watch.reader, watch.reader->ring.read() + ring::capacity);
 }
 
 inline const journal::Segment* Gatherer::find_segment(journal::SegmentNumber number,
@@ -208,24 +213,49 @@ void Gatherer::gather_queued(Harvest& harvest) {
   queue_.erase(queue_.begin(), queue_.begin() + static_cast<std::ptrdiff_t>(served));
 }
 
+inline bool Gatherer::gather_watched(Watch& watch, bool one_entry, Harvest& harvest) {
+  Reader& reader = *watch.reader;
+  const ring::Entry::Head head = reader.ring.entry().load_head();
+  const bool news = reader.ring.is_news(head);
+  bool more = news && harvest.has_room() && take_entry(reader, harvest) && !one_entry;
+  while (more && !harvest.half_full()) more = take_entry(reader, harvest);
+  watch.entry = &reader.ring.entry();
+  watch.quiet_head = news ? look_again : head.bits;
+  return news;
+}
+
+void Gatherer::watch_rings(Harvest& harvest) {
+  if (std::exchange(was_listening_, false)) [[unlikely]] {
+    for (Watch& watch : rings_) watch.quiet_head = look_again;
+    for (Reader* reader : queue_) reader->queued = false;
+    queue_.clear();
+  }
+  // After an empty look, the first entry found goes out at once, with no look at any other line.
+  const bool was_quiet = !std::exchange(rings_busy_, false);
+#pragma GCC unroll 4
+  for (Watch& watch : rings_) {
+    if (watch.entry->load_head().bits == watch.quiet_head) [[likely]] {
+      continue;
+    }
+    if (!gather_watched(watch, was_quiet, harvest)) continue;
+    rings_busy_ = true;
+    if (was_quiet) return;
+  }
+  // Those at the front may have had most of the harvest, so the next one starts elsewhere.
+  if (harvest.half_full()) [[unlikely]] {
+    std::rotate(rings_.begin(), rings_.begin() + 1, rings_.end());
+    for (std::uint32_t rank = 0; rank < rings_.size(); ++rank) rings_[rank].reader->rank = rank;
+  }
+}
+
 void Gatherer::gather(Harvest& harvest) {
   followers_.gather(harvest);
-  for (Reader* reader : watched_) {
-    // After an empty look, one entry goes out at once, without a look at the line after it.
-    constexpr std::uint32_t entries_per_turn = 32;
-    const std::uint32_t turn = reader->busy ? entries_per_turn : 1;
-    std::uint32_t taken = 0;
-    // Past half of the harvest each gets one entry only, which leaves room for all the others.
-    const std::size_t before = harvest.deliveries().size();
-    while (taken < turn && (taken == 0 ? harvest.has_room() : !harvest.half_full()) &&
-           take_entry(*reader, harvest)) {
-      ++taken;
-    }
-    reader->busy = harvest.deliveries().size() != before;
-  }
-  if (has_bells_) {
+  if (page_ != nullptr && rings_.size() > watched_max) {
+    if (!std::exchange(was_listening_, true)) enqueue_all();
     listen(from_sequencer_);
     listen(from_replay_);
+  } else if (page_ != nullptr && !rings_.empty()) {
+    watch_rings(harvest);
   }
   if (!queue_.empty()) gather_queued(harvest);
 }

@@ -8,19 +8,14 @@ namespace fanwire::client {
 /// A session's hot path: finds the rings that have entries, and harvests them.
 class Gatherer {
  public:
-  /// Rings beyond this many are not watched, but announced by the doorbell. That costs each message
-  /// a second cache line, and spares each poll a look at every ring.
-  static constexpr std::size_t watched_max = 8;
-
   explicit Gatherer(Session& session) : session_(session), followers_(session) {}
 
   /// Every reader must be stopped. Without an engine there is no `page`.
   void reset(std::shared_ptr<View> view, const ring::PollerPage* page);
   [[nodiscard]] const std::shared_ptr<View>& view() const noexcept { return view_; }
 
-  [[nodiscard]] bool can_watch_another() const noexcept { return watched_.size() < watched_max; }
   /// Starts reading a new ring. Handlers may call it, but not `stop` or `follow`.
-  void start(Reader& reader, Reader::Mode mode);
+  void start(Reader& reader);
   /// Leaves in the reader's bounds the point that it has read through, matched or not.
   void stop(Reader& reader);
   /// Moves a reader that was given an open span from its ring to that span.
@@ -33,6 +28,20 @@ class Gatherer {
   void release(const base::Fd& idle) noexcept;
 
  private:
+  /// Up to this many rings are looked at directly. With more, the poller listens to the doorbell,
+  /// which costs each message a second cache line but spares each poll a look at every ring.
+  static constexpr std::size_t watched_max = 64;
+
+  struct Watch {
+    const ring::Entry* entry;
+    std::uint32_t quiet_head;  // While the entry's head is this, there is nothing new.
+    Reader* reader;
+  };
+
+  void watch_rings(Harvest& harvest);
+  /// False if the ring had nothing new.
+  bool gather_watched(Watch& watch, bool one_entry, Harvest& harvest);
+  void enqueue_all() noexcept;
   void forget_ring(Reader& reader);
   void consume(Reader& reader, ring::Entry::Head head) noexcept;
   void listen(ring::DoorbellListener& bell) noexcept;
@@ -50,9 +59,10 @@ class Gatherer {
   std::shared_ptr<View> view_;
   detail::KeyNames names_;
   Followers followers_;
-  std::vector<Reader*> watched_;
-  std::vector<Reader*> belled_;  // By index.
-  bool has_bells_ = false;
+  std::vector<Watch> rings_;
+  std::vector<Reader*> by_index_;
+  bool was_listening_ = false;
+  bool rings_busy_ = false;
   const ring::PollerPage* page_ = nullptr;
   ring::DoorbellListener from_sequencer_;
   ring::DoorbellListener from_replay_;

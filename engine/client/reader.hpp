@@ -33,10 +33,9 @@ class Reader {
   replay::Bounds bounds;
   std::uint32_t announced = 0;  ///< Unread entries that the doorbell has told of.
   bool queued = false;
-  bool busy = false;     ///< The last look at its ring found something.
   bool drained = false;  ///< It has entries to release after this poll.
 
-  enum class Mode : std::uint8_t { stopped, watched, belled, joining, following };
+  enum class Mode : std::uint8_t { stopped, ring, joining, following };
   Mode mode = Mode::stopped;
   bool ended = false;
   bool touched = false;  ///< Its session has yet to act on a change.
@@ -47,6 +46,7 @@ class Reader {
   bool told_lost = false;
   bool had_engine = false;
   std::uint16_t index = 0;
+  std::uint32_t rank = 0;      ///< Its place in the gatherer's list of rings.
   Session* session = nullptr;  ///< Null once it has left.
   std::string name;
   base::Mapping memory;

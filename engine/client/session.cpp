@@ -120,7 +120,7 @@ void Session::start(Reader& reader) {
     reader.own_replay =
         std::make_unique<Reader::OwnReplay>(ring::Ring(reader.memory, reader.index),
                                             gatherer_.view()->journal(), filter, reader.bounds);
-    gatherer_.start(reader, Mode::belled);
+    gatherer_.start(reader);
     run_own_replay(reader);
     return;
   }
@@ -128,15 +128,11 @@ void Session::start(Reader& reader) {
   const base::Fd keys = base::share_bytes("fanwire-filter", as_bytes(filter));
   reader.memory = base::Mapping(memory, ring::memory_bytes, base::Access::write);
   reader.memory.populate(base::Access::write, 0, ring::memory_bytes);
-  const bool watched = gatherer_.can_watch_another();
-  const Request request{Request::Kind::subscribe,
-                        watched ? 0U : Request::wants_bell,
-                        reader.index,
-                        reader.bounds.from,
-                        reader.bounds.until,
-                        std::string_view(reader.name)};
+  const Request request{
+      Request::Kind::subscribe,     0, reader.index, reader.bounds.from, reader.bounds.until,
+      std::string_view(reader.name)};
   if (link_->connection.call(request, {&memory, &keys})) {
-    gatherer_.start(reader, watched ? Mode::watched : Mode::belled);
+    gatherer_.start(reader);
     reader.had_engine = true;
   } else {
     news_.engine_lost = true;

@@ -43,10 +43,9 @@ std::optional<Identity> Dispatcher::connect(std::uint64_t who, Lease& lease) {
                     .outlet = lease.outlet,
                     .lease = &lease,
                     .last_offset = 0,
-                    .bell_index = lease.bell_index.value_or(0),
+                    .bell_index = lease.bell_index,
                     .staged = 0,
                     .packing = false,
-                    .has_bell = lease.bell_index.has_value(),
                     .dirty = false,
                     .live = false,
                     .adopted = false};
@@ -270,9 +269,8 @@ inline void Dispatcher::reserve_next(Target& target, Mark after) noexcept {
 }
 
 inline void Dispatcher::announce(Target& target) noexcept {
-  if (target.has_bell)
-    target.outlet->sequencer_bell.ring(target.bell_index,
-                                       target.ring.written() + (target.staged != 0 ? 1 : 0));
+  target.outlet->sequencer_bell.ring(target.bell_index,
+                                     target.ring.written() + (target.staged != 0 ? 1 : 0));
   waker_.touch(*target.outlet);
 }
 

@@ -43,7 +43,6 @@ class Dispatcher {
     std::uint16_t bell_index;
     std::uint16_t staged;  // Between bursts, not zero only if the entry is open.
     bool packing;          // Its reader lags, so an entry stays open until it is full.
-    bool has_bell;
     bool dirty;
     bool live;
     bool adopted;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "base/events.hpp"
 #include "base/index_set.hpp"
 #include "journal/format.hpp"
@@ -15,7 +13,7 @@ namespace fanwire::fanout {
 struct Lease {
   ring::Producer ring;
   ring::Outlet* outlet = nullptr;
-  std::optional<std::uint16_t> bell_index;  ///< Empty if the poller watches this ring itself.
+  std::uint16_t bell_index = 0;
 
   /// The sequencer sets these two as it hands the ring back.
   journal::Mark resume;

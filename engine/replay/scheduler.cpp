@@ -114,7 +114,7 @@ void Scheduler::take_turn(Subscription& subscription) {
   const Outcome outcome = advance(subscription, written);
   subscription.replayed_until = subscription.publisher.next_sequence();
   if (written != written_before) {
-    if (lease.bell_index) lease.outlet->replay_bell.ring(*lease.bell_index, written);
+    lease.outlet->replay_bell.ring(lease.bell_index, written);
     lease.outlet->page->park.fence_and_wake(lease.outlet->event);
   }
 

@@ -9,7 +9,7 @@ namespace fanwire::replay {
 /// All that the engine holds for one subscriber. Its size does not depend on the lag.
 struct Subscription {
   Subscription(std::shared_ptr<ring::Outlet> its_outlet, base::Mapping its_memory,
-               std::uint32_t index, Journal journal, fanout::Filter filter, Bounds bounds)
+               std::uint16_t index, Journal journal, fanout::Filter filter, Bounds bounds)
       : outlet(std::move(its_outlet)),
         memory(std::move(its_memory)),
         ring(memory, index),
@@ -17,6 +17,7 @@ struct Subscription {
         replayed_until(bounds.from.sequence) {
     lease.ring = ring::Producer(ring);
     lease.outlet = outlet.get();
+    lease.bell_index = index;
   }
 
   enum class State : std::uint8_t { replay, live, following, finished };

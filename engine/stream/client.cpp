@@ -86,7 +86,6 @@ void Client::subscribe(const Request& request, std::span<base::Fd> descriptors) 
       outlet_, take_memory(descriptors[0], ring::memory_bytes), index, services_.journal,
       fanout::Filter(descriptors[1].read_all(), services_.journal.keys),
       replay::Bounds{request.from, request.until});
-  if ((request.flags & Request::wants_bell) != 0) subscription->lease.bell_index = index;
   subscription->evict = [channel = channel_] { channel->shut_down(); };
 
   const fanout::Filter& filter = subscription->publisher.filter();

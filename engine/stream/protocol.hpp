@@ -52,7 +52,7 @@ struct Request {
     /// The reply carries a file with an encoded StreamStat.
     stat,
   };
-  enum Flags : std::uint32_t { sleeps = 1, wants_descriptor = 2, wants_bell = 4 };
+  enum Flags : std::uint32_t { sleeps = 1, wants_descriptor = 2 };
 
   Kind kind{};
   std::uint32_t flags = 0;

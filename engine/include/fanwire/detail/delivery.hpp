@@ -1,6 +1,8 @@
 // How a poller hands its findings to the loop that is compiled together with the user's handler.
 #pragma once
 
+#include <utility>
+
 #include "fanwire/detail/record.hpp"
 #include "fanwire/message.hpp"
 
@@ -16,6 +18,13 @@ struct Delivery {
   const Event* event;
   std::uint32_t count;  // 1 for an event.
   std::uint32_t tag_count;
+
+  [[nodiscard, gnu::always_inline]] Message message(std::uint32_t item,
+                                                    std::uint64_t tag) const noexcept {
+    const Record& record = Record::at(base + offsets[item]);
+    return {
+        base_sequence + record.index, record.time, KeyId{record.key}, record.payload(), tag, names};
+  }
 };
 
 /// The handler call that threw.
@@ -33,24 +42,28 @@ template <class OnMessage, class OnEvent>
   for (at.delivery = 0; at.delivery < deliveries.size(); ++at.delivery) {
     const Delivery run = deliveries[at.delivery];
     calls += std::size_t{run.count} * run.tag_count;
-    for (at.tag = 0; at.tag < run.tag_count; ++at.tag) {
+    at.tag = at.item = 0;
+    if (run.event != nullptr) [[unlikely]] {
+      on_event(*run.event);
+      continue;
+    }
+    if (run.tag_count > 1 && run.count == 1) {
+      // A lone message for many, whose latency depends on how tight this loop is.
+      Message message = run.message(0, 0);
+      do {
+        message.tag = run.tags[at.tag];
+        on_message(std::as_const(message));
+      } while (++at.tag < run.tag_count);
+      continue;
+    }
+    do {
       const std::uint64_t tag = run.tags[at.tag];
       at.item = 0;
-      if (run.event != nullptr) [[unlikely]] {
-        on_event(*run.event);
-        continue;
-      }
       do {
-        const Record& record = Record::at(run.base + run.offsets[at.item]);
-        const Message message{run.base_sequence + record.index,
-                              record.time,
-                              KeyId{record.key},
-                              record.payload(),
-                              tag,
-                              run.names};
+        const Message message = run.message(at.item, tag);
         on_message(message);
       } while (++at.item < run.count);
-    }
+    } while (++at.tag < run.tag_count);
   }
   return calls;
 }
