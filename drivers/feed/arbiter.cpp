@@ -38,6 +38,11 @@ void Arbiter::on_datagrams(std::span<const Datagram> burst) {
     place(burst.front());
     burst = burst.subspan(1);
   }
+  // After a kill, an IEX-TP restart is only recognised against how far the note says it had come.
+  if (flowing_ != nullptr && flowing_->sent_time - noted_send_time_ > second_ns) [[unlikely]] {
+    noted_send_time_ = flowing_->sent_time;
+    save_session();
+  }
   on_timer();
 }
 

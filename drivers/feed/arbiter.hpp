@@ -90,6 +90,7 @@ class Arbiter {
   std::list<Lane> rivals_;  // In order of arrival.
   std::size_t held_bytes_ = 0;
   std::string saved_note_;
+  TimeNs noted_send_time_ = 0;
   Status status_ = Status::ok;
   Instant retry_at_ = {};
   bool failure_logged_ = false;

@@ -44,25 +44,6 @@ class FeedWriter {
   }
 
  private:
-  /// Stores whole words, padded with zeros as the record is. The checksum loads those same words
-  /// at once, which would stall on the overlapping stores of a memcpy.
-  [[gnu::always_inline]] static void copy_by_words(std::byte* to, Bytes from) noexcept {
-    constexpr std::size_t word_bytes = 8;
-    if (from.size() < word_bytes) [[unlikely]] {
-      std::copy(from.begin(), from.end(), to);
-      return;
-    }
-    std::size_t at = 0;
-    for (; at + word_bytes < from.size(); at += word_bytes) {
-      auto word = load_little<std::uint64_t>(from.data() + at);
-      asm("" : "+r"(word));  // Or the compiler makes a memcpy of the loop.
-      std::memcpy(to + at, &word, word_bytes);
-    }
-    const std::uint64_t last = load_little<std::uint64_t>(from.data() + from.size() - word_bytes) >>
-                               8 * (at + word_bytes - from.size());
-    std::memcpy(to + at, &last, word_bytes);
-  }
-
   template <class Keys>
   [[gnu::always_inline]] static Status write_keyed(Batch& batch, Keys& keys,
                                                    Bytes message) noexcept {
@@ -71,8 +52,7 @@ class FeedWriter {
     if (status != Status::ok) [[unlikely]] {
       return status;
     }
-    return batch.claim(key, message.size(),
-                       [=](std::span<std::byte> space) { copy_by_words(space.data(), message); });
+    return batch.publish(key, message);
   }
 
   template <Transport transport, class Keys>

@@ -9,7 +9,13 @@ namespace fanwire::client {
 using stream::Reply;
 
 std::optional<Connection> Connection::open(const journal::Directory& directory) {
-  auto channel = base::Channel::connect(directory.fd(), stream::socket_name);
+  std::optional<base::Channel> channel;
+  try {
+    channel = base::Channel::connect(directory.fd(), stream::socket_name);
+  } catch (const base::SystemError& error) {
+    // A killed engine's socket, in a journal that has since been made read-only, is no obstacle.
+    if (error.code() != EACCES || directory.hosted()) throw;
+  }
   if (!channel) return std::nullopt;
   Connection connection(std::move(*channel));
   auto memory = connection.await(connection.greeting_);

@@ -15,12 +15,12 @@ void Followers::Cohort::enter(std::shared_ptr<journal::Segment> entered,
   end = segment->size() - static_cast<std::uint32_t>(sizeof(Record)) + 1;
 }
 
-void Followers::join(Reader& reader) {
+void Followers::join(Reader& reader, Harvest& harvest) {
   const journal::Mark from = reader.bounds.from;
   const Sequence until = reader.bounds.until.sequence;
   auto segment = view_->segments().find(journal::segment_of(from.place));
   if (!segment || journal::offset_of(from.place) + sizeof(Record) > segment->size()) {
-    session_.restart(reader);
+    session_.miss_segment(reader, journal::segment_of(from.place), harvest);
     return;
   }
   const auto after = std::partition_point(

@@ -13,7 +13,7 @@ class Followers {
   explicit Followers(Session& session) : session_(session) {}
 
   void reset(View& view) noexcept { view_ = &view; }
-  void join(Reader& reader);
+  void join(Reader& reader, Harvest& harvest);
   /// Leaves the cohort's position in the reader's bounds.
   void leave(Reader& reader);
 

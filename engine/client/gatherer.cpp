@@ -40,19 +40,41 @@ void Gatherer::start(Reader& reader) {
 void Gatherer::stop(Reader& reader) {
   const Mode mode = std::exchange(reader.mode, Mode::stopped);
   if (mode == Mode::stopped) return;
-  journal::Mark& from = reader.bounds.from;
   if (mode == Mode::following) {
     followers_.leave(reader);
     return;
   }
-  if (page_ != nullptr) {
-    // In this order: a ring that was live after that point holds all that it wants before it.
-    const journal::Mark fanned_out = view_->fanned_out();
-    if (reader.ring.live() && !reader.ring.has_news()) {
-      from = {std::max(from.place, fanned_out.place), std::max(from.sequence, fanned_out.sequence)};
-    }
-  }
+  if (page_ != nullptr && !reader.ended) pass_unwanted(reader);
   forget_ring(reader);
+}
+
+// A quiet key would otherwise go on from its last message, which retention may long have removed.
+void Gatherer::pass_unwanted(Reader& reader) {
+  journal::Mark& from = reader.bounds.from;
+  const auto reach = [&](journal::Mark mark) {
+    from = {std::max(from.place, mark.place), std::max(from.sequence, mark.sequence)};
+  };
+  // In this order: a ring that was live after that point holds all that it wants before it.
+  const journal::Mark fanned_out = view_->fanned_out();
+  const bool live = reader.ring.live();
+  for (;;) {
+    const ring::Entry& entry = reader.ring.entry();
+    const ring::Entry::Head head = entry.load_head();
+    if (!reader.ring.is_news(head)) return live ? reach(fanned_out) : void();
+    if (head.kind() == ring::Kind::message) return reach({0, entry.sequence});
+    if (head.kind() == ring::Kind::caught_up) {
+      reach({entry.event.place, entry.sequence});
+    } else if (head.kind() != ring::Kind::pointers) {
+      return;
+    } else if (head.count() != reader.ring.taken()) {
+      const auto segment = view_->segments().find(entry.key_or_segment);
+      const std::uint32_t offset = entry.offsets[reader.ring.taken()];
+      if (!segment) return;
+      return reach({place_at(segment->number(), offset),
+                    segment->first_sequence() + segment->record(offset).index});
+    }
+    reader.ring.advance(head);
+  }
 }
 
 void Gatherer::forget_ring(Reader& reader) {
@@ -63,10 +85,10 @@ void Gatherer::forget_ring(Reader& reader) {
   if (std::exchange(reader.queued, false)) std::erase(queue_, &reader);
 }
 
-void Gatherer::follow(Reader& reader) {
+void Gatherer::follow(Reader& reader, Harvest& harvest) {
   forget_ring(reader);
   reader.mode = Mode::following;
-  followers_.join(reader);
+  followers_.join(reader, harvest);
 }
 
 void Gatherer::enqueue(Reader& reader, std::uint32_t written) noexcept {
@@ -122,7 +144,7 @@ inline const journal::Segment* Gatherer::find_segment(journal::SegmentNumber num
   } else if (head.count() == reader.ring.taken()) [[unlikely]] {
     session_.look_again_soon();  // Closed with nothing new, which must not count as an empty poll.
   } else if (!take_records(reader, head, entry, harvest)) [[unlikely]] {
-    session_.restart(reader);  // Retention has removed them, which a replay will report.
+    session_.miss_segment(reader, entry.key_or_segment, harvest);
     return false;
   }
   consume(reader, head);

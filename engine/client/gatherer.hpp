@@ -19,7 +19,7 @@ class Gatherer {
   /// Leaves in the reader's bounds the point that it has read through, matched or not.
   void stop(Reader& reader);
   /// Moves a reader that was given an open span from its ring to that span.
-  void follow(Reader& reader);
+  void follow(Reader& reader, Harvest& harvest);
   void enqueue(Reader& reader, std::uint32_t written) noexcept;
   [[nodiscard]] bool has_queued() const noexcept { return !queue_.empty(); }
 
@@ -42,6 +42,7 @@ class Gatherer {
   /// False if the ring had nothing new.
   bool gather_watched(Watch& watch, bool one_entry, Harvest& harvest);
   void enqueue_all() noexcept;
+  void pass_unwanted(Reader& reader);
   void forget_ring(Reader& reader);
   void consume(Reader& reader, ring::Entry::Head head) noexcept;
   void listen(ring::DoorbellListener& bell) noexcept;

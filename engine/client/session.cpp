@@ -210,7 +210,7 @@ void Session::act_on(Reader& reader, Harvest& harvest) {
   if (restarting) {
     start(reader);
   } else if (reader.mode == Mode::joining) {
-    gatherer_.follow(reader);
+    gatherer_.follow(reader, harvest);
   }
 }
 
@@ -282,6 +282,16 @@ void Session::end(Reader& reader) {
 void Session::fail(Reader& reader, std::string reason, Harvest& harvest) {
   reader.tell(harvest, Event::Kind::failed, {}, std::move(reason));
   end(reader);
+}
+
+void Session::miss_segment(Reader& reader, journal::SegmentNumber number, Harvest& harvest) {
+  // A replay reports what retention removed. The engine knows of no other loss while it has the
+  // file mapped, and would only send the reader there again.
+  if (!link_ || number < gatherer_.view()->progress().oldest_segment) return restart(reader);
+  fail(reader,
+       monitor_->directory().path_of(journal::Directory::segment_name(number)) +
+           " was removed or damaged under the running engine",
+       harvest);
 }
 
 base::ParkWord* Session::park_word() const noexcept {

@@ -44,6 +44,8 @@ class Session {
   void restart(Reader& reader);
   void end(Reader& reader);
   void fail(Reader& reader, std::string reason, Harvest& harvest);
+  /// The reader was sent to a segment that cannot be opened.
+  void miss_segment(Reader& reader, journal::SegmentNumber number, Harvest& harvest);
   void reached_tail(Reader& reader, Harvest& harvest);
   void look_again_soon() noexcept { poller_.attention.raise(); }
 

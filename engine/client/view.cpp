@@ -38,13 +38,10 @@ bool View::refresh() {
 
 replay::Bounds View::resolve(const SubscribeOptions& options) {
   const journal::Mark tail = progress().tail.load();
-  const auto earliest = [&] {
-    const auto oldest =
-        segments_.find_first(progress().oldest_segment, journal::segment_of(tail.place));
-    return oldest ? oldest->first_sequence() : tail.sequence;
-  };
   const auto sequence_of = [&](Position position) {
-    return position.kind == Position::Kind::earliest ? earliest() : position.value;
+    return position.kind == Position::Kind::earliest
+               ? journal::earliest_sequence(segments_, progress().oldest_segment, tail)
+               : position.value;
   };
 
   replay::Bounds bounds{tail};

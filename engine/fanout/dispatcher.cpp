@@ -58,7 +58,13 @@ std::optional<Identity> Dispatcher::connect(std::uint64_t who, Lease& lease) {
 }
 
 void Dispatcher::disconnect(Identity identity) noexcept {
-  release(targets_[slot_of(identity)]);
+  Target& target = targets_[slot_of(identity)];
+  // A client that did not choose this must know how far its ring was served, matched or not.
+  if (target.staged != 0) commit_staged(target);
+  if (target.live) {
+    target.ring.commit_event(ring::Kind::caught_up, position_.place, position_.sequence);
+  }
+  release(target);
   slots_.disconnect(identity);
 }
 

@@ -4,6 +4,18 @@
 
 namespace fanwire::journal {
 
+Sequence earliest_sequence(SegmentCache& segments, SegmentNumber oldest, Mark tail) {
+  for (SegmentNumber number = oldest; number <= segment_of(tail.place); ++number) {
+    if (const auto segment = segments.find(number)) return segment->first_sequence();
+    if (!segments.directory().has_segment(number)) continue;  // Retention has just removed it.
+    if (number == 1) return 1;
+    base::fail(
+        "{} is damaged, so the journal's start is unknown: give a sequence, or remove the file",
+        segments.directory().path_of(Directory::segment_name(number)));
+  }
+  return tail.sequence;
+}
+
 Contents::Contents(SegmentCache& segments) : checkpoint(segments.directory()), segments_(segments) {
   const Directory& directory = segments.directory();
   if (auto loaded = checkpoint.load(keys)) {
@@ -16,11 +28,36 @@ Contents::Contents(SegmentCache& segments) : checkpoint(segments.directory()), s
   refresh();
   // Past a checkpoint, a bad record is a tail that was never flushed. Without one it may be
   // anywhere.
-  if (!had_checkpoint && stop == Summary::Stop::damage) {
-    base::fail("{} is damaged at byte {}, and the stream's checkpoint is damaged or missing too",
-               directory.path_of(Directory::segment_name(segment_of(summary.mark.place))),
-               offset_of(summary.mark.place));
+  if (!had_checkpoint && (torn() || !stranded_segments().empty())) {
+    base::fail(
+        "the journal is damaged after sequence {} ({}, byte {}), and its file 'checkpoint' or "
+        "'keys' is damaged or missing too",
+        summary.mark.sequence - 1,
+        directory.path_of(Directory::segment_name(segment_of(summary.mark.place))),
+        offset_of(summary.mark.place));
   }
+}
+
+bool Contents::torn() const {
+  if (stop != Summary::Stop::open_end) return stop == Summary::Stop::damage;
+  // A batch that was never committed starts with a head. A page that never reached the disk has
+  // none.
+  const auto segment = segments_.find(segment_of(summary.mark.place));
+  const std::uint32_t offset = offset_of(summary.mark.place);
+  if (!segment) return false;
+  const std::size_t end = segments_.directory().end_of_content(segment->number());
+  return find_record_after(segment->bytes(), offset, end + sizeof(Record)) &&
+         segment->record(offset).load_head() == 0;
+}
+
+std::vector<SegmentNumber> Contents::stranded_segments() const {
+  const Directory& directory = segments_.directory();
+  std::vector<SegmentNumber> numbers = directory.segments();
+  std::erase_if(numbers, [&](SegmentNumber number) {
+    return number <= segment_of(summary.mark.place) ||
+           directory.end_of_content(number) <= first_record_offset;
+  });
+  return numbers;
 }
 
 bool Contents::refresh() {
@@ -40,12 +77,17 @@ void Contents::report(Progress& progress) const {
 Range Contents::range() const {
   const SegmentNumber newest = segment_of(summary.mark.place);
   const auto last = segments_.find(newest);
+  const Sequence first = earliest_sequence(segments_, oldest_segment_, summary.mark);
+  if (first >= summary.mark.sequence) return {};
   auto segment = segments_.find_first(oldest_segment_, newest);
-  if (!segment || !last) return {};
+  if (!segment || !last || segment->first_sequence() != first) {
+    base::fail(
+        "{} is damaged or missing",
+        segments_.directory().path_of(Directory::segment_name(last ? oldest_segment_ : newest)));
+  }
   Range range{.bytes = last->bytes_until(offset_of(summary.mark.place)) -
                        segment->header().bytes_before};
-  if (segment->first_sequence() >= summary.mark.sequence) return range;
-  range.first_seq = segment->first_sequence();
+  range.first_seq = first;
   range.last_seq = summary.mark.sequence - 1;
   range.last_time = summary.time;
   for (; segment; segment = segments_.find_first(segment->number() + 1, newest)) {

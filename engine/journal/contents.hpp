@@ -6,6 +6,10 @@
 
 namespace fanwire::journal {
 
+/// The sequence at which the journal starts, or `tail`'s if it is empty. Throws Error if that is
+/// unknown, as the oldest segment's header is damaged.
+[[nodiscard]] Sequence earliest_sequence(SegmentCache& segments, SegmentNumber oldest, Mark tail);
+
 /// What a journal's files hold, learnt without an engine and without changing them: the
 /// checkpoint, and then the records after it.
 class Contents {
@@ -17,7 +21,12 @@ class Contents {
   bool refresh();
   /// Puts the end of the journal and its oldest segment in `progress`.
   void report(Progress& progress) const;
+  /// Throws Error if the oldest or newest segment cannot be read.
   [[nodiscard]] Range range() const;
+  /// Whether the summary's segment goes on after a bad or zeroed record, at which it stopped.
+  [[nodiscard]] bool torn() const;
+  /// The segments after the summary's that hold records.
+  [[nodiscard]] std::vector<SegmentNumber> stranded_segments() const;
 
   KeyDictionary keys;
   Checkpoint checkpoint;

@@ -93,6 +93,29 @@ std::string Directory::segment_name(SegmentNumber number) {
   return fmt::format("{:010}.segment", number);
 }
 
+bool Directory::hosted() const {
+  return flock(open_file(".", O_RDONLY).get(), LOCK_SH | LOCK_NB) != 0;
+}
+
+bool Directory::has_segment(SegmentNumber number) const {
+  return faccessat(fd_.get(), segment_name(number).c_str(), F_OK, 0) == 0;
+}
+
+std::size_t Directory::end_of_content(SegmentNumber number) const {
+  const base::Fd file = open_file(segment_name(number), O_RDONLY);
+  const std::string zeros(std::size_t{64} << 10, '\0');
+  std::string chunk = zeros;
+  for (std::size_t end = file ? file.size() : 0; end > 0;) {
+    const std::size_t size = std::min(end, chunk.size());
+    end -= size;
+    if (pread(file.get(), chunk.data(), size, static_cast<off_t>(end)) < 0) {
+      base::fail_errno("cannot read {}", path_of(segment_name(number)));
+    }
+    if (chunk != zeros) return end + chunk.find_last_not_of('\0') + 1;
+  }
+  return 0;
+}
+
 std::vector<SegmentNumber> Directory::segments() const {
   std::vector<SegmentNumber> numbers;
   std::error_code error;

@@ -20,10 +20,16 @@ class Directory {
   [[nodiscard]] const std::string& stream() const noexcept { return stream_; }
   [[nodiscard]] std::uint64_t stream_id() const noexcept { return stream_id_; }
   [[nodiscard]] bool deleted() const noexcept;
+  /// Whether an engine holds the lock. Not for the host's own Directory.
+  [[nodiscard]] bool hosted() const;
   /// For messages.
   [[nodiscard]] std::string path_of(std::string_view file) const { return path_ / file; }
 
   [[nodiscard]] static std::string segment_name(SegmentNumber number);
+  [[nodiscard]] bool has_segment(SegmentNumber number) const;
+  /// Where the segment's file has only zeros left. It reads the file, as a mapping would fill
+  /// holes.
+  [[nodiscard]] std::size_t end_of_content(SegmentNumber number) const;
   /// In order, prepared ones included.
   [[nodiscard]] std::vector<SegmentNumber> segments() const;
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <limits>
+#include <optional>
 
 #include "fanwire/detail/record.hpp"
 
@@ -86,10 +87,25 @@ enum class Found { record, nothing, damage };
   const std::uint32_t head = record.load_head();
   if ((head & Record::committed) == 0) return Found::nothing;
   const std::size_t length = head & Record::length_mask;
-  const bool whole = offset + Record::stride_for(length) <= file.size() &&
-                     record.crc == detail::record_crc(head, record.key, record.index, record.time,
-                                                      record.payload().data(), length);
+  const bool whole =
+      offset + Record::stride_for(length) <= file.size() &&
+      record.crc == detail::crc_with_payload(
+                        detail::crc_of_header(head, record.key, record.index, record.time),
+                        record.payload().data(), length);
   return whole ? Found::record : Found::damage;
+}
+
+/// The first sound record after `offset`, where there is none, and before `end`.
+[[nodiscard]] inline std::optional<std::uint32_t> find_record_after(Bytes file, std::size_t offset,
+                                                                    std::size_t end) noexcept {
+  for (std::size_t at = offset + 8; at + sizeof(Record) <= std::min(end, file.size()); at += 8) {
+    // The cheap test first: a checksum at every word of a damaged stretch would take minutes.
+    if (Record::at(file.data() + at).index <= at / sizeof(Record) &&
+        examine(file, at) == Found::record) {
+      return static_cast<std::uint32_t>(at);
+    }
+  }
+  return std::nullopt;
 }
 
 /// A record of any kind but a message. Its payload is `body` and then `text`.
@@ -109,9 +125,11 @@ struct Control {
     const Bytes rest = as_bytes(text);
     std::copy(rest.begin(), rest.end(),
               std::copy(body.begin(), body.end(), address + sizeof(Record)));
-    const std::uint32_t spacing = spacing_bytes / 8 << Record::spacing_shift;
-    detail::seal_record(address, Record::head_for(kind, length()) | spacing, length(), key, index,
-                        time, hide);
+    const std::uint32_t head = Record::head_for(kind, length()) | spacing_bytes / 8
+                                                                      << Record::spacing_shift;
+    const std::uint32_t crc = detail::crc_with_payload(
+        detail::crc_of_header(head, key, index, time), address + sizeof(Record), length());
+    detail::write_header(address, {head, key, index, crc, time}, hide);
   }
 };
 

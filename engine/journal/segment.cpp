@@ -16,11 +16,6 @@ Signature signature_of(const Directory& directory, SegmentNumber number) {
   return {.segment = number, .stream_id = directory.stream_id()};
 }
 
-void allocate(const base::Fd& file, std::size_t offset, std::size_t size) {
-  errno = posix_fallocate(file.get(), static_cast<off_t>(offset), static_cast<off_t>(size));
-  if (errno != 0) base::fail_errno("cannot reserve {} bytes for the journal", size);
-}
-
 }  // namespace
 
 Segment::Segment(SegmentNumber number, base::Fd file, base::Access access)
@@ -35,7 +30,8 @@ std::shared_ptr<Segment> Segment::prepare(const Directory& directory, SegmentNum
   directory.remove_file(draft);
   try {
     base::Fd file = directory.open_file(draft, O_RDWR | O_CREAT | O_EXCL);
-    allocate(file, 0, size);
+    errno = posix_fallocate(file.get(), 0, static_cast<off_t>(size));
+    if (errno != 0) base::fail_errno("cannot reserve {} bytes for the journal", size);
     auto segment = std::make_shared<Segment>(number, std::move(file), base::Access::write);
     // Reading ahead would only zero pages before the loop gets to them.
     segment->mapping_.advise(MADV_RANDOM, 0, size);
@@ -79,15 +75,23 @@ void Segment::start(Sequence first_sequence, std::uint64_t bytes_before,
 }
 
 void Segment::write_end_mark(std::uint32_t offset, Sequence next_sequence, TimeNs time) noexcept {
-  const auto index = static_cast<std::uint32_t>(next_sequence - first_sequence());
-  Control{RecordKind::end}.write(data() + offset, index, time, Record::committed);
+  Control{RecordKind::end}.write(data() + offset, index_of(next_sequence), time, Record::committed);
   detail::commit_record(data() + offset);
 }
 
 void Segment::close_at(std::uint32_t offset, Sequence next_sequence, TimeNs time) {
-  allocate(file_, offset, sizeof(Record));  // A copy of the journal may have a hole here.
   const std::size_t end = offset + sizeof(Record);
-  if (end <= size()) write_end_mark(offset, next_sequence, time);
+  const bool marked =
+      examine(bytes(), offset) == Found::record && record(offset).kind() == RecordKind::end;
+  if (!marked && end <= size()) {
+    // Not through the mapping, where the rest of a huge page may be a hole, and a full disk SIGBUS.
+    // The byte with the committed bit goes last, as a subscriber may be watching it.
+    alignas(Record) std::array<std::byte, sizeof(Record)> mark{};
+    Control{RecordKind::end}.write(mark.data(), index_of(next_sequence), time, Record::committed);
+    file_.write_at(offset, mark, "the journal's end");
+    detail::commit_record(mark.data());
+    file_.write_at(offset + 3, Bytes(mark).subspan(3, 1), "the journal's end");
+  }
   if (end < size()) {
     // Only space is at stake, so a file system that cannot do it is no fault.
     fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(end),

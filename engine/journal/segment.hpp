@@ -58,6 +58,10 @@ class Segment {
   std::atomic<Segment*> next{nullptr};
 
  private:
+  [[nodiscard]] std::uint32_t index_of(Sequence sequence) const noexcept {
+    return static_cast<std::uint32_t>(sequence - first_sequence());
+  }
+
   SegmentNumber number_;
   base::Mapping mapping_;
   base::Fd file_;  // Only the writer keeps it.

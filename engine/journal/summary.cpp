@@ -5,6 +5,16 @@
 #include "base/error.hpp"
 
 namespace fanwire::journal {
+namespace {
+
+[[noreturn]] void fail_for_lost_keys(const KeyDictionary& keys) {
+  base::fail(
+      "the names of the keys from number {} on are lost: the stream's file 'keys' is damaged or "
+      "missing",
+      keys.size());
+}
+
+}  // namespace
 
 Summary::Stop Summary::advance(SegmentCache& segments, Place limit, KeyDictionary* keys) {
   for (;;) {
@@ -44,6 +54,7 @@ Summary::Stop Summary::advance_within(const Segment& segment, Place limit, KeyDi
     __builtin_prefetch(segment.data() + offset + 2048);
     if (offset + record.stride() > end) break;
     if (Record::is_message(record.head)) [[likely]] {
+      if (keys != nullptr && record.key >= keys->size()) fail_for_lost_keys(*keys);
       ++messages;
       latest = record.time;
     } else if (record.kind() == RecordKind::end) {
@@ -52,10 +63,7 @@ Summary::Stop Summary::advance_within(const Segment& segment, Place limit, KeyDi
       count_messages(std::exchange(messages, 0));
       apply(record);
       if (keys != nullptr && record.kind() == RecordKind::key && record.key >= keys->size()) {
-        if (record.key > keys->size()) {
-          base::fail("the names of keys {} to {} are lost: the file 'keys' is damaged or missing",
-                     keys->size(), record.key - 1);
-        }
+        if (record.key > keys->size()) fail_for_lost_keys(*keys);
         keys->add(as_text(record.payload()));
       }
     }

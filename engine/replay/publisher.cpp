@@ -94,11 +94,15 @@ Publisher::Outcome Publisher::run(KeySet::Turn& keys, Mark tail, std::int64_t bu
 void Publisher::enter_segment(Mark tail) {
   segment_ = journal_.segments.find_first(segment_of(place_), segment_of(tail.place));
   sealed_end_ = warm_until_ = 0;
-  const Gap::Cause cause = std::exchange(cause_of_next_hole_, Gap::Cause::removed);
+  Gap::Cause cause = std::exchange(cause_of_next_hole_, Gap::Cause::removed);
   if (!segment_) {
     place_ = tail.place;
     report_missing(tail.sequence, Gap::Cause::damaged);
     return;
+  }
+  if (segment_->number() != segment_of(place_) &&
+      journal_.segments.directory().has_segment(segment_of(place_))) {
+    cause = Gap::Cause::damaged;
   }
   place_ = std::max(place_, place_at(segment_->number(), first_record_offset));
   report_missing(segment_->first_sequence(), cause);
@@ -197,17 +201,11 @@ void Publisher::pass_other_record(std::uint32_t end, Mark tail) {
 }
 
 void Publisher::skip_damage(std::uint32_t end, Mark tail) {
-  for (std::size_t at = std::size_t{offset()} + 8; at + sizeof(Record) <= end; at += 8) {
-    const Record& record = Record::at(segment_->data() + at);
-    // The cheap test first: a checksum at every word of a damaged stretch would take minutes.
-    if (record.index <= at / sizeof(Record) &&
-        journal::examine(segment_->bytes(), at) == Found::record) {
-      place_ = place_at(segment_->number(), static_cast<std::uint32_t>(at));
-      report_missing(segment_->first_sequence() + record.index, Gap::Cause::damaged);
-      return;
-    }
-  }
-  if (segment_->number() == segment_of(tail.place)) {
+  if (const auto sound = journal::find_record_after(segment_->bytes(), offset(), end)) {
+    place_ = place_at(segment_->number(), *sound);
+    report_missing(segment_->first_sequence() + segment_->record(*sound).index,
+                   Gap::Cause::damaged);
+  } else if (segment_->number() == segment_of(tail.place)) {
     place_ = tail.place;
     report_missing(tail.sequence, Gap::Cause::damaged);
   } else {

@@ -113,42 +113,26 @@ class Batch {
 
   template <class Key>
   [[gnu::always_inline]] Status publish(const Key& key, Payload payload) {
-    return claim(key, payload.bytes.size(), [&](std::span<std::byte> space) {
-      if (!space.empty()) std::memcpy(space.data(), payload.bytes.data(), space.size());
-    });
-  }
-
-  template <class Fill>
-  [[gnu::always_inline]] Status claim(std::string_view key, std::size_t size, Fill&& fill) {
-    KeyId id{};
-    const Status status = size > payload_bytes_max ? Status::payload_too_large : this->key(key, id);
-    return status == Status::ok ? claim(id, size, fill) : status;
+    return append(
+        key, payload.bytes.size(),
+        [&](std::uint64_t crc, std::byte * space) __attribute__((always_inline)) {
+          return detail::crc_with_copy(crc, space, payload.bytes);
+        });
   }
 
   /// If `fill` throws, that message is not published.
-  template <class Fill>
-  [[gnu::always_inline]] Status claim(KeyId key, std::size_t size, Fill&& fill) {
-    const std::size_t stride = detail::Record::stride_for(size);
-    if (size > payload_bytes_max || static_cast<std::uint32_t>(key) >= key_count_ ||
-        stride > static_cast<std::size_t>(limit_ - next_)) [[unlikely]] {
-      save();
-      const Status status = load(stream_.make_room(key, size));
-      if (status != Status::ok) return status;
-    }
-    std::byte* const payload = next_ + sizeof(detail::Record);
-    try {
-      fill(std::span<std::byte>(payload, size));
-    } catch (...) {
-      std::memset(payload, 0, size);  // Readers rely on zeros beyond the last record.
-      throw;
-    }
-    detail::seal_record(next_, detail::Record::head_for(detail::RecordKind::message, size), size,
-                        static_cast<std::uint32_t>(key), index_, time_, hide_);
-    detail::prefetch_for_write(next_ + prefetch_bytes);
-    next_ += stride;
-    ++index_;
-    hide_ = 0;
-    return Status::ok;
+  template <class Key, class Fill>
+  [[gnu::always_inline]] Status claim(const Key& key, std::size_t size, Fill&& fill) {
+    return append(
+        key, size, [&](std::uint64_t crc, std::byte * space) __attribute__((always_inline)) {
+          try {
+            fill(std::span<std::byte>(space, size));
+          } catch (...) {
+            std::memset(space, 0, size);  // Readers rely on zeros beyond the last record.
+            throw;
+          }
+          return detail::crc_with_payload(crc, space, size);
+        });
   }
 
   /// Stream::key, for use while a batch is open.
@@ -222,6 +206,36 @@ class Batch {
     if (now >= time_ || now < time_ - jitter_ns) [[likely]] {
       set_time(now);
     }
+  }
+
+  template <class Write>
+  [[gnu::always_inline]] Status append(std::string_view text, std::size_t size, Write&& write) {
+    KeyId id{};
+    const Status status = size > payload_bytes_max ? Status::payload_too_large : key(text, id);
+    return status == Status::ok ? append(id, size, write) : status;
+  }
+
+  /// `write(crc, space)` writes the payload, and returns the completed checksum.
+  template <class Write>
+  [[gnu::always_inline]] Status append(KeyId id, std::size_t size, Write&& write) {
+    using detail::Record;
+    const auto key = static_cast<std::uint32_t>(id);
+    const std::size_t stride = Record::stride_for(size);
+    if (size > payload_bytes_max || key >= key_count_ ||
+        stride > static_cast<std::size_t>(limit_ - next_)) [[unlikely]] {
+      save();
+      const Status status = load(stream_.make_room(id, size));
+      if (status != Status::ok) return status;
+    }
+    const std::uint32_t head = Record::head_for(detail::RecordKind::message, size);
+    const std::uint32_t crc =
+        write(detail::crc_of_header(head, key, index_, time_), next_ + sizeof(Record));
+    detail::write_header(next_, {head, key, index_, crc, time_}, hide_);
+    detail::prefetch_for_write(next_ + prefetch_bytes);
+    next_ += stride;
+    ++index_;
+    hide_ = 0;
+    return Status::ok;
   }
 
   [[gnu::always_inline]] void save() const noexcept {

@@ -259,6 +259,16 @@ TEST_F(FeedHandlerTest, an_iex_restart_whose_start_is_lost_is_a_gap_and_not_dupl
   EXPECT_EQ(contents().gaps, (Gaps{{1, 2}}));
 }
 
+TEST_F(FeedHandlerTest, an_iex_restart_while_the_engine_was_killed_is_still_recognised) {
+  send(iex_packet(1, hour_ns, {iex_halt("A", hour_ns)}));
+  send(iex_packet(2, 2 * hour_ns, Strings(4, iex_halt("A", 2 * hour_ns))));
+  start();
+  send(iex_packet(3, 3 * hour_ns, {iex_halt("B", 3 * hour_ns)}));
+  handler->finish();
+  EXPECT_EQ(contents().keys, (Strings{"A", "A", "A", "A", "A", "B"}));
+  EXPECT_EQ(contents().gaps, (Gaps{{1, 2}}));
+}
+
 TEST_F(FeedHandlerTest, resumes_its_position_and_locates_after_a_restart) {
   send(mold_packet("A", 1, {itch_add(1, "AAPL"), itch_delete(1)}));
   start();

@@ -192,8 +192,67 @@ TEST_F(Journal, damage_with_no_checkpoint_is_refused_and_not_cut) {
   close();
   std::filesystem::remove(file("checkpoint"));
   damage_payload("second");
-  EXPECT_TRUE(contains(error_of([&] { host(); }), "is damaged at byte"));
+  EXPECT_TRUE(contains(error_of([&] { host(); }), "damaged after sequence 1"));
   EXPECT_TRUE(contains(read_file(segment(1)), "third"));
+}
+
+TEST_F(Journal, a_page_that_never_reached_the_disk_is_a_torn_tail_too) {
+  host();
+  close();
+  const std::string early_checkpoint = read_file(file("checkpoint"));
+  publish_numbered(host(), 1000);
+  close();
+  overwrite(segment(2), 8192, std::string(4096, '\0'));
+  std::filesystem::remove(file("checkpoint"));
+  EXPECT_TRUE(contains(error_of([&] { host(); }), "damaged after sequence 123"));
+  std::ofstream(file("checkpoint"), std::ios::binary) << early_checkpoint;
+  EXPECT_EQ(host().last_sequence(), 123U);
+  EXPECT_TRUE(contains(logged(), "torn after sequence 123"));
+}
+
+TEST_F(Journal, a_damaged_segment_header_is_a_gap_at_either_end) {
+  for (int segments = 0; segments < 3; ++segments) publish_words(host());
+  close();
+  overwrite(segment(1), 24, "?");
+  overwrite(segment(3), 0, "?");
+  const Lines expected{"gap 4 damaged 1+3", "4 A first", "5 A second", "6 A third",
+                       "gap 10 damaged 7+3"};
+  EXPECT_EQ(history(), expected);
+  EXPECT_TRUE(contains(error_of([&] { static_cast<void>(read_range(name, dir())); }), "damaged"));
+  host({.segment_bytes = segment_bytes_min, .retain_bytes = segment_bytes_max});
+  EXPECT_TRUE(contains(logged(), "is damaged or missing"));
+  close();
+  EXPECT_EQ(history({}, Position::sequence(4)), Lines(expected.begin() + 1, expected.end()));
+}
+
+TEST_F(Journal, keys_that_are_lost_for_good_are_refused_and_never_misnamed) {
+  publish_numbered(host(), 2 * per_segment, 100);
+  close();
+  std::filesystem::remove(segment(1));
+  std::filesystem::remove(file("keys"));
+  EXPECT_TRUE(contains(error_of([&] { host(); }), "'keys' is damaged or missing"));
+}
+
+TEST_F(Journal, a_segment_deleted_under_the_engine_fails_its_reader) {
+  Stream& stream = host();
+  publish_words(stream);
+  std::filesystem::remove(segment(1));
+  Subscriber subscriber = subscribe({.from = Position::sequence(1)});
+  EXPECT_TRUE(contains(take(subscriber, 9).back(), "removed or damaged under the running engine"));
+}
+
+TEST_F(Journal, a_quiet_key_gets_no_gap_for_what_retention_removed_of_others) {
+  constexpr Sequence last = 6 * per_segment;
+  Stream& stream = host({.segment_bytes = segment_bytes_min, .retain_bytes = segment_bytes_min});
+  Subscriber silent = subscribe_live({.keys = {"silent"}});
+  Subscriber late = subscribe_live({.keys = {"late"}});
+  publish_numbered(stream, last, 100);
+  check(stream.publish("late", "."));
+  close();
+  ASSERT_GT(read_range(name, dir()).first_seq, 1U);
+  const std::string lost = "engine_lost " + std::to_string(last + 2);
+  EXPECT_EQ(take(silent, 1), Lines{lost});
+  EXPECT_EQ(take(late, 2), (Lines{std::to_string(last + 1) + " late .", lost}));
 }
 
 TEST_F(Journal, an_unknown_format_version_is_refused) {

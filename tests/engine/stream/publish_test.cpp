@@ -25,6 +25,19 @@ TEST_F(Publish, by_copy_in_place_and_in_batches) {
   EXPECT_EQ(take(subscriber, 2), (Lines{"3  keyless", "4 A "}));
 }
 
+TEST_F(Publish, every_small_size_is_copied_and_checksummed_exactly) {
+  Stream& stream = host();
+  Lines expected;
+  for (std::string payload; payload.size() < 300;
+       payload += static_cast<char>(payload.size() | 128)) {
+    const std::vector<char> exact(payload.begin(),
+                                  payload.end());  // So that ASan sees an overread.
+    check(stream.publish("A", std::string_view(exact.data(), exact.size())));
+    expected.push_back(std::to_string(payload.size() + 1) + " A " + payload);
+  }
+  EXPECT_EQ(history(), expected);
+}
+
 TEST_F(Publish, limits_are_refused_and_nothing_is_taken) {
   Stream& stream = host();
   const std::string largest(payload_bytes_max, 'x');

@@ -3,6 +3,8 @@
 
 #include <nmmintrin.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "fanwire/types.hpp"
@@ -64,38 +66,70 @@ static_assert(sizeof(Record) == 24 && payload_bytes_max <= Record::length_mask);
 /// Continues a CRC32C with the widest instructions that the CPU has.
 std::uint32_t crc32c_wide(std::uint32_t crc, const std::byte* data, std::size_t size) noexcept;
 
-/// CRC32C of time, head, key, index and the payload with its padding, in that order.
-[[nodiscard, gnu::always_inline]] inline std::uint32_t record_crc(std::uint32_t head,
-                                                                  std::uint32_t key,
-                                                                  std::uint32_t index, TimeNs time,
-                                                                  const std::byte* payload,
-                                                                  std::size_t length) noexcept {
-  std::uint64_t crc = _mm_crc32_u64(~0U, static_cast<std::uint64_t>(time));
-  crc = _mm_crc32_u64(crc, std::uint64_t{key} << 32 | head);
-  crc = _mm_crc32_u32(static_cast<std::uint32_t>(crc), index);
+// A record's checksum is the CRC32C of its time, head, key, index and padded payload, in that
+// order.
+
+[[nodiscard, gnu::always_inline]] inline std::uint64_t crc_of_header(std::uint32_t head,
+                                                                     std::uint32_t key,
+                                                                     std::uint32_t index,
+                                                                     TimeNs time) noexcept {
+  const std::uint64_t crc = _mm_crc32_u64(_mm_crc32_u64(~0U, static_cast<std::uint64_t>(time)),
+                                          std::uint64_t{key} << 32 | head);
+  return _mm_crc32_u32(static_cast<std::uint32_t>(crc), index);
+}
+
+[[nodiscard, gnu::always_inline]] inline std::uint64_t load_word(const std::byte* from) noexcept {
+  std::uint64_t word = 0;
+  std::memcpy(&word, from, sizeof(word));
+  return word;
+}
+
+/// Completes the checksum.
+[[nodiscard, gnu::always_inline]] inline std::uint32_t crc_with_payload(
+    std::uint64_t crc, const std::byte* payload, std::size_t length) noexcept {
   const std::size_t words = (length + 7) / 8;
   if (words > 32) return ~crc32c_wide(static_cast<std::uint32_t>(crc), payload, words * 8);
-  for (std::size_t i = 0; i < words; ++i) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, payload + i * 8, 8);
-    crc = _mm_crc32_u64(crc, word);
-  }
+  for (std::size_t i = 0; i < words; ++i) crc = _mm_crc32_u64(crc, load_word(payload + i * 8));
   return ~static_cast<std::uint32_t>(crc);
 }
 
-/// Writes the header of a record whose payload is in place. `hide` is Record::committed for the
-/// first record of a burst: readers stop there, so one later store shows them the whole burst.
-[[gnu::always_inline]] inline void seal_record(std::byte* address, std::uint32_t head,
-                                               std::size_t length, std::uint32_t key,
-                                               std::uint32_t index, TimeNs time,
-                                               std::uint32_t hide) noexcept {
+/// Copies a payload into a record, and completes the checksum.
+[[nodiscard, gnu::always_inline]] inline std::uint32_t crc_with_copy(std::uint64_t crc,
+                                                                     std::byte* payload,
+                                                                     Bytes from) noexcept {
+  constexpr std::size_t short_bytes_max = 48;
+  const std::size_t size = from.size();
+  if (size <= 8 || size > short_bytes_max) {
+    if (size != 0) std::memcpy(payload, from.data(), size);
+    return crc_with_payload(crc, payload, size);
+  }
+  // Market data's sizes come in no order, so a loop would mispredict its end. Every size takes the
+  // same steps instead: the spare ones copy a word again, and their checksum is not used.
+  const std::size_t whole_words = (size - 1) / 8;
+  std::array<std::uint64_t, short_bytes_max / 8> crc_after;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i + 1 < crc_after.size(); ++i) {
+    const std::size_t at = 8 * std::min(i, whole_words - 1);
+    const std::uint64_t word = load_word(from.data() + at);
+    std::memcpy(payload + at, &word, sizeof(word));
+    crc_after[i + 1] = crc = _mm_crc32_u64(crc, word);
+  }
+  const std::uint64_t last = load_word(from.data() + size - 8) >> (0 - size) % 8 * 8;
+  std::memcpy(payload + 8 * whole_words, &last, sizeof(last));
+  return ~static_cast<std::uint32_t>(_mm_crc32_u64(crc_after[whole_words], last));
+}
+
+/// Writes a record's header. `hide` is Record::committed for the first record of a burst: readers
+/// stop there, so one later store shows them the whole burst.
+[[gnu::always_inline]] inline void write_header(std::byte* address, const Record& header,
+                                                std::uint32_t hide) noexcept {
   auto* record = reinterpret_cast<Record*>(address);
-  record->crc = record_crc(head, key, index, time, address + sizeof(Record), length);
-  record->key = key;
-  record->index = index;
-  record->time = time;
+  record->key = header.key;
+  record->index = header.index;
+  record->crc = header.crc;
+  record->time = header.time;
   // Relaxed: no reader passes the burst's first record before commit_record.
-  __atomic_store_n(&record->head, head ^ hide, __ATOMIC_RELAXED);
+  __atomic_store_n(&record->head, header.head ^ hide, __ATOMIC_RELAXED);
 }
 
 inline void commit_record(std::byte* address) noexcept {
