@@ -17,6 +17,13 @@ constexpr auto retry_period = std::chrono::milliseconds(100);
 
 Arbiter::Instant steady_now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
+/// Walking a packet's lengths would otherwise wait for each of its cache lines in turn.
+[[gnu::always_inline]] inline void prefetch(const Datagram& datagram) noexcept {
+  for (std::size_t at = 0; at < datagram.payload.size(); at += 64) {
+    __builtin_prefetch(datagram.payload.data() + at);
+  }
+}
+
 }  // namespace
 
 Arbiter::Arbiter(FeedWriter& writer, FeedOptions options)
@@ -50,8 +57,10 @@ void Arbiter::on_datagrams(std::span<const Datagram> burst) {
 std::span<const Datagram> Arbiter::write_in_order(std::span<const Datagram> burst) {
   Session& session = *flowing_;
   Batch batch = burst.front().time == 0 ? writer_.stream().batch() : writer_.untimed_batch();
+  prefetch(burst.front());
   for (; !burst.empty(); burst = burst.subspan(1)) {
     const Datagram& datagram = burst.front();
+    if (burst.size() > 1) prefetch(burst[1]);
     Packet packet;
     if (!parse_packet(datagram.payload, packet) || packet.first != session.next ||
         packet.session != session.id || packet.send_time < session.sent_time || packet.ends_session)

@@ -1,7 +1,5 @@
 #include "fanout/slot_table.hpp"
 
-#include <limits>
-
 namespace fanwire::fanout {
 
 SlotTable::SlotTable()
@@ -23,13 +21,6 @@ std::optional<Identity> SlotTable::connect(std::uint64_t who) {
   // The generation keeps bits of its own, so the hash is never zero and never repeats by chance.
   const std::uint64_t hash = (who & 0xffff) << 16 | ++generations_[slot];
   return identities_[slot] = Identity{std::uint64_t{slot} << 32 | hash};
-}
-
-void SlotTable::disconnect(Identity identity) noexcept {
-  const std::uint32_t slot = slot_of(identity);
-  identities_[slot] = Identity::none;
-  const bool used_up = generations_[slot] == std::numeric_limits<std::uint16_t>::max();
-  (used_up ? resting_ : free_).push_back(slot);
 }
 
 void SlotTable::sweep_ended() {

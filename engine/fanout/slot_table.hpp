@@ -22,7 +22,11 @@ class SlotTable {
   /// `who` is a hash of the client. Empty if every slot is taken.
   [[nodiscard]] std::optional<Identity> connect(std::uint64_t who);
   /// O(1): it leaves the copies in the key tables to be found stale.
-  void disconnect(Identity identity) noexcept;
+  void disconnect(Identity identity) noexcept {
+    identities_[slot_of(identity)] = Identity::none;
+    const bool last_generation = static_cast<std::uint16_t>(identity) == UINT16_MAX;
+    (last_generation ? resting_ : free_).push_back(slot_of(identity));
+  }
 
   [[nodiscard]] bool holds(Identity identity) const noexcept {
     return identities_[slot_of(identity)] == identity;
