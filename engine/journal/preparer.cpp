@@ -73,7 +73,16 @@ void Preparer::run() {
 }
 
 void Preparer::prepare_one() {
-  auto segment = Segment::prepare(segments_.directory(), next_number_, options_.segment_bytes);
+  const auto offer = [this](const std::shared_ptr<Segment>& mapped) {
+    {
+      const std::scoped_lock lock(mutex_);
+      unfinished_ = mapped;
+    }
+    last_mapped_ = mapped->number();
+    writer_park_.fence_and_wake();
+  };
+  auto segment =
+      Segment::prepare(segments_.directory(), next_number_, options_.segment_bytes, offer);
   ++next_number_;
   segments_.share(segment);
   const std::scoped_lock lock(mutex_);
@@ -88,11 +97,26 @@ Status Preparer::await_next(const Segment& current) noexcept {
   if (ready()) return Status::ok;
   if (failure_ == Status::ok && spares_ < spares_max) ++spares_;
   Status failure = Status::ok;
-  writer_park_.await([&] {
+  const auto settled = [&] {
     failure = failure_;
     return ready() || failure != Status::ok;
-  });
+  };
+  writer_park_.await([&] { return settled() || last_mapped_ > current.number(); });
+  if (!settled()) help_prepare(current);
+  writer_park_.await(settled);
   return ready() ? Status::ok : failure;
+}
+
+// The writer's core would only idle, so it takes the page faults from the far end meanwhile.
+void Preparer::help_prepare(const Segment& current) noexcept {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Segment> segment = unfinished_.lock();
+  lock.unlock();
+  for (std::size_t end = segment ? segment->size() : 0; end > 0 && current.next == nullptr;) {
+    const std::size_t start = (end - 1) / base::huge_page_bytes * base::huge_page_bytes;
+    if (!segment->mapping().populate(base::Access::write, start, end - start)) return;
+    end = start;
+  }
 }
 
 std::shared_ptr<Segment> Preparer::find(SegmentNumber number) {

@@ -41,6 +41,7 @@ class Preparer {
 
   void run();
   void prepare_one();
+  void help_prepare(const Segment& current) noexcept;
   [[nodiscard]] bool wanted() const noexcept;
 
   SegmentCache& segments_;
@@ -51,6 +52,8 @@ class Preparer {
 
   std::mutex mutex_;
   std::deque<std::shared_ptr<Segment>> chain_;
+  std::weak_ptr<Segment> unfinished_;
+  std::atomic<SegmentNumber> last_mapped_{0};
 
   std::atomic<SegmentNumber> spares_{1};  // Grows when the writer has had to wait.
   std::atomic<Status> failure_{Status::ok};

@@ -24,8 +24,9 @@ Segment::Segment(SegmentNumber number, base::Fd file, base::Access access)
   if (access == base::Access::write) file_ = std::move(file);
 }
 
-std::shared_ptr<Segment> Segment::prepare(const Directory& directory, SegmentNumber number,
-                                          std::size_t size) {
+std::shared_ptr<Segment> Segment::prepare(
+    const Directory& directory, SegmentNumber number, std::size_t size,
+    const std::function<void(const std::shared_ptr<Segment>&)>& on_mapped) {
   const std::string draft = "segment.new";
   directory.remove_file(draft);
   try {
@@ -35,6 +36,7 @@ std::shared_ptr<Segment> Segment::prepare(const Directory& directory, SegmentNum
     auto segment = std::make_shared<Segment>(number, std::move(file), base::Access::write);
     // Reading ahead would only zero pages before the loop gets to them.
     segment->mapping_.advise(MADV_RANDOM, 0, size);
+    on_mapped(segment);
     if (!segment->mapping_.populate(base::Access::write, 0, size)) {
       if (errno == EFAULT) errno = ENOSPC;  // What would have been SIGBUS.
       base::fail_errno("cannot prepare {}", directory.path_of(Directory::segment_name(number)));

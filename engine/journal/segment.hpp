@@ -13,8 +13,10 @@ class Segment {
  public:
   /// Makes a new file whose blocks are allocated and whose pages are mapped for writing, so that
   /// appending can neither fault nor meet a full disk. Throws base::SystemError.
-  static std::shared_ptr<Segment> prepare(const Directory& directory, SegmentNumber number,
-                                          std::size_t size);
+  /// `on_mapped` gets it before the slow part, which is taking its page faults.
+  static std::shared_ptr<Segment> prepare(
+      const Directory& directory, SegmentNumber number, std::size_t size,
+      const std::function<void(const std::shared_ptr<Segment>&)>& on_mapped);
   /// Null if the file is missing, or is not that segment of this stream.
   static std::shared_ptr<Segment> open(const Directory& directory, SegmentNumber number,
                                        base::Access access = base::Access::read);
