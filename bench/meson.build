@@ -8,9 +8,9 @@ harness_lib = static_library('fanwire-bench-harness',
   'harness/settings.cpp',
   'harness/stage.cpp',
   'harness/workload.cpp',
-  dependencies: [engine_dep, fmt])
+  dependencies: [engine_dep, fmt, scratch_dir_dep])
 harness_dep = declare_dependency(link_with: harness_lib, include_directories: '.',
-  dependencies: [engine_dep, fmt])
+  dependencies: [engine_dep, fmt, scratch_dir_dep])
 
 bench_args = []
 bench_link_args = []

@@ -1,3 +1,5 @@
+scratch_dir_dep = declare_dependency(include_directories: 'support')
+
 subdir('cli')
 
 # This folder stays off the include path, where the script `compare` would hide <compare>.

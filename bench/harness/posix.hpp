@@ -66,27 +66,6 @@ class File {
   int descriptor_;
 };
 
-/// A new folder, removed with all that it holds.
-class TemporaryDir {
- public:
-  explicit TemporaryDir(const std::filesystem::path& parent) {
-    std::string name = parent / "fanwire-bench-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) throw_errno("create " + name);
-    path_ = name;
-  }
-  TemporaryDir(const TemporaryDir&) = delete;
-  TemporaryDir& operator=(const TemporaryDir&) = delete;
-  ~TemporaryDir() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
-
 /// A value that processes forked later share.
 template <class Value>
 class Shared {

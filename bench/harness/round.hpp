@@ -8,6 +8,7 @@
 #include <string>
 
 #include "harness/posix.hpp"
+#include "scratch_dir.hpp"
 
 namespace fanwire::bench {
 
@@ -50,7 +51,7 @@ class Round {
 
   void collect(std::list<Part>::iterator part, Figures& figures);
 
-  TemporaryDir dir_;
+  ScratchDir dir_;
   std::chrono::seconds limit_;
   std::list<Part> parts_;
 };

@@ -56,7 +56,7 @@ struct Settings {
 
   const Scene& scene;
   std::size_t term_bytes;
-  TemporaryDir memory{"/dev/shm"};
+  ScratchDir memory{"/dev/shm"};
 };
 
 /// The media driver, run by its owner's calls rather than by threads that would need cores.

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "fanwire/fanwire.hpp"
-#include "support/scratch_dir.hpp"
+#include "scratch_dir.hpp"
 
 namespace fanwire::testing {
 

@@ -11,32 +11,12 @@
 #include "escape.hpp"
 #include "host/placement.hpp"
 #include "output.hpp"
-#include "port/descriptor.hpp"
 #include "process.hpp"
+#include "scratch_dir.hpp"
 
 namespace fanwire::cli {
 namespace demo {
 namespace {
-
-class ScratchDir {
- public:
-  ScratchDir() {
-    std::string name = std::filesystem::temp_directory_path() / "fanwire-demo-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) port::throw_errno("cannot create " + name);
-    path_ = name;
-  }
-  ScratchDir(const ScratchDir&) = delete;
-  ScratchDir& operator=(const ScratchDir&) = delete;
-  ~ScratchDir() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
 
 /// Everything, then the busiest key, a middling one, the rarest, and those asked for.
 std::vector<std::string> choose_keys(const Recording& recording, std::vector<std::string> asked) {

@@ -31,6 +31,7 @@ cli_deps = [
   fmt,
   host_dep,
   json,
+  scratch_dir_dep,
 ]
 
 # Optimising CLI11 would triple the time that it takes to compile, and it runs once.

@@ -26,7 +26,7 @@ struct Event {
     caught_up,    ///< History is delivered, and what follows is live. Once per engine.
     changed,      ///< A change of keys holds from `sequence` on.
     gap,          ///< See `gap`.
-    engine_lost,  ///< No engine hosts the stream, and all that it journalled has been delivered.
+    engine_lost,  ///< The engine has gone. Unless another has come, its journal is delivered.
     engine_back,  ///< An engine hosts the stream again.
     end,          ///< `until` is reached. Always last.
     failed,       ///< The subscription cannot go on; see `reason`. Always last.

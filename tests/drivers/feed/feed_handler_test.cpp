@@ -10,7 +10,7 @@
 #include "feed/describe.hpp"
 #include "feed/synthetic_itch.hpp"
 #include "fixtures.hpp"
-#include "support/scratch_dir.hpp"
+#include "scratch_dir.hpp"
 
 namespace fanwire::feed {
 namespace {
@@ -48,7 +48,7 @@ class FeedHandlerTest : public ::testing::Test {
   [[nodiscard]] Contents contents() const { return read_stream(name, dir.path()); }
   [[nodiscard]] bool logged(std::string_view text) const { return log.find(text) != log.npos; }
 
-  testing::ScratchDir dir;
+  ScratchDir dir;
   std::string name = "s";
   std::chrono::nanoseconds now = 1h;
   std::string log;

@@ -9,7 +9,7 @@
 #include "feed/calendar.hpp"
 #include "feed/synthetic_itch.hpp"
 #include "fixtures.hpp"
-#include "support/scratch_dir.hpp"
+#include "scratch_dir.hpp"
 
 namespace fanwire::feed {
 namespace {
@@ -76,7 +76,7 @@ class FileSourceTest : public ::testing::Test {
   [[nodiscard]] Contents contents() const { return read_stream(name, dir.path()); }
   [[nodiscard]] bool logged(std::string_view text) const { return log.find(text) != log.npos; }
 
-  testing::ScratchDir dir;
+  ScratchDir dir;
   std::string name = "s";
   std::string log;
 };

@@ -81,7 +81,7 @@ TEST(input_file, every_packing_gives_the_same_content) {
 }
 
 TEST(input_file, a_pipe_that_trickles_is_read_whole) {
-  const fanwire::testing::ScratchDir dir;
+  const ScratchDir dir;
   const std::filesystem::path pipe = dir.path() / "pipe";
   ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
   const std::string text = sample(5000);
@@ -142,7 +142,7 @@ TEST(input_file, a_wrong_checksum_or_trailing_garbage_is_reported_after_the_cont
 }
 
 TEST(input_file, a_missing_file_or_a_folder_is_named) {
-  const fanwire::testing::ScratchDir dir;
+  const ScratchDir dir;
   EXPECT_PRED2(contains, error_of([&] { read_path(dir.path() / "gone"); }), "gone: No such file");
   EXPECT_PRED2(contains, error_of([&] { read_path(dir.path()); }), ": Is a directory");
 }

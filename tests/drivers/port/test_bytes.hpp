@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "port/port.hpp"
-#include "support/scratch_dir.hpp"
+#include "scratch_dir.hpp"
 
 namespace fanwire::port::testing {
 
@@ -95,7 +95,7 @@ class ScratchFile {
   [[nodiscard]] std::filesystem::path path() const { return dir_.path() / "input"; }
 
  private:
-  fanwire::testing::ScratchDir dir_;
+  ScratchDir dir_;
 };
 
 /// The payloads that a port gives before it first has none.
