@@ -1,39 +1,49 @@
 /* One keyed subscription's ring passes from its replay publisher to the sequencer and back
  * (engine/replay/scheduler.cpp, engine/fanout/dispatcher.cpp). It has one producer at a time, and
  * its subscriber gets every matching message once, in order, and in the end all of them. Whenever
- * the subscriber stops, the point that it takes itself to have read through (Gatherer::stop in
- * engine/client/gatherer.cpp) skips nothing.
+ * the subscriber stops, the point that it takes itself to have read through (pass_unwanted in
+ * engine/client/gatherer.cpp) skips and repeats nothing. After a disconnect, that point is as far
+ * on as the ring was served.
  *
  *   OPEN_ENDED  it wants all that matches
  *   BOUNDED     it starts in the future and ends early, so the dispatcher's alarms return the ring
- *   STOPPING    it may stop at any point, and the engine may disconnect it and carry on
+ *   STOPPING    it may stop once the dispatcher has published a position beyond its next message,
+ *               and the engine may disconnect it and carry on
+ *   PASSING     it may stop at any point, or be disconnected, and has only its ring to go by
  *
  * The dispatcher is one thread, whoever holds the baton: baton.pml shows that the holders take
  * turns and see each other's stores. Waiting for entries or for room just blocks: park.pml shows
- * that those waits end. An entry holds one message, and a place is a sequence.
+ * that those waits end. A replayed entry holds one message, and a place is a sequence.
  */
 #define CAPACITY 2
+#define POINTERS_MAX 3
 #define NEVER 15
 
 #if defined(OPEN_ENDED)
-#define MESSAGES 7
+#define MESSAGES 6
 #define FROM 1
 #define UNTIL NEVER
 #elif defined(BOUNDED)
 #define MESSAGES 7
 #define FROM 3
 #define UNTIL 7
-#elif defined(STOPPING)
+#elif defined(STOPPING) || defined(PASSING)
 #define MESSAGES 4
 #define FROM 1
 #define UNTIL NEVER
 #else
-#error Define OPEN_ENDED, BOUNDED or STOPPING
+#error Define OPEN_ENDED, BOUNDED, STOPPING or PASSING
 #endif
 
 #define matches(sequence) ((sequence) != FROM + 2)
 #define next_match(sequence) ((sequence) + !matches(sequence))
-#define END 0 /* In an entry, in place of a sequence. */
+
+/* An entry's head is the sum of its lap, its kind, its count of pointers and perhaps OPEN. */
+#define POINTERS 0
+#define CAUGHT_UP 4
+#define END 8
+#define OPEN 16
+#define LAP 32
 
 #define DISPATCHER 0
 #define REPLAY 1
@@ -49,7 +59,14 @@
 #include "tso.h"
 
 #define lap_of(position) ((position) / CAPACITY + 1)
-#define is_ready(head, position) ((head) / 16 == lap_of(position))
+#define kind_of(head) ((head) & 12)
+#define count_of(head) ((head) & 3)
+#define is_open(head) (((head) & OPEN) != 0)
+#ifdef OPEN_ENTRY_READ_ONCE
+#define is_news(head) ((head) / LAP == lap_of(read) && !(is_open(head) && taken > 0))
+#else
+#define is_news(head) ((head) / LAP == lap_of(read) && (head) % LAP != OPEN + taken)
+#endif
 #define has_room (written - load(CONSUMED) < CAPACITY)
 
 /* The next sequence. Its store leaves the sequencer's queue before any that delivers the burst. */
@@ -61,10 +78,16 @@ bit command_posted, returned, returns_signalled;
 mtype = {more, ring_full, at_tail, finished};
 mtype outcome = more;
 
-byte producer = REPLAY, committed;
-byte read, expected = next_match(FROM);
+/* An entry's body is stored before its head. It needs no queue, as to show it early is the worst
+ * case. The subscriber zeroes what it has left behind, which only spares states. */
+byte pointers[CAPACITY * POINTERS_MAX], sequences[CAPACITY];
+#define pointer(position, index) pointers[ENTRY(position) * POINTERS_MAX + (index)]
+
+byte producer = REPLAY, committed, served_until;
+byte read, taken, from = FROM, expected = next_match(FROM);
 bit stopped, dropped, ended;
-bit two_producers, entry_overwritten, wrong_message, message_undelivered, read_through_skips;
+bit two_producers, entry_overwritten, wrong_message, message_undelivered;
+bit read_through_skips, read_through_lags;
 
 /* The journal may have grown by any amount since anyone last looked. */
 inline look_at_tail(seen) {
@@ -79,14 +102,22 @@ inline look_at_tail(seen) {
 
 /* Each `atomic` below holds one look at shared memory at most, and then only the thread's own
  * steps. So it hides no interleaving. */
-inline commit(sequence) {
+inline fill(field, value) {
   d_step {
     check(two_producers, producer == self && written == committed);
     check(entry_overwritten, written - read < CAPACITY);
-    committed++
+    field = value
   }
-  store(ENTRY(written), lap_of(written) * 16 + sequence);
-  written++
+}
+
+inline publish(contents, sequence) {
+  fill(sequences[ENTRY(written)], sequence);
+  store(ENTRY(written), lap_of(written) * LAP + contents)
+}
+
+inline commit(contents, sequence) {
+  publish(contents, sequence);
+  d_step { committed++; written++ }
 }
 
 #ifdef ADOPTS_FULL_RING
@@ -101,11 +132,11 @@ inline replay_up_to(limit) {
   :: atomic {
        if
        :: !may_go_on(limit) -> outcome = ring_full; break
-       :: may_go_on(limit) && next >= UNTIL -> commit(END); outcome = finished; break
+       :: may_go_on(limit) && next >= UNTIL -> commit(END, next); outcome = finished; break
        :: may_go_on(limit) && next < UNTIL && next >= limit -> outcome = at_tail; break
        :: else ->
           if
-          :: matches(next) -> commit(next)
+          :: matches(next) -> fill(pointer(written, 0), next); commit(POINTERS + 1, next)
           :: else
           fi;
           next++;
@@ -127,10 +158,11 @@ inline release() {
   fi;
   adopted = false;
   live = false;
+  staged = 0;
   alarm = 0
 }
 
-inline hand_back() {
+inline hand_back(resume) {
   atomic {
 #ifdef LIVE_KEPT_ON_HAND_BACK
     live = false;
@@ -147,9 +179,10 @@ inline hand_back() {
     lease_written = written;
 #endif
 #ifndef NO_RESUME
-    lease_resume = position;
+    lease_resume = resume;
 #endif
     written = 0;
+    last = 0;
 #ifndef RETURNED_BEFORE_LEASE
     returned = true;
 #endif
@@ -157,35 +190,43 @@ inline hand_back() {
   }
 }
 
-/* Dispatcher::advance, to `burst_end`. */
-inline advance() {
-#ifndef NO_ALARM
+/* Dispatcher::commit_staged and reserve_next. */
+inline commit_staged() {
+  atomic { commit(POINTERS + staged, last); staged = 0 }
   if
-  :: adopted && burst_end >= alarm -> hand_back()
-  :: else
-  fi;
-#endif
-#ifdef PROGRESS_BEFORE_ENTRIES
-  store(FANNED_OUT, burst_end);
-#endif
-  do
-  :: atomic { position < burst_end && live && matches(position) -> commit(position); position++ }
-     if
 #ifndef NO_HAND_BACK
-     :: !has_room -> hand_back()
+  :: !has_room -> hand_back(last + 1)
+  :: d_step { has_room; last = 0 }
+#else
+  :: last = 0
 #endif
-     :: else
-     fi
-  :: d_step { position < burst_end && !(live && matches(position)); position++ }
+  fi
+}
+
+inline close_entry() {
+  if
+  :: staged > 0 -> commit_staged()
+  :: else
+  fi
+}
+
+/* Whether the reader lags is left open: any burst may end either way. */
+inline deliver_staged() {
+  if
   :: atomic {
-       position == burst_end;
-       burst_end = 0;
-#ifdef STOPPING
-       store(FANNED_OUT, position);
+       staged > 0;
+#if defined(OFFERED_AS_CLOSED)
+       publish(POINTERS + staged, last)
+#elif !defined(NO_OFFER)
+       publish(POINTERS + OPEN + staged, last)
 #endif
-       break
      }
-  od;
+  :: staged > 0 -> commit_staged()
+  :: staged == 0
+  fi
+}
+
+inline signal_returns() {
   if
 #ifndef NO_RETURN_SIGNAL
   :: d_step { handed_back && drained(self); handed_back = false; returns_signalled = true }
@@ -194,6 +235,57 @@ inline advance() {
   :: handed_back = false
 #endif
   fi
+}
+
+#define may_route (position < burst_end && staged < POINTERS_MAX)
+
+/* Dispatcher::advance, to `burst_end`. */
+inline advance() {
+#ifndef NO_ALARM
+  if
+  :: adopted && burst_end >= alarm ->
+#ifndef NO_CLOSE_ON_ALARM
+     close_entry();
+#endif
+     if
+#ifdef HANDED_BACK_TWICE
+     :: true -> hand_back(position)
+#else
+     :: adopted -> hand_back(position)
+#endif
+     :: else
+     fi
+  :: else
+  fi;
+#endif
+#ifdef PROGRESS_BEFORE_ENTRIES
+  store(FANNED_OUT, burst_end);
+#endif
+  if
+  :: staged > 0 -> commit_staged() /* A new segment or a gap closes the entry. */
+  :: true
+  fi;
+  do
+  :: atomic {
+       may_route && live && matches(position);
+       fill(pointer(written, staged), position);
+       staged++;
+       last = position;
+       position++
+     }
+  :: staged == POINTERS_MAX -> commit_staged()
+  :: d_step { may_route && !(live && matches(position)); position++ }
+  :: d_step { position == burst_end && staged < POINTERS_MAX; burst_end = 0 }
+     break
+  od;
+#ifdef PROGRESS_BEFORE_OFFER
+  store(FANNED_OUT, position);
+#endif
+  deliver_staged();
+#ifdef STOPPING
+  store(FANNED_OUT, position);
+#endif
+  signal_returns()
 }
 
 inline adopt() {
@@ -234,8 +326,35 @@ inline hand_over() {
   }
 }
 
+inline disconnect() {
+#ifndef NO_CLOSE_ON_DISCONNECT
+  close_entry();
+#endif
+  atomic {
+    if
+#ifdef LAST_ENTRY_AFTER_HAND_BACK
+    :: live || handed_back ->
+#else
+    :: live ->
+#endif
+#ifndef NO_LAST_ENTRY
+       commit(CAUGHT_UP, position);
+#endif
+#ifdef PASSING
+       served_until = position
+#endif
+    :: else
+    fi;
+#ifdef LIVE_KEPT_ON_DISCONNECT
+    live = false;
+#endif
+    release();
+    dropped = true
+  }
+}
+
 active proctype dispatcher() provided (!stopped) {
-  byte position = 1, burst_end, written, alarm;
+  byte position = 1, burst_end, written, alarm, staged, last;
   bool adopted, live, handed_back;
   do
   :: atomic {
@@ -247,15 +366,8 @@ active proctype dispatcher() provided (!stopped) {
   :: command_posted && position == tail && !dropped -> /* The holder has caught up first. */
      hand_over();
      d_step { drained(self); command_posted = false }
-#ifdef STOPPING
-  :: atomic { /* Dispatcher::disconnect. */
-       !dropped;
-#ifdef LIVE_KEPT_ON_DISCONNECT
-       live = false;
-#endif
-       release();
-       dropped = true
-     }
+#if defined(STOPPING) || defined(PASSING)
+  :: !dropped -> disconnect()
 #endif
   od
 }
@@ -301,56 +413,141 @@ active proctype replay() provided (!stopped && !dropped) {
   od
 }
 
-/* Gatherer::stop. Only a mark beyond `expected` can skip anything, so no other is tried. */
-inline read_through() {
-#ifdef PROGRESS_READ_LAST
-  live = load(LIVE);
-  live = live && !is_ready(load(ENTRY(read)), read);
-  fanned_out = load(FANNED_OUT);
+inline reach(sequence) { from = ((sequence) > from -> (sequence) : from) }
+
+/* Consumer::advance. */
+inline pass_entry() {
+  if
+#ifndef OPEN_ENTRY_LEFT
+  :: is_open(head) ->
+#ifndef NO_TAKEN
+     taken = count_of(head)
 #else
-  atomic { load(FANNED_OUT) > expected -> fanned_out = load(FANNED_OUT) }
-#if defined(NO_LIVE_CHECK)
-  live = !is_ready(load(ENTRY(read)), read);
-#elif defined(NO_EMPTY_CHECK)
-  live = load(LIVE);
-#elif defined(EMPTY_CHECKED_BEFORE_LIVE)
-  live = !is_ready(load(ENTRY(read)), read);
-  live = live && load(LIVE);
-#else
-  live = load(LIVE);
-  live = live && !is_ready(load(ENTRY(read)), read);
+     skip
 #endif
+#endif
+  :: else ->
+     for (index : 0 .. POINTERS_MAX - 1) { pointer(read, index) = 0 }
+     index = 0;
+     sequences[ENTRY(read)] = 0;
+     memory[ENTRY(read)] = lap_of(read) * LAP;
+#ifndef TAKEN_KEPT
+     taken = 0;
+#endif
+     read++
+  fi;
+  head = 0
+}
+
+/* Gatherer::take_entry, once it has read a head that is news. */
+inline take_entry() {
+  if
+  :: kind_of(head) == END -> check(wrong_message, expected >= UNTIL); ended = true
+  :: kind_of(head) == CAUGHT_UP -> reach(sequences[ENTRY(read)])
+  :: else ->
+     for (index : taken .. count_of(head) - 1) {
+       check(wrong_message, pointer(read, index) == expected && expected < UNTIL);
+       expected = next_match(expected + 1);
+#ifdef OPEN_SEQUENCE_TRUSTED
+       from = sequences[ENTRY(read)] + 1
+#else
+       from = (is_open(head) -> pointer(read, index) : sequences[ENTRY(read)]) + 1
+#endif
+     }
+     index = 0
+  fi;
+  pass_entry()
+}
+
+/* The loop of Gatherer::pass_unwanted. It leaves `all_read` set if it finds nothing unread. */
+inline pass_to_unread() {
+  do
+  :: atomic {
+       head = load(ENTRY(read));
+       if
+       :: !is_news(head) -> all_read = true; head = 0; break
+       :: is_news(head) && kind_of(head) == CAUGHT_UP ->
+#ifndef LAST_ENTRY_IGNORED
+          reach(sequences[ENTRY(read)]);
+#endif
+          pass_entry()
+       :: is_news(head) && kind_of(head) == POINTERS && count_of(head) == taken ->
+#ifdef STOPS_AT_SPENT_ENTRY
+          break
+#else
+          pass_entry()
+#endif
+       :: else ->
+#if defined(REACHES_LAST_POINTER)
+          reach(sequences[ENTRY(read)]);
+#elif defined(REACHES_TAKEN_POINTER)
+          reach(pointer(read, 0));
+#elif !defined(UNREAD_NOT_REACHED)
+          reach(pointer(read, taken));
+#endif
+          head = 0;
+          break
+       fi
+     }
+  od;
+  skip
+}
+
+/* Gatherer::pass_unwanted. `owed` is how far it must come, if the disconnect is all in view. */
+inline read_through() {
+#if defined(PASSING)
+  owed = (drained(DISPATCHER) -> served_until : 0);
+#elif !defined(PROGRESS_READ_LAST)
+  d_step { load(FANNED_OUT) > expected; fanned_out = load(FANNED_OUT) } /* No other can skip. */
+#endif
+#ifdef EMPTY_CHECKED_BEFORE_LIVE
+  pass_to_unread();
+  live = load(LIVE);
+#elif defined(PASSING)
+  pass_to_unread();
+#else
+  live = load(LIVE);
+  pass_to_unread();
 #endif
   d_step {
-    check(read_through_skips, !live || fanned_out <= expected);
+#if defined(PROGRESS_READ_LAST)
+    fanned_out = load(FANNED_OUT);
+#elif defined(NO_LIVE_CHECK)
+    live = true;
+#elif defined(NO_EMPTY_CHECK)
+    all_read = true;
+#endif
+    reach(live * all_read * fanned_out);
+    check(read_through_skips, from <= expected);
+    check(read_through_lags, next_match(from) >= expected && (from >= owed || from == expected));
+    from = 0;
     fanned_out = 0;
+    owed = 0;
     live = false;
+    all_read = false;
     stopped = true
   }
 }
 
 active proctype subscriber() {
-  byte fanned_out;
-  bool live;
+  byte head, index, fanned_out, owed;
+  bool live, all_read;
   do
   :: atomic {
-       is_ready(load(ENTRY(read)), read);
+       is_news(load(ENTRY(read)));
+       d_step { head = load(ENTRY(read)); take_entry(); skip }
        if
-       :: load(ENTRY(read)) % 16 == END -> check(wrong_message, expected >= UNTIL); ended = true
-       :: else ->
-          check(wrong_message, load(ENTRY(read)) % 16 == expected && expected < UNTIL);
-          expected = next_match(expected + 1)
-       fi;
-       read++;
-       store(CONSUMED, read)
+       :: load(CONSUMED) != read -> store(CONSUMED, read)
+       :: else
+       fi
      }
-#ifdef STOPPING
+#if defined(STOPPING) || defined(PASSING)
   :: read_through(); break
 #endif
   od
 }
 
-#ifndef STOPPING
+#if defined(OPEN_ENDED) || defined(BOUNDED)
 active proctype at_rest() {
   timeout;
   check(message_undelivered, ended || (UNTIL == NEVER && expected > MESSAGES))

@@ -1,7 +1,9 @@
 """Has Spin search each model whole, and then find the fault that each mutation brings."""
 
+import os
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,9 @@ MUTATIONS = {
         "NO_COMING_BACK": "poller_left_asleep|news_unheard",
         "NO_ATTENTION_WAKE": "news_unheard",
         "ATTENTION_TAKEN_LATE": "news_unheard",
+    },
+    ("park", "SPENT"): {
+        "NO_LOOK_AGAIN": "poller_left_asleep",
     },
     ("park", "FULL_RING"): {
         "NO_PRODUCER_FENCE": "producer_left_asleep",
@@ -60,10 +65,18 @@ MUTATIONS = {
         "NO_RESUME": "wrong_message",
         "RETURNED_BEFORE_LEASE": "two_producers|wrong_message",
         "NO_RETURN_SIGNAL": "message_undelivered",
+        "NO_OFFER": "message_undelivered",
+        "OFFERED_AS_CLOSED": "wrong_message|message_undelivered|entry_overwritten",
+        "OPEN_ENTRY_LEFT": "wrong_message|message_undelivered|entry_overwritten",
+        "OPEN_ENTRY_READ_ONCE": "message_undelivered",
+        "NO_TAKEN": "wrong_message",
+        "TAKEN_KEPT": "wrong_message|message_undelivered",
     },
     ("handover", "BOUNDED"): {
         "NO_ALARM": "wrong_message|message_undelivered",
         "LIVE_BEFORE_START": "wrong_message",
+        "NO_CLOSE_ON_ALARM": "wrong_message|message_undelivered",
+        "HANDED_BACK_TWICE": "two_producers",
     },
     ("handover", "STOPPING"): {
         "NO_LIVE_CHECK": "read_through_skips",
@@ -74,6 +87,18 @@ MUTATIONS = {
         "LIVE_BEFORE_REMAINDER": "read_through_skips",
         "LIVE_KEPT_ON_HAND_BACK": "read_through_skips",
         "LIVE_KEPT_ON_DISCONNECT": "read_through_skips",
+        "PROGRESS_BEFORE_OFFER": "read_through_skips",
+    },
+    ("handover", "PASSING"): {
+        "OPEN_SEQUENCE_TRUSTED": "read_through_skips",
+        "NO_CLOSE_ON_DISCONNECT": "read_through_skips|read_through_lags",
+        "NO_LAST_ENTRY": "read_through_lags",
+        "LAST_ENTRY_AFTER_HAND_BACK": "two_producers",
+        "LAST_ENTRY_IGNORED": "read_through_lags",
+        "STOPS_AT_SPENT_ENTRY": "read_through_lags",
+        "UNREAD_NOT_REACHED": "read_through_lags",
+        "REACHES_TAKEN_POINTER": "read_through_lags",
+        "REACHES_LAST_POINTER": "read_through_skips",
     },
 }
 
@@ -91,10 +116,30 @@ def search(folder, model, switches, cycles):
     return run(folder, "./pan", "-E", "-n", "-w22", *(["-l"] if cycles else []))
 
 
+@pytest.fixture(scope="module")
+def searches(request, tmp_path_factory):
+    """Starts the search of every selected test, two at a time, as each may need 1 GB."""
+    pool = ThreadPoolExecutor(min(2, len(os.sched_getaffinity(0))))
+    started = {}
+    for item in request.session.items:
+        if "searches" in item.fixturenames:
+            case = item.callspec.params
+            switches = [case[name] for name in ("scenario", "mutation") if name in case]
+            folder = tmp_path_factory.mktemp("search")
+            cycles = "mutation" not in case
+            started[item] = pool.submit(search, folder, case["model"], switches, cycles)
+    yield started
+    pool.shutdown(cancel_futures=True)
+
+
+@pytest.fixture
+def report(request, searches):
+    return searches[request.node].result()
+
+
 @pytest.mark.parametrize("model, scenario", MUTATIONS)
-def test_protocol_holds(tmp_path, model, scenario):
+def test_protocol_holds(report, model, scenario):
     """No model marks progress, so any cycle is an error: every run must come to rest."""
-    report = search(tmp_path, model, [scenario], cycles=True)
     assert "errors: 0" in report, report
     assert not re.search("Search not completed|depth too small", report), report
 
@@ -103,8 +148,7 @@ def test_protocol_holds(tmp_path, model, scenario):
     "model, scenario, mutation",
     [(*case, mutation) for case, mutations in MUTATIONS.items() for mutation in mutations],
 )
-def test_mutation_fails(tmp_path, model, scenario, mutation):
-    report = search(tmp_path, model, [scenario, mutation], cycles=False)
+def test_mutation_fails(report, model, scenario, mutation):
     fault = MUTATIONS[model, scenario][mutation]
     assert re.search(rf"assertion violated +!\(({fault})\)", report), report
 

@@ -4,6 +4,8 @@
  *   FAN_OUT    the sequencer, which wakes a lone sleeper itself and leaves several to the waker
  *              thread (engine/fanout/waker.cpp)
  *   ATTENTION  the monitor (engine/client/attention.hpp), beside a replay publisher
+ *   SPENT      itself, when a look ends at an entry that was closed with nothing new
+ *              (Gatherer::take_entry), though more may wait behind it
  *   FULL_RING  a replay publisher, which itself parks until the poller's idle notification
  *              (engine/ring/producer.hpp and consumer.hpp, engine/replay/scheduler.cpp)
  *
@@ -17,11 +19,16 @@
 #define THREADS 3
 #define ENTRIES 1
 #define NEWS_ITEMS 2
+#elif defined(SPENT)
+#define ATTENTION
+#define THREADS 3
+#define ENTRIES 2
+#define NEWS_ITEMS 0
 #elif defined(FULL_RING)
 #define THREADS 2
 #define ENTRIES 9
 #else
-#error Define FAN_OUT, ATTENTION or FULL_RING
+#error Define FAN_OUT, ATTENTION, SPENT or FULL_RING
 #endif
 
 #define CAPACITY 4
@@ -69,6 +76,13 @@ inline unpark() {
   fi
 }
 
+inline raise_attention() {
+  store_locked(RAISED, 1); /* It is a fence, so the one that follows it adds nothing. */
+#ifndef NO_ATTENTION_WAKE
+  wake_if_parked(ATTENTION_PARK, POLLER)
+#endif
+}
+
 inline look() {
 #ifdef ATTENTION
   if
@@ -84,7 +98,17 @@ inline look() {
   :: else
   fi;
 #endif
-  harvest = load(WRITTEN) - read
+  harvest = load(WRITTEN) - read;
+#ifdef SPENT
+  if
+  :: harvest > 0 && read == 0 ->
+     d_step { harvest = 0; read = 1 }
+#ifndef NO_LOOK_AGAIN
+     raise_attention()
+#endif
+  :: else
+  fi
+#endif
 }
 
 inline park(how) {
@@ -374,10 +398,7 @@ active proctype monitor() {
   do
   :: memory[NEWS] < NEWS_ITEMS ->
      store_locked(NEWS, memory[NEWS] + 1);
-     store_locked(RAISED, 1); /* It is a fence, so the one that follows it adds nothing. */
-#ifndef NO_ATTENTION_WAKE
-     wake_if_parked(ATTENTION_PARK, POLLER)
-#endif
+     raise_attention()
   :: else -> break
   od
 }
