@@ -13,7 +13,7 @@ class Pace {
       return false;
     }
     if (rest_until_ - __builtin_ia32_rdtsc() > rest_ticks) rest_until_ = 0;
-    return true;
+    return rest_until_ != 0;
   }
 
   /// The reader has come to `next`, and `at_tail` if it found no more.

@@ -60,8 +60,12 @@ std::optional<Identity> Dispatcher::connect(std::uint64_t who, Lease& lease) {
 void Dispatcher::disconnect(Identity identity) noexcept {
   Target& target = targets_[slot_of(identity)];
   // A client that did not choose this must know how far its ring was served, matched or not.
-  if (target.staged != 0) commit_staged(target);
-  if (target.live) {
+  // Nothing is announced, as the outlet may be gone before the next burst.
+  if (target.staged != 0) {
+    target.ring.commit(ring::Kind::pointers, target.staged, segment_->number(),
+                       last_staged(target));
+  }
+  if (target.live && target.ring.has_room()) {
     target.ring.commit_event(ring::Kind::caught_up, position_.place, position_.sequence);
   }
   release(target);
@@ -228,15 +232,14 @@ void Dispatcher::stage(std::uint32_t count) noexcept {
 inline void Dispatcher::commit_staged(Target& target) noexcept {
   const std::uint32_t count = std::exchange(target.staged, std::uint16_t{0});
   if (!target.live) return;
-  const Sequence sequence = segment_sequence_ + segment_->record(target.last_offset).index;
+  const Sequence sequence = last_staged(target);
   target.ring.commit(ring::Kind::pointers, count, segment_->number(), sequence);
   reserve_next(target, {journal::place_at(segment_->number(), target.last_offset), sequence + 1});
 }
 
 inline void Dispatcher::deliver_staged(Target& target) noexcept {
   if (target.packing && target.staged != 0) {
-    target.ring.offer(target.staged, segment_->number(),
-                      segment_sequence_ + segment_->record(target.last_offset).index);
+    target.ring.offer(target.staged, segment_->number(), last_staged(target));
     entries_left_open_ = true;
   } else if (target.staged != 0) {
     commit_staged(target);

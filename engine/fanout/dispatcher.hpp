@@ -61,6 +61,9 @@ class Dispatcher {
   template <class Write>
   void for_each_live(std::uint32_t key, Write&& write) noexcept;
   void stage(std::uint32_t count) noexcept;
+  [[nodiscard]] Sequence last_staged(const Target& target) const noexcept {
+    return segment_sequence_ + segment_->record(target.last_offset).index;
+  }
   void commit_staged(Target& target) noexcept;
   void deliver_staged(Target& target) noexcept;
   void close_entry(Target& target) noexcept;

@@ -121,6 +121,23 @@ TEST_F(Subscribe, a_full_ring_drops_back_to_replay_and_returns) {
   EXPECT_EQ(seen.subscribers[2].lag, 1U);
 }
 
+TEST_F(Subscribe, one_may_leave_with_the_last_entry_of_its_ring_still_open) {
+  Stream& stream = host();
+  const Subscriber scout = subscribe_live({.keys = {"head start", "odd", "even"}});
+  std::optional leaver = subscribe_live({.keys = {"odd", "even"}});
+  for (int i = 0; i < 5; ++i) publish_each(stream, {"head start"});
+  publish_numbered(stream, 11'800);
+  ASSERT_EQ(stat().counters.at("rings_filled"), 0U);
+  while (stat().counters.at("rings_filled") == 0) publish_numbered(stream, 1);
+  leaver.reset();
+  eventually([&] { return stat().subscribers.size() == 1; });
+
+  Subscriber next = subscribe_live({.keys = {"A"}});
+  publish_each(stream, {"A"});
+  EXPECT_TRUE(contains(take(next, 1).at(0), " A ."));
+  EXPECT_EQ(stat().counters.at("rings_filled"), 1U);
+}
+
 TEST_F(Subscribe, a_reused_slot_gets_nothing_of_its_last_holder) {
   Stream& stream = host();
   publish_each(stream, {"old", "quiet"});
