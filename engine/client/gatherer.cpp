@@ -4,7 +4,6 @@
 
 namespace fanwire::client {
 
-using detail::Record;
 using journal::place_at;
 using Mode = Reader::Mode;
 

@@ -36,7 +36,7 @@ void IdentityList::shrink() {
 }
 
 void IdentityList::reallocate(std::uint32_t capacity) {
-  Identity* fresh = capacity == 0 ? no_entries_.data() : new Identity[capacity]{};
+  Identity* fresh = capacity == 0 ? no_entries.data() : new Identity[capacity]{};
   if (capacity != 0) std::copy(begin(), end(), fresh);
   if (capacity_ != 0) delete[] entries_;
   entries_ = fresh;

@@ -42,9 +42,9 @@ class IdentityList {
  private:
   void reallocate(std::uint32_t capacity);
 
-  static inline std::array<Identity, block> no_entries_{};
+  static inline std::array<Identity, block> no_entries{};
 
-  Identity* entries_ = no_entries_.data();
+  Identity* entries_ = no_entries.data();
   std::uint32_t size_ = 0;
   std::uint32_t capacity_ = 0;
 };

@@ -93,8 +93,11 @@ void Housekeeper::serve(std::uint64_t token) {
     Reply reply;
     base::Fd attachment;
     try {
-      if (received.descriptors_lost) base::fail("{}", out_of_descriptors);
-      attachment = answer(client, request, received.descriptors, reply);
+      if (received.descriptors_lost) {
+        reply = refusal(out_of_descriptors);
+      } else {
+        attachment = answer(client, request, received.descriptors, reply);
+      }
     } catch (const std::exception& error) {
       reply = refusal(error.what());
     }

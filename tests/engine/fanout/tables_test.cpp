@@ -12,31 +12,31 @@ namespace {
 
 class Tables : public ::testing::Test {
  protected:
-  Identity connect() { return slots_.connect(7).value_or(Identity::none); }
+  Identity connect() { return slots.connect(7).value_or(Identity::none); }
   std::vector<Identity> table(KeyId key) {
-    keys_.admit_new_keys();
-    const IdentityList& list = keys_.lists()[static_cast<std::uint32_t>(key)];
+    keys.admit_new_keys();
+    const IdentityList& list = keys.lists()[static_cast<std::uint32_t>(key)];
     return {list.begin(), list.end()};
   }
   void sweep() {
-    while (keys_.sweep_some()) {
+    while (keys.sweep_some()) {
     }
   }
   /// Adds `live` identities and then one that goes stale.
   void add_with_one_stale(IdentityList& list, std::uint32_t live, const SweepPolicy& policy) {
-    for (std::uint32_t i = 0; i < live; ++i) list.add(connect(), slots_, policy);
+    for (std::uint32_t i = 0; i < live; ++i) list.add(connect(), slots, policy);
     const Identity gone = connect();
-    list.add(gone, slots_, policy);
-    slots_.disconnect(gone);
+    list.add(gone, slots, policy);
+    slots.disconnect(gone);
   }
 
-  journal::KeyDictionary dictionary_;
-  SlotTable slots_;
-  KeyTable keys_{dictionary_, slots_};
+  journal::KeyDictionary dictionary;
+  SlotTable slots;
+  KeyTable keys{dictionary, slots};
 };
 
 TEST_F(Tables, an_identity_is_its_slot_and_a_nonzero_hash) {
-  const Identity first = slots_.connect(0).value_or(Identity::none);
+  const Identity first = slots.connect(0).value_or(Identity::none);
   const Identity second = connect();
   EXPECT_EQ(slot_of(first), 0U);
   EXPECT_EQ(slot_of(second), 1U);
@@ -47,10 +47,10 @@ TEST_F(Tables, an_identity_returns_only_after_a_whole_sweep) {
   std::set<Identity> issued;
   const auto cycle = [&] {
     const Identity identity = connect();
-    slots_.disconnect(identity);
+    slots.disconnect(identity);
     return issued.insert(identity).second;
   };
-  keys_.sweep_some();  // One that began too early does not count.
+  keys.sweep_some();  // One that began too early does not count.
   for (int i = 0; i < 70'000; ++i) ASSERT_TRUE(cycle());
   sweep();
   ASSERT_TRUE(cycle());
@@ -64,35 +64,35 @@ TEST_F(Tables, slots_run_out_at_the_limit) {
 }
 
 TEST_F(Tables, disconnect_touches_no_key_table_and_the_sweep_clears_it) {
-  const KeyId key = dictionary_.add("AAPL");
+  const KeyId key = dictionary.add("AAPL");
   const Identity identity = connect();
-  keys_.add_key(identity, static_cast<std::uint32_t>(key));
-  keys_.add_unseen_key(identity, "never");
-  EXPECT_EQ(keys_.add_prefix(identity, "Z"), 2U);
-  slots_.disconnect(identity);
+  keys.add_key(identity, static_cast<std::uint32_t>(key));
+  keys.add_unseen_key(identity, "never");
+  EXPECT_EQ(keys.add_prefix(identity, "Z"), 2U);
+  slots.disconnect(identity);
   EXPECT_EQ(table(key), std::vector{identity});
   sweep();
   EXPECT_TRUE(table(key).empty());
-  EXPECT_EQ(keys_.lists()[1].capacity(), 0U);
-  EXPECT_EQ(keys_.stale_dropped(), 3U);
+  EXPECT_EQ(keys.lists()[1].capacity(), 0U);
+  EXPECT_EQ(keys.stale_dropped(), 3U);
 }
 
 TEST_F(Tables, utilisation_triggers_a_sweep) {
   const SweepPolicy policy{.utilisation_percent = 50};
   IdentityList below;
   add_with_one_stale(below, 1, policy);
-  EXPECT_EQ(below.add(connect(), slots_, policy), 0U);
+  EXPECT_EQ(below.add(connect(), slots, policy), 0U);
   IdentityList reached;
   add_with_one_stale(reached, IdentityList::block / 2 - 1, policy);
-  EXPECT_EQ(reached.add(connect(), slots_, policy), 1U);
+  EXPECT_EQ(reached.add(connect(), slots, policy), 1U);
 }
 
 TEST_F(Tables, entry_count_triggers_a_sweep) {
   const SweepPolicy policy{.entry_count = 3};
   IdentityList list;
   add_with_one_stale(list, 1, policy);
-  EXPECT_EQ(list.add(connect(), slots_, policy), 0U);
-  EXPECT_EQ(list.add(connect(), slots_, policy), 1U);
+  EXPECT_EQ(list.add(connect(), slots, policy), 0U);
+  EXPECT_EQ(list.add(connect(), slots, policy), 1U);
 }
 
 TEST_F(Tables, churn_never_grows_a_table) {
@@ -104,25 +104,25 @@ TEST_F(Tables, churn_never_grows_a_table) {
 TEST_F(Tables, waiting_keys_and_prefixes_resolve_when_a_key_appears) {
   const Identity exact = connect();
   const Identity prefix = connect();
-  keys_.add_unseen_key(exact, "AAPL");
-  EXPECT_EQ(keys_.add_prefix(prefix, "AA"), 1U);
-  EXPECT_EQ(table(dictionary_.add("AAPL")), (std::vector{exact, prefix}));
-  EXPECT_EQ(table(dictionary_.add("AA")), std::vector{prefix});
-  EXPECT_TRUE(table(dictionary_.add("A")).empty());
+  keys.add_unseen_key(exact, "AAPL");
+  EXPECT_EQ(keys.add_prefix(prefix, "AA"), 1U);
+  EXPECT_EQ(table(dictionary.add("AAPL")), (std::vector{exact, prefix}));
+  EXPECT_EQ(table(dictionary.add("AA")), std::vector{prefix});
+  EXPECT_TRUE(table(dictionary.add("A")).empty());
 }
 
 TEST_F(Tables, a_filter_wants_each_key_by_one_route) {
-  for (const char* key : {"AA", "AAPL", "MSFT", "IBM"}) dictionary_.add(key);
+  for (const char* key : {"AA", "AAPL", "MSFT", "IBM"}) dictionary.add(key);
   std::string encoded;
   for (const char* key : {"AAPL", "MSFT", "MSFT", "NEW", ""}) Filter::encode_key(encoded, key);
   for (const char* prefix : {"AAP", "AA"}) Filter::encode_prefix(encoded, prefix);
-  Filter filter(encoded, dictionary_);
-  for (const char* key : {"NEW", "NEWS", "AAL"}) dictionary_.add(key);
-  filter.resolve(dictionary_);
+  Filter filter(encoded, dictionary);
+  for (const char* key : {"NEW", "NEWS", "AAL"}) dictionary.add(key);
+  filter.resolve(dictionary);
   std::multiset<std::string_view> wanted;
-  for (const std::uint32_t id : filter.ids()) wanted.insert(dictionary_.name(id));
+  for (const std::uint32_t id : filter.ids()) wanted.insert(dictionary.name(id));
   EXPECT_EQ(wanted, (std::multiset<std::string_view>{"", "AA", "AAL", "AAPL", "MSFT", "NEW"}));
-  EXPECT_THROW(Filter("k\x05x", dictionary_), Error);
+  EXPECT_THROW(Filter("k\x05x", dictionary), Error);
 }
 
 TEST(Baton, a_command_that_throws_gives_the_baton_back) {

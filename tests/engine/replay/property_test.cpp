@@ -87,21 +87,21 @@ class Property : public EngineTest, public ::testing::WithParamInterface<std::ui
 
   void make_plan(Random& random) {
     const std::uint64_t burst = 1 + below(random, 3) * below(random, 40);
-    plan_.resize(1);
-    while (plan_.size() <= count) {
+    planned_messages.resize(1);
+    while (planned_messages.size() <= count) {
       const std::size_t size = below(random, below(random, 50) == 0 ? 20'000 : 60);
-      plan_.push_back({below(random, 100) == 0 ? "" : random_key(random), size,
-                       below(random, 2000) == 0, below(random, burst) == 0});
+      planned_messages.push_back({below(random, 100) == 0 ? "" : random_key(random), size,
+                                  below(random, 2000) == 0, below(random, burst) == 0});
     }
   }
 
   void publish(Random random, Stream* stream) {
     for (Sequence sequence = 1; sequence <= count;) {
-      if (below(random, count / 100) == 0 && restarts_++ < 2) stream = &host();
+      if (below(random, count / 100) == 0 && restarts++ < 2) stream = &host();
       if (below(random, 100) == 0) std::this_thread::sleep_for(std::chrono::microseconds(300));
       Batch batch = stream->batch();
       for (bool more = true; more && sequence <= count; ++sequence) {
-        const Planned& planned = plan_[sequence];
+        const Planned& planned = planned_messages[sequence];
         if (planned.gap_before) check(batch.gap(sequence, 1));
         check(batch.publish(planned.key, payload_of(sequence, planned.size)));
         more = !planned.ends_burst;
@@ -115,7 +115,7 @@ class Property : public EngineTest, public ::testing::WithParamInterface<std::ui
     for (auto n = below(random, 20); n > 0; --n) interest.keys.insert(random_key(random));
     for (auto n = below(random, 3); n > 0; --n) interest.prefixes.insert(random_key(random));
     if (below(random, 3) == 0 || interest.keys.empty()) interest.prefixes.insert("");
-    auditor.plan = &plan_;
+    auditor.plan = &planned_messages;
     auditor.holding = interest;
     auditor.next = below(random, 2) == 0 ? 1 : 1 + below(random, count);
     auditor.until = below(random, 2) == 0 ? count : count - below(random, count + 1 - auditor.next);
@@ -159,8 +159,8 @@ class Property : public EngineTest, public ::testing::WithParamInterface<std::ui
     for (const Auditor& auditor : auditors) EXPECT_EQ(auditor.ended_at, auditor.until + 1);
   }
 
-  std::vector<Planned> plan_;  // By sequence.
-  int restarts_ = 0;
+  std::vector<Planned> planned_messages;  // By sequence.
+  int restarts = 0;
 };
 
 TEST_P(Property, each_subscriber_gets_its_filter_of_what_was_published) {

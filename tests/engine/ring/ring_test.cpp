@@ -17,73 +17,73 @@ class RingTest : public ::testing::Test {
   // Just below the wrap of the cursors, which is also a wrap of the lap.
   static constexpr std::uint32_t start = 0U - 2 * capacity;
 
-  RingTest() { ring_.cursors->consumed = start; }
+  RingTest() { shared.cursors->consumed = start; }
 
   void put(Sequence sequence) {
-    producer_.next().offsets[0] = static_cast<std::uint32_t>(sequence * 3);
-    producer_.commit(Kind::pointers, 1, 0, sequence);
+    producer.next().offsets[0] = static_cast<std::uint32_t>(sequence * 3);
+    producer.commit(Kind::pointers, 1, 0, sequence);
   }
   void fill() {
-    while (producer_.has_room()) put(0);
+    while (producer.has_room()) put(0);
   }
 
-  base::Mapping memory_ = base::Mapping::anonymous(memory_bytes);
-  Ring ring_{memory_, 5};
-  Producer producer_{ring_, start};
-  Consumer consumer_{ring_, start};
-  base::Fd idle_ = base::make_eventfd();
+  base::Mapping memory = base::Mapping::anonymous(memory_bytes);
+  Ring shared{memory, 5};
+  Producer producer{shared, start};
+  Consumer consumer{shared, start};
+  base::Fd idle = base::make_eventfd();
 };
 
 TEST_F(RingTest, holds_exactly_its_capacity) {
-  EXPECT_FALSE(consumer_.has_news());
+  EXPECT_FALSE(consumer.has_news());
   fill();
-  EXPECT_EQ(producer_.written() - start, capacity);
-  consumer_.advance(consumer_.entry().load_head());
-  EXPECT_FALSE(producer_.has_room());
-  consumer_.release(idle_);
-  EXPECT_EQ(producer_.free_entries(), 1U);
+  EXPECT_EQ(producer.written() - start, capacity);
+  consumer.advance(consumer.entry().load_head());
+  EXPECT_FALSE(producer.has_room());
+  consumer.release(idle);
+  EXPECT_EQ(producer.free_entries(), 1U);
 }
 
 TEST_F(RingTest, an_open_entry_is_read_as_it_grows_and_freed_once_closed) {
   for (const std::uint32_t count : {2U, 5U}) {
-    producer_.offer(count, 1, count);
-    ASSERT_TRUE(consumer_.has_news());
-    consumer_.advance(consumer_.entry().load_head());
-    EXPECT_EQ(consumer_.taken(), count);
-    EXPECT_FALSE(consumer_.has_news());
+    producer.offer(count, 1, count);
+    ASSERT_TRUE(consumer.has_news());
+    consumer.advance(consumer.entry().load_head());
+    EXPECT_EQ(consumer.taken(), count);
+    EXPECT_FALSE(consumer.has_news());
   }
-  EXPECT_EQ(consumer_.read(), start);
-  producer_.commit(Kind::pointers, 5, 1, 5);
-  ASSERT_TRUE(consumer_.has_news());
-  consumer_.advance(consumer_.entry().load_head());
-  EXPECT_EQ(consumer_.read(), start + 1);
-  EXPECT_EQ(consumer_.taken(), 0U);
+  EXPECT_EQ(consumer.read(), start);
+  producer.commit(Kind::pointers, 5, 1, 5);
+  ASSERT_TRUE(consumer.has_news());
+  consumer.advance(consumer.entry().load_head());
+  EXPECT_EQ(consumer.read(), start + 1);
+  EXPECT_EQ(consumer.taken(), 0U);
 }
 
 TEST_F(RingTest, an_impossible_cursor_gives_no_room) {
   for (const std::uint32_t scribble : {start + 1, start - capacity - 1, 0x12345678U}) {
-    ring_.cursors->consumed = scribble;
-    EXPECT_FALSE(producer_.free_entries().has_value());
-    EXPECT_FALSE(producer_.has_room());
+    shared.cursors->consumed = scribble;
+    EXPECT_FALSE(producer.free_entries().has_value());
+    EXPECT_FALSE(producer.has_room());
   }
 }
 
 TEST_F(RingTest, a_producer_with_room_does_not_park) {
-  EXPECT_FALSE(producer_.park());
+  EXPECT_FALSE(producer.park());
   fill();
-  EXPECT_TRUE(producer_.park());
+  EXPECT_TRUE(producer.park());
 }
 
 // Neither side has a timeout to fall back on, so a lost wake-up hangs the test.
 TEST_F(RingTest, both_sides_park_and_nothing_is_lost_or_torn) {
   constexpr Sequence count = 300'000;
   base::ParkWord consumer_park;
-  std::thread producer([&] {
+  std::thread writer([&] {
     base::Epoll epoll;
-    epoll.add(idle_, base::Epoll::signals);
+    epoll.add(idle, base::Epoll::signals);
     for (Sequence sequence = 1; sequence <= count; ++sequence) {
-      while (!producer_.has_room()) {
-        if (producer_.park()) epoll.wait(-1);
+      while (!producer.has_room()) {
+        if (producer.park()) epoll.wait(-1);
       }
       put(sequence);
       consumer_park.fence_and_wake();
@@ -91,14 +91,14 @@ TEST_F(RingTest, both_sides_park_and_nothing_is_lost_or_torn) {
   });
   std::size_t wrong = 0;
   for (Sequence sequence = 1; sequence <= count; ++sequence) {
-    consumer_park.await([&] { return consumer_.has_news(); });
-    const Entry& entry = consumer_.entry();
+    consumer_park.await([&] { return consumer.has_news(); });
+    const Entry& entry = consumer.entry();
     if (entry.sequence != sequence || entry.offsets[0] != sequence * 3) ++wrong;
-    consumer_.advance(consumer_.entry().load_head());
-    consumer_.release(idle_);
+    consumer.advance(consumer.entry().load_head());
+    consumer.release(idle);
     if (sequence % 5000 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  producer.join();
+  writer.join();
   EXPECT_EQ(wrong, 0U);
 }
 
