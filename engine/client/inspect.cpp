@@ -29,7 +29,8 @@ std::map<std::string, std::string, std::less<>> read_notes(std::string_view stre
 StreamStat read_stat(std::string_view stream, const std::filesystem::path& dir) {
   auto connection = client::Connection::open(journal::Directory::open(dir, stream));
   const auto carried = connection ? connection->call({stream::Request::Kind::stat}) : std::nullopt;
-  if (!carried || carried->empty()) base::fail("no engine is serving the stream '{}'", stream);
+  if (!carried || carried->empty())
+    base::fail("no engine is serving the stream '{}', or it does not answer", stream);
   return stream::decode_stat(carried->front().read_all());
 }
 

@@ -1,6 +1,7 @@
 #include "journal/flusher.hpp"
 
 #include "base/error.hpp"
+#include "journal/retention.hpp"
 
 namespace fanwire::journal {
 
@@ -86,7 +87,8 @@ bool Flusher::flush(bool whole_tail) {
   if (summary.mark.place != checkpointed_) store_checkpoint();
   preparer_.release_before(
       segment_of(std::min(summary.mark.place, options_.slowest_reader.load().place)));
-  if (options_.retain_bytes != 0) apply_retention(tail);
+  apply_retention(segments_, progress_, options_.retain_bytes,
+                  preparer_.find(segment_of(tail))->bytes_until(offset_of(tail)), checkpointed_);
   return limit < wanted;
 }
 
@@ -100,18 +102,6 @@ void Flusher::store_checkpoint() {
     segments_.directory().flush(segments_.directory().fd());
   }
   if (!flush_error_) progress_.durable_sequence = contents_.summary.mark.sequence - 1;
-}
-
-void Flusher::apply_retention(Place tail) {
-  const std::uint64_t written = preparer_.find(segment_of(tail))->bytes_until(offset_of(tail));
-  for (SegmentNumber oldest = progress_.oldest_segment; oldest < segment_of(checkpointed_);) {
-    if (const auto segment = segments_.find(oldest)) {
-      if (written - segment->header().bytes_before <= options_.retain_bytes) break;
-    }
-    progress_.oldest_segment = oldest + 1;
-    segments_.directory().remove_file(Directory::segment_name(oldest));
-    segments_.release_before(++oldest);
-  }
 }
 
 void Flusher::complain(const Error& error) {

@@ -32,7 +32,6 @@ class Flusher {
   /// Flushes a few segments at most, and says whether more is waiting.
   bool flush(bool whole_tail);
   void store_checkpoint();
-  void apply_retention(Place tail);
   void complain(const Error& error);
 
   SegmentCache& segments_;

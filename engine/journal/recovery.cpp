@@ -13,7 +13,7 @@ std::string cut_name(SegmentNumber number, std::uint32_t offset) {
 
 void set_aside_tail(const Directory& directory, const Segment& segment, const Mark& mark,
                     const Log& log) {
-  const std::uint32_t offset = std::min(offset_of(mark.place), segment.size());
+  const std::uint32_t offset = offset_of(mark.place);
   const std::size_t end = std::max<std::size_t>(directory.end_of_content(segment.number()), offset);
   const std::string name = cut_name(segment.number(), offset);
   directory.replace_file(name, segment.bytes().subspan(offset, end - offset));
@@ -62,7 +62,7 @@ std::uint64_t recover(SegmentCache& segments, Contents& contents, const Log& log
   for (SegmentNumber number = segment_of(contents.resumed_at); number <= last; ++number) {
     const auto segment = Segment::open(directory, number, base::Access::write);
     if (!segment || !segment->started()) continue;
-    if (number == last) {
+    if (number == last && offset_of(mark.place) + sizeof(Record) <= segment->size()) {
       if (contents.torn()) set_aside_tail(directory, *segment, mark, log);
       segment->close_at(offset_of(mark.place), mark.sequence, contents.summary.time);
       bytes = segment->bytes_until(offset_of(mark.place));

@@ -85,7 +85,7 @@ void Segment::close_at(std::uint32_t offset, Sequence next_sequence, TimeNs time
   const std::size_t end = offset + sizeof(Record);
   const bool marked =
       examine(bytes(), offset) == Found::record && record(offset).kind() == RecordKind::end;
-  if (!marked && end <= size()) {
+  if (!marked) {
     // Not through the mapping, where the rest of a huge page may be a hole, and a full disk SIGBUS.
     // The byte with the committed bit goes last, as a subscriber may be watching it.
     alignas(Record) std::array<std::byte, sizeof(Record)> mark{};

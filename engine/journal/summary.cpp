@@ -44,6 +44,8 @@ Summary::Stop Summary::advance_within(const Segment& segment, Place limit, KeyDi
     return reason;
   };
   while (offset < end) {
+    // The file was cut short, which readers report when they come to it.
+    if (offset + sizeof(Record) > segment.size()) return stop_for(Stop::end_mark);
     if (keys != nullptr) {
       const Found found = examine(segment.bytes(), offset);
       if (found != Found::record) {

@@ -70,7 +70,12 @@ Publisher::Outcome Publisher::run(KeySet::Turn& keys, Mark tail, std::int64_t bu
       ring_.commit_event(ring::Kind::end, place_, next_);
       return Outcome::finished;
     }
-    if (place_ >= tail.place) return Outcome::at_tail;
+    if (place_ >= tail.place) {
+      if (next_ >= tail.sequence) return Outcome::at_tail;
+      report_missing(tail.sequence, cause_of_next_hole_);  // No record followed to show the hole.
+      bounds_.until.place = std::min(bounds_.until.place, place_);
+      continue;
+    }
     if (budget <= 0) return Outcome::more;
 
     if (!segment_ || segment_->number() != segment_of(place_)) {

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "journal/recovery.hpp"
+#include "journal/retention.hpp"
 
 namespace fanwire::stream {
 namespace {
@@ -24,7 +25,7 @@ Host::Host(std::string_view name, const StreamOptions& options, Surroundings& su
       segments_(directory_),
       contents_(segments_),
       recovered_(contents_.summary.recovered()),
-      bytes_before_(recover(surroundings.log)),
+      bytes_before_(recover(options, surroundings.log)),
       first_segment_(journal::segment_of(contents_.summary.mark.place) + 1),
       preparer_(segments_, shared_.journal,
                 {first_segment_, options.segment_bytes / base::page_bytes * base::page_bytes,
@@ -53,10 +54,13 @@ Host::Host(std::string_view name, const StreamOptions& options, Surroundings& su
       surroundings.placement, surroundings.log);
 }
 
-std::uint64_t Host::recover(const Log& log) {
+std::uint64_t Host::recover(const StreamOptions& options, const Log& log) {
   static_cast<void>(stream_.clock_.now());  // So that it knows its rate by the first message.
   const std::uint64_t bytes = journal::recover(segments_, contents_, log);
   contents_.report(shared_.journal);
+  // Before any segment is prepared, so that retention can make room on a full disk.
+  journal::apply_retention(segments_, shared_.journal, options.retain_bytes, bytes,
+                           contents_.resumed_at);
   stream_.point_.time = contents_.summary.time;
   return bytes;
 }

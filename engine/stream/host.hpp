@@ -42,7 +42,7 @@ class Host {
   [[nodiscard]] Counter& counter(std::string_view name);
 
  private:
-  std::uint64_t recover(const Log& log);
+  std::uint64_t recover(const StreamOptions& options, const Log& log);
   void add_counters(StreamStat& stat);
 
   Stream stream_;

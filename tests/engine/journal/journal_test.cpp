@@ -168,6 +168,29 @@ TEST_F(Journal, a_missing_or_short_segment_is_a_gap) {
   EXPECT_TRUE(contains(gaps[1], "removed"));
 }
 
+TEST_F(Journal, a_last_segment_that_is_cut_short_is_a_gap_and_the_stream_goes_on) {
+  publish_numbered(host(), 1000);
+  close();
+  std::filesystem::resize_file(segment(1), 4096);
+  for (int starts = 0; starts < 3; ++starts) {
+    EXPECT_EQ(history({}, Position::sequence(60)).at(0), "gap 1001 damaged 60+941");
+    Stream& stream = host();
+    if (starts != 0) check(stream.publish("A", "after"));
+    close();
+  }
+  EXPECT_EQ(history().back(), "1002 A after");
+  EXPECT_TRUE(contains(logged(), "is damaged or missing"));
+}
+
+TEST_F(Journal, retention_comes_before_any_new_segment_at_a_start) {
+  publish_numbered(host(), 4 * per_segment, 100);
+  close();
+  std::filesystem::create_directory(file("segment.new"));  // No segment can be made.
+  EXPECT_TRUE(
+      contains(error_of([&] { host({.retain_bytes = segment_bytes_min}); }), "segment.new"));
+  EXPECT_LE(read_range(name, dir()).bytes, segment_bytes_min);
+}
+
 TEST_F(Journal, a_torn_tail_is_set_aside_and_reported) {
   host();
   close();
