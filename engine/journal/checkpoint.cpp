@@ -49,6 +49,7 @@ std::optional<Summary> Checkpoint::load(KeyDictionary& keys) {
     if (record.key == keys.size()) keys.add(as_text(record.payload()));
   });
   stored_key_count_ = keys.size();
+  promised_ = summary.mark.sequence;
   if (!whole || keys.size() < summary.key_count) return std::nullopt;
   return summary;
 }

@@ -28,7 +28,13 @@ Contents::Contents(SegmentCache& segments) : checkpoint(segments.directory()), s
   refresh();
   // Past a checkpoint, a bad record is a tail that was never flushed. Without one it may be
   // anywhere.
-  if (!had_checkpoint && (torn() || !stranded_segments().empty())) {
+  const auto stops_short = [&] {
+    const SegmentNumber next = segment_of(summary.mark.place) + 1;
+    return summary.mark.sequence < checkpoint.promised() || torn() ||
+           !stranded_segments().empty() ||
+           (directory.has_segment(next) && !Segment::open(directory, next));
+  };
+  if (!had_checkpoint && stops_short()) {
     base::fail(
         "the journal is damaged after sequence {} ({}, byte {}), and its file 'checkpoint' or "
         "'keys' is damaged or missing too",

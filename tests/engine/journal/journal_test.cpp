@@ -219,6 +219,18 @@ TEST_F(Journal, damage_with_no_checkpoint_is_refused_and_not_cut) {
   EXPECT_TRUE(contains(read_file(segment(1)), "third"));
 }
 
+TEST_F(Journal, a_rebuild_that_ends_too_soon_is_refused) {
+  for (int segments = 0; segments < 2; ++segments) publish_words(host());
+  close();
+  std::filesystem::resize_file(segment(2), 10);
+  std::filesystem::rename(file("checkpoint"), file("kept"));
+  EXPECT_TRUE(contains(error_of([&] { host(); }), "damaged after sequence 3"));
+  std::filesystem::rename(file("kept"), file("checkpoint"));
+  std::filesystem::remove(segment(2));
+  std::filesystem::remove(file("keys"));
+  EXPECT_TRUE(contains(error_of([&] { host(); }), "damaged after sequence 3"));
+}
+
 TEST_F(Journal, a_page_that_never_reached_the_disk_is_a_torn_tail_too) {
   host();
   close();
