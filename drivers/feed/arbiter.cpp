@@ -97,7 +97,9 @@ void Arbiter::place(const Datagram& datagram) {
   }
   Session& session = sessions_.of(packet);
   if (current_.session == nullptr) current_.session = &session;
-  if (packet.first == 1 && session.first == 0) session.first = 1;
+  if (session.first == 0 && (packet.first == 1 || from_start_.contains(session.name))) {
+    session.first = 1;
+  }
 
   // A lagging line's copies, and a repeated end of session, are no sign of life.
   const bool is_news =
@@ -380,6 +382,7 @@ bool Arbiter::skip_to(std::uint64_t number) {
 bool Arbiter::begin_source() {
   Session& session = *current_.session;
   if (writer_.source() == session.name) return true;
+  if (!session.journalled) session.first_sequence = writer_.stream().last_sequence() + 1;
   session.journalled = true;
   return save_session() &&
          succeeded(writer_.begin({.name = session.name,

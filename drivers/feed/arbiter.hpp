@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <list>
+#include <set>
 
 #include "feed/feed_writer.hpp"
 #include "feed/sessions.hpp"
@@ -26,6 +27,9 @@ class Arbiter {
   [[nodiscard]] std::optional<std::chrono::nanoseconds> due_in() const;
   void finish();
   Status status() const noexcept { return status_; }
+
+  /// Names sessions that began while their line was being captured, so that a late start is a gap.
+  void expect_from_start(std::set<std::string> sessions) { from_start_ = std::move(sessions); }
 
  private:
   /// A packet that came early. With no messages, it only shows that there is a hole before it.
@@ -82,6 +86,7 @@ class Arbiter {
   Tally& tally_;
   FeedOptions options_;
   Sessions sessions_;
+  std::set<std::string> from_start_;
   /// The current session while its next packet can go straight to the journal, or else null.
   Session* flowing_ = nullptr;
   /// Signs of life from current sessions.

@@ -84,6 +84,8 @@ std::string CaptureContents::describe_rest(port::CapturePort& capture) const {
   mention(heartbeats_, "feed heartbeats");
   mention(others_, "UDP packets of another protocol, to " + list(other_destinations_));
   mention(counters.ignored, "frames that are TCP or otherwise not UDP over IPv4, or filtered out");
+  mention(counters.snapped, "frames cut by the snapshot length, which `tcpdump -s 0` avoids");
+  mention(counters.fragments, "IP fragments, which are not put together");
   mention(counters.malformed, "frames that are truncated or malformed");
   std::string text =
       kinds.empty() ? "it has no packets" : "it has only " + absl::StrJoin(kinds, "; ");

@@ -20,6 +20,8 @@ Part CaptureSurvey::examine(const std::filesystem::path& path, TimeNs& end) {
   port::CapturePort capture(port::InputFile(path), options_.filter);
   CaptureContents contents;
   returns_ = 0;
+  file_has_messages_ = false;
+  repeats_.begin_file(path, end);
   for (auto burst = capture.receive(); !burst.empty(); burst = capture.receive()) {
     check_not_stopped(options_);
     for (const port::Datagram& datagram : burst) {
@@ -64,17 +66,21 @@ Part CaptureSurvey::examine(const std::filesystem::path& path, TimeNs& end) {
       }
     }
     seen.added = {};
-    seen.is_sampled_here = false;
   }
   end = std::max(end, added.last);
   return {path, added.first, CapturePart{std::move(feeds.front().lines)}};
 }
 
-void CaptureSurvey::conclude(ImportPlan& plan) const {
+void CaptureSurvey::conclude(ImportPlan& plan, const Stream* stream) const {
   plan.reorder_wait = std::chrono::nanoseconds(reorder_wait_);
   plan.session_wait = std::chrono::nanoseconds(session_wait_);
   for (const auto& entry : seen_) {
     const Session& session = *entry.first;
+    if (stream != nullptr) {
+      repeats_.compare_with_journal(session, entry.second.stream_next.value_or(1), *stream,
+                                    options_);
+    }
+    if (entry.second.follows_another) plan.from_start.insert(session.name);
     session.gaps.for_each_within(entry.second.lowest, entry.second.highest, [&](const auto& gap) {
       plan.old_gaps.push_back(describe_gap(session.name, gap.first, gap.end));
     });
@@ -88,9 +94,12 @@ void CaptureSurvey::take(const std::filesystem::path& path, const Packet& packet
     throw Error(fmt::format("{} holds over {} sessions; pick one feed with --filter", path.string(),
                             sessions_max));
   }
-  seen.lowest = std::min(seen.lowest, packet.first);
+  if (!seen.stream_next) seen.follows_another = file_has_messages_;
+  if (packet.count != 0) file_has_messages_ = true;
+  seen.lowest = seen.follows_another ? 1 : std::min(seen.lowest, packet.first);
   seen.highest = std::max(seen.highest, packet.end());
-  check_sample(path, session, packet);
+  session.sample(packet);
+  repeats_.take(session, packet, time);
 
   const std::optional<TimeNs> hole_opened = seen.holes.remove(packet.first, packet.end());
   if (hole_opened) reorder_wait_ = std::max(reorder_wait_, clock_ - *hole_opened + 1);
@@ -106,23 +115,6 @@ void CaptureSurvey::take(const std::filesystem::path& path, const Packet& packet
   if (!seen.stream_next) seen.stream_next = session.next;
   seen.holes.add({session.next, packet.first, clock_});
   session.next = std::max(session.next, packet.end());
-}
-
-/// Numbers alone would pass off another session of the same name as duplicates.
-void CaptureSurvey::check_sample(const std::filesystem::path& path, Session& session,
-                                 Packet packet) {
-  if (session.sample_number == 0) {
-    session.sample(packet);
-    seen_[&session].is_sampled_here = true;
-  } else if (packet.first <= session.sample_number && session.sample_number < packet.end() &&
-             !seen_[&session].is_sampled_here) {
-    packet.skip_to(session.sample_number);
-    if (fingerprint(packet.first_message()) == session.sample_fingerprint) return;
-    throw Error(fmt::format(
-        "{}: its message {} of {} differs from the one that comes before it in the stream or the "
-        "other files; import it into another stream",
-        path.string(), session.sample_number, session.name));
-  }
 }
 
 /// Call it for each packet that tells something new of a session.

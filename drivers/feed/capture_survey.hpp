@@ -2,6 +2,7 @@
 #pragma once
 
 #include "feed/import_plan.hpp"
+#include "feed/repeat_check.hpp"
 #include "feed/sessions.hpp"
 
 namespace fanwire::feed {
@@ -15,8 +16,9 @@ class CaptureSurvey {
   /// moved to where it will end after it. Throws Error if the capture is refused.
   [[nodiscard]] Part examine(const std::filesystem::path& path, TimeNs& end);
 
-  /// Adds to the plan what holds for all the captures together.
-  void conclude(ImportPlan& plan) const;
+  /// Adds to the plan what holds for all the captures together. Throws Error if they contradict
+  /// the stream, which is null if there is none yet.
+  void conclude(ImportPlan& plan, const Stream* stream) const;
 
  private:
   /// The earliest and the latest of some times.
@@ -36,19 +38,20 @@ class CaptureSurvey {
     std::uint64_t lowest = ~std::uint64_t{0};
     std::uint64_t highest = 0;
     std::optional<TimeNs> succeeded_at;  // When a later session began.
-    bool is_sampled_here = false;        // By the file being read.
+    bool follows_another = false;        // Within one capture.
     Span added;                          // By the file being read.
     Span too_late;
     Span present;  // In the stream, or added by earlier files.
   };
 
   void take(const std::filesystem::path& path, const Packet& packet, TimeNs time);
-  void check_sample(const std::filesystem::path& path, Session& session, Packet packet);
   void note_order(Seen& seen, const Packet& packet);
 
   const FileOptions& options_;
   Sessions sessions_;
   std::map<const Session*, Seen> seen_;
+  RepeatCheck repeats_;
+  bool file_has_messages_ = false;
   Seen* newest_ = nullptr;
   const Seen* last_to_add_ = nullptr;
   std::uint64_t returns_ = 0;  // To a session, after a later one began.

@@ -55,8 +55,8 @@ class Player {
   virtual std::size_t step(TimeNs horizon) = 0;
   /// When what comes next was recorded. Empty at the end of the file.
   [[nodiscard]] virtual std::optional<TimeNs> next_time() const = 0;
-  /// At the end: the cut, if there is one. It logs anything else that is worth knowing.
-  [[nodiscard]] virtual std::optional<port::Cut> conclude() = 0;
+  /// At the end: what could not be read, a line each. It logs anything else that is worth knowing.
+  [[nodiscard]] virtual std::vector<std::string> conclude() = 0;
 };
 
 class ItchPlayer final : public Player {
@@ -95,7 +95,10 @@ class ItchPlayer final : public Player {
     return itch_.day.at(file_.time_of_day());
   }
 
-  [[nodiscard]] std::optional<port::Cut> conclude() override { return file_.cut(); }
+  [[nodiscard]] std::vector<std::string> conclude() override {
+    if (const std::optional<port::Cut>& cut = file_.cut()) return {describe(*cut)};
+    return {};
+  }
 
  private:
   std::size_t skip() {
@@ -135,8 +138,10 @@ class CapturePlayer final : public Player {
         clock_(clock),
         log_(log),
         part_(part),
-        capture_(port::InputFile(part.path), filter),
-        rest_(capture_.receive()) {}
+        capture_(port::InputFile(part.path), filter) {
+    capture_.on_partial([this](const port::PartialDatagram& partial) { count(partial); });
+    rest_ = capture_.receive();
+  }
 
   std::size_t step(TimeNs horizon) override {
     const auto& lines = std::get<CapturePart>(part_.content).lines;
@@ -159,15 +164,38 @@ class CapturePlayer final : public Player {
     return rest_.front().time;
   }
 
-  [[nodiscard]] std::optional<port::Cut> conclude() override {
+  [[nodiscard]] std::vector<std::string> conclude() override {
     if (const std::uint64_t malformed = capture_.counters().malformed; malformed != 0) {
       log_(fmt::format("{}: skipped {} truncated or malformed frames", part_.path.string(),
                        malformed));
     }
-    return capture_.cut();
+    std::vector<std::string> losses;
+    for (const auto& [cause, lost] : lost_) {
+      losses.push_back(fmt::format("lost {} of the feed's frames, captured from {} to {}: {}",
+                                   lost.count, format_time(lost.first), format_time(lost.last),
+                                   cause));
+    }
+    if (const std::optional<port::Cut>& cut = capture_.cut()) losses.push_back(describe(*cut));
+    return losses;
   }
 
  private:
+  struct Lost {
+    std::uint64_t count = 0;
+    TimeNs first = never;
+    TimeNs last = 0;
+  };
+
+  /// At either end of a capture, such frames leave no hole in the numbers.
+  void count(const port::PartialDatagram& partial) {
+    const auto may_be_for = [&](const port::Endpoint& line) {
+      return line.address == partial.address && line.port == partial.port.value_or(line.port);
+    };
+    if (std::ranges::none_of(std::get<CapturePart>(part_.content).lines, may_be_for)) return;
+    Lost& lost = lost_[partial.cause];
+    lost = {lost.count + 1, std::min(lost.first, partial.time), std::max(lost.last, partial.time)};
+  }
+
   Arbiter& arbiter_;
   TimeNs& clock_;
   const Log& log_;
@@ -175,6 +203,7 @@ class CapturePlayer final : public Player {
   port::CapturePort capture_;
   std::span<const port::Datagram> rest_;
   std::vector<port::Datagram> due_;
+  std::map<std::string_view, Lost> lost_;  // By cause.
 };
 
 ImportPlan checked_plan(const FileOptions& options, const Stream* stream) {
@@ -194,6 +223,7 @@ struct FileSource::Impl {
                          .held_bytes_max = held_bytes_max,
                          .trust_sessions = true,
                          .clock = [this] { return nanoseconds(capture_clock); }}) {
+    arbiter.expect_from_start(plan.from_start);
     for (const std::string& gap : plan.old_gaps) writer.tally().losses.write([&] { return gap; });
   }
 
@@ -209,8 +239,8 @@ struct FileSource::Impl {
   }
 
   void close(const Part& part) {
-    if (const std::optional<port::Cut> cut = player->conclude()) {
-      writer.tally().log(fmt::format("{}: {}", part.path.string(), describe(*cut)));
+    for (const std::string& loss : player->conclude()) {
+      writer.tally().log(fmt::format("{}: {}", part.path.string(), loss));
       any_cut = true;
     }
     player.reset();

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "fanwire/subscriber.hpp"
 #include "feed/binary_file.hpp"
 #include "feed/capture_survey.hpp"
 #include "feed/itch_survey.hpp"
@@ -115,7 +116,7 @@ ImportPlan plan_import(const FileOptions& options, const Stream* stream) {
       plan.parts.push_back(capture_survey.examine(head.path, end));
     }
   }
-  capture_survey.conclude(plan);
+  capture_survey.conclude(plan, stream);
   return plan;
 }
 
@@ -124,6 +125,10 @@ void refuse_older(const fs::path& path, TimeNs time, TimeNs end) {
       fmt::format("{} has new messages from {}, which is older than the stream's end at {}; "
                   "import files in time order, or into another stream",
                   path.string(), format_time(time), format_time(end)));
+}
+
+void throw_unless_feed_gap(const Event& event) {
+  if (event.kind != Event::Kind::gap || event.gap.cause != Gap::Cause::feed) ThrowOnLoss()(event);
 }
 
 void check_not_stopped(const FileOptions& options) {

@@ -4,6 +4,7 @@
 #include <set>
 #include <variant>
 
+#include "fanwire/message.hpp"
 #include "feed/calendar.hpp"
 #include "feed/file_source.hpp"
 #include "port/port.hpp"
@@ -37,6 +38,8 @@ struct ImportPlan {
   std::chrono::nanoseconds session_wait = {};
   /// Gaps that the stream already has among the files' messages, a line each.
   std::vector<std::string> old_gaps;
+  /// The sessions that follow another within a capture, which should therefore hold their start.
+  std::set<std::string> from_start;
 };
 
 /// `stream` is null if there is none yet. Throws Error if a file is refused.
@@ -44,6 +47,9 @@ struct ImportPlan {
 
 /// Throws the Error for new messages that are older than the stream's end.
 [[noreturn]] void refuse_older(const std::filesystem::path& path, TimeNs time, TimeNs end);
+
+/// The event handler for reading the journal back.
+void throw_unless_feed_gap(const Event& event);
 
 /// Throws Error once FileOptions::stop says so.
 void check_not_stopped(const FileOptions& options);

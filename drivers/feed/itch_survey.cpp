@@ -140,12 +140,9 @@ void ItchSurvey::match_journal(Matcher& matcher, const ItchPart& itch, Sequence 
     if (message.time >= day_end) matcher.part();
     matcher.show(message.payload);
   };
-  const auto on_event = [](const Event& event) {
-    if (event.kind != Event::Kind::gap || event.gap.cause != Gap::Cause::feed) ThrowOnLoss()(event);
-  };
   while (matcher.is_open() && !journal.done()) {
     check_not_stopped(options_);
-    if (journal.poll(on_message, on_event) == 0 && !journal.done()) journal.wait();
+    if (journal.poll(on_message, throw_unless_feed_gap) == 0 && !journal.done()) journal.wait();
   }
 }
 

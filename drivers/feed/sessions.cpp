@@ -70,8 +70,9 @@ std::uint64_t Session::count_passed_over(std::uint64_t from, std::uint64_t end) 
 }
 
 std::string Session::note() const {
-  return fmt::format("{} {} {} {} {} {} {} {} {}", id.transport == Transport::iex ? 1 : 0, id.high,
-                     id.low, since, first, sample_number, sample_fingerprint, sent_end, sent_time);
+  return fmt::format("{} {} {} {} {} {} {} {} {} {}", id.transport == Transport::iex ? 1 : 0,
+                     id.high, id.low, since, first, sample_number, sample_fingerprint, sent_end,
+                     sent_time, first_sequence);
 }
 
 Sessions::Sessions(const Recovered& recovered) {
@@ -86,7 +87,7 @@ Sessions::Sessions(const Recovered& recovered) {
 
     Session& session = make(id, since);
     note >> session.first >> session.sample_number >> session.sample_fingerprint >>
-        session.sent_end >> session.sent_time;
+        session.sent_end >> session.sent_time >> session.first_sequence;
     session.next = next;
     session.journalled = true;
     notes::for_each_under(recovered.notes, fmt::format("{}{} ", notes::gap, name),

@@ -27,6 +27,7 @@ struct Session {
   std::uint64_t next = 1;
   /// Where the stream took it up, or 0 until that is settled. What came before is no gap.
   std::uint64_t first = 0;
+  Sequence first_sequence = 0;  // None of its messages comes earlier in the stream.
   NumberRanges gaps;
   std::uint64_t gap_count = 0;
   bool journalled = false;

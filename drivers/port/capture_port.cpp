@@ -35,6 +35,14 @@ LinkType link_type_of(pcap_t* capture, const std::filesystem::path& path) {
   }
 }
 
+[[noreturn]] void refuse_interfaces(const std::filesystem::path& path, std::string_view cause) {
+  throw Error(fmt::format(
+      "{} is a pcapng whose interfaces differ, which libpcap cannot read ({}). Save each interface "
+      "N with `tshark -r FILE -Y frame.interface_id==N -F nsecpcap -w N.pcap`, and name those "
+      "files together",
+      path.string(), cause));
+}
+
 /// Shows an InputFile to libpcap, which reads only stdio streams.
 class StdioView {
  public:
@@ -101,6 +109,21 @@ bool is_capture(InputFile& file) {
   });
 }
 
+std::string parse_filter(std::string_view expression) {
+  const auto compile = [text = std::string(expression)](int dlt, LinkType link) {
+    const std::unique_ptr<pcap_t, decltype(&pcap_close)> capture(pcap_open_dead(dlt, 65'535),
+                                                                 &pcap_close);
+    if (!capture) throw std::bad_alloc();
+    const FrameFilter filter(capture.get(), link, text);
+  };
+  try {
+    compile(DLT_LINUX_SLL2, LinkType::linux_cooked_v2);  // It alone knows `ifindex`.
+  } catch (const Error&) {
+    compile(DLT_EN10MB, LinkType::ethernet);
+  }
+  return std::string(expression);
+}
+
 struct CapturePort::Impl {
   explicit Impl(InputFile opened) : file(std::move(opened)) {}
 
@@ -129,10 +152,38 @@ struct CapturePort::Impl {
       cut =
           Cut{offset, fmt::format("the file ends {} bytes into a record", file.offset() - offset)};
     } else if (failed) {
-      cut = Cut{offset,
-                fmt::format("the record there cannot be read ({})", pcap_geterr(capture.get()))};
+      const std::string_view cause = pcap_geterr(capture.get());
+      // Only its wording tells this limit of libpcap from damage.
+      if (cause.ends_with("of the first interface")) refuse_interfaces(file.path(), cause);
+      cut = Cut{offset, fmt::format("the record there cannot be read ({})", cause)};
     }
   }
+
+  void report_partial(const CapturedFrame& frame, FrameKind kind) {
+    const std::optional<NetworkLayer> layer = find_network_layer(link, frame.bytes);
+    if (!on_partial || !layer || frame.bytes.size() < layer->offset + ipv4_header_bytes_min) return;
+    const Bytes ip = frame.bytes.subspan(layer->offset);
+    const std::size_t port_offset = (std::to_integer<std::size_t>(ip[0]) & 0xF) * 4 + 2;
+    constexpr std::uint16_t fragment_offset = 0x1FFF;
+    const bool is_start = (detail::load_be16(ip, 6) & fragment_offset) == 0;
+    PartialDatagram partial{.address = detail::load_be32(ip, 16),
+                            .port = {},
+                            .time = frame.time,
+                            .cause = frame.snapped ? "cut by the snapshot length" : "truncated"};
+    if (is_start && ip.size() >= port_offset + 2) partial.port = detail::load_be16(ip, port_offset);
+    if (kind == FrameKind::fragment) {
+      partial.cause = "IP fragments, which are not put together";
+      const FragmentId id{detail::load_be32(ip, 12), partial.address, detail::load_be16(ip, 4)};
+      if (is_start) fragmented = {id, partial.port};
+      if (id == fragmented.first) partial.port = fragmented.second;
+    }
+    on_partial(partial);
+  }
+
+  using FragmentId = std::array<std::uint32_t, 3>;  // Source, destination and identification.
+  // The latest fragmented datagram and its port, which only its first fragment shows.
+  std::pair<FragmentId, std::optional<std::uint16_t>> fragmented;
+  std::function<void(const PartialDatagram&)> on_partial;
 
   InputFile file;
   StdioView view{file};
@@ -153,6 +204,10 @@ CapturePort::CapturePort(InputFile file, const std::string& filter)
 }
 
 CapturePort::~CapturePort() = default;
+
+void CapturePort::on_partial(std::function<void(const PartialDatagram&)> handler) {
+  impl_->on_partial = std::move(handler);
+}
 
 std::optional<CapturedFrame> CapturePort::next_frame() {
   Impl& self = *impl_;
@@ -186,6 +241,8 @@ std::span<const Datagram> CapturePort::receive() {
     const FrameKind kind = parse_frame(self.link, frame->bytes, datagram);
     if (kind != FrameKind::udp) {
       count_skipped(self.counters, kind, frame->snapped);
+      if (kind == FrameKind::fragment || kind == FrameKind::cut_short)
+        self.report_partial(*frame, kind);
       continue;
     }
     std::ranges::copy(datagram.payload, space.begin());

@@ -1,6 +1,7 @@
 // Capture files, read by libpcap: pcap of either byte order and resolution, and pcapng.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +14,17 @@ namespace fanwire::port {
 
 /// Looks at the first bytes, and skips none.
 [[nodiscard]] bool is_capture(InputFile& file);
+
+/// Returns the expression. Throws Error unless it is a filter for some kind of capture.
+[[nodiscard]] std::string parse_filter(std::string_view expression);
+
+/// A frame that holds only part of a UDP datagram.
+struct PartialDatagram {
+  std::uint32_t address = 0;          ///< Of its destination.
+  std::optional<std::uint16_t> port;  ///< Empty if the part does not show it.
+  TimeNs time = 0;
+  std::string_view cause;  ///< A literal, such as "cut by the snapshot length".
+};
 
 struct CapturedFrame {
   Bytes bytes;
@@ -28,7 +40,10 @@ class CapturePort final : public Port {
   explicit CapturePort(InputFile file, const std::string& filter = {});
   ~CapturePort() override;
 
-  /// Empty only at the end.
+  /// `receive` will call this for each such frame that it skips.
+  void on_partial(std::function<void(const PartialDatagram&)> handler);
+
+  /// Empty only at the end. Throws Error at a pcapng interface that libpcap cannot read.
   std::span<const Datagram> receive() override;
   /// In place of `receive`: the next frame that passes the filter, valid until the next call.
   [[nodiscard]] std::optional<CapturedFrame> next_frame();

@@ -57,13 +57,13 @@ def pcap(frames, order="<", nanoseconds=False, link=1):
     )
 
 
-def pcapng(frames):
+def pcapng(frames, interfaces=((1, 65535),)):
     def block(kind, body):
         body += bytes(-len(body) % 4)
         return struct.pack("<II", kind, len(body) + 12) + body + struct.pack("<I", len(body) + 12)
 
     blocks = [block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))]
-    blocks.append(block(1, struct.pack("<HHI", 1, 0, 65535)))
+    blocks += [block(1, struct.pack("<HHI", link, 0, snap)) for link, snap in interfaces]
     for s, us, f in frames:
         high, low = divmod(s * 10**6 + us, 1 << 32)
         blocks.append(block(6, struct.pack("<5I", 0, high, low, len(f), len(f)) + f))
@@ -221,7 +221,7 @@ def test_several_feeds_are_refused_until_a_filter_picks_one(fanwire):
     refusal = fanwire.run("import", "s", both, status=1).err
     assert "233.215.21.4:10378" in refusal and "233.215.21.3:10377" in refusal
     assert "no feed" in fanwire.run("import", "s", both, "--filter", "port 1", status=1).err
-    assert "nonsense" in fanwire.run("import", "s", both, "--filter", "nonsense", status=1).err
+    assert "nonsense" in fanwire.run("import", "s", both, "--filter", "nonsense", status=2).err
     assert not (fanwire.dir / "s").exists()
     fanwire.run("import", "s", both, "--filter", "dst host 233.215.21.4 and port 10378")
     assert digest(fanwire) == manifest()[DEEP]["payload_sha256"]
@@ -236,6 +236,85 @@ def test_disorder_beyond_the_memory_bound_is_reported(fanwire):
     err = fanwire.run("import", "s", path, status=3).err
     assert "message 2 missing" in err and "too late to place message 2" in err
     assert count(fanwire) == 598
+
+
+def mold(first, count, session=b"SESS000001", fill=b"a", port=53):
+    """A frame of synthetic messages, which differ by number and by `fill`."""
+    body = b"".join(struct.pack(">HcQ", 9, fill, n) for n in range(first, first + count))
+    return udp(struct.pack(">10sQH", session, first, count) + body, port)
+
+
+def run_of(first, last, second, step=10, **options):
+    return [(second, 0, mold(n, step, **options)) for n in range(first, last + 1, step)]
+
+
+def snapped(frames, size):
+    return pcap([]) + b"".join(
+        struct.pack("<4I", s, us, len(f[:size]), len(f)) + f[:size] for s, us, f in frames
+    )
+
+
+def fragments(frame):
+    def piece(flags, body):
+        return frame[:16] + struct.pack(">3H", 20 + len(body), 7, flags) + frame[22:34] + body
+
+    return [(2, 0, piece(0x2000, frame[34:98])), (2, 0, piece(8, frame[98:]))]
+
+
+def test_partial_frames_of_the_feed_are_a_loss_even_at_its_ends(fanwire):
+    whole, large, other = run_of(51, 70, 2), run_of(71, 170, 3, step=50), mold(1, 50, port=54)
+    for index, (data, status, text) in enumerate([
+        (snapped(whole + large, 200), 3, "lost 2 of the feed's frames"),
+        (snapped([(1, 0, mold(1, 50))] + whole, 200), 3, "snapshot length"),
+        (pcap(whole + fragments(mold(71, 50))), 3, "IP fragments"),
+        (pcap(fragments(mold(1, 50))[1:] + whole), 3, "lost 1 of"),
+        (snapped(whole + [(2, 0, other)] + fragments(other), 200), 0, "added 20"),
+        (snapped(large, 200), 1, "snapshot length"),
+        (pcap(fragments(mold(1, 50))), 1, "IP fragments"),
+    ]):
+        assert text in fanwire.run("import", f"s{index}", fanwire.file(data), status=status).err
+        assert status == 1 or count(fanwire, f"s{index}") == 20
+
+
+@pytest.mark.parametrize("last", [200, 200_000])
+def test_other_messages_under_a_reused_session_name_are_refused(fanwire, last):
+    first = run_of(1, last, 1)
+    fanwire.run("import", "s", fanwire.file(pcap(first)))
+    for start in (1, 11, last - 9):
+        other = run_of(start, last + 100, 86_400, fill=b"b")
+        for stream, files in [("s", [other]), ("t", [first + other]), ("t", [first, other])]:
+            paths = [fanwire.file(pcap(frames)) for frames in files]
+            assert "differs" in fanwire.run("import", stream, *paths, status=1).err
+    assert count(fanwire) == last and not (fanwire.dir / "t").exists()
+    fanwire.run("import", "s", fanwire.file(pcap(run_of(11, last + 10, 86_400, step=25))))
+    assert count(fanwire) == last + 10
+
+
+def test_a_session_that_follows_another_in_a_capture_must_start_at_one(fanwire):
+    old, new = run_of(21, 40, 1), run_of(11, 30, 2, session=b"SESS000002")
+    for _ in range(2):
+        err = fanwire.run("import", "s", fanwire.file(pcap(old + new)), status=3).err
+        assert err.count("gap: ") == 1 and "SESS000002: gap: messages 1 to 10 missing" in err
+    fanwire.run("import", "t", fanwire.file(pcap(old)), fanwire.file(pcap(new)))
+    assert count(fanwire) == count(fanwire, "t") == 40
+
+
+def test_an_iex_run_from_between_two_others_is_refused_as_older(fanwire):
+    def run(second):
+        header = struct.pack("<HHIIHH3Q", 1, 0x8003, 1, 7, 3, 1, 0, 1, second * 10**9)
+        return fanwire.file(pcap([(second, 0, udp(header + struct.pack("<HB", 1, second)))]))
+
+    fanwire.run("import", "s", run(10))
+    fanwire.run("import", "s", run(30))
+    err = fanwire.run("import", "s", run(20), status=1).err
+    assert "older" in err and "00:00:20.0" in err and "00:00:30.0" in err
+
+
+@pytest.mark.parametrize("second, cause", [((1, 200), "snapshot length"), ((113, 65535), "type")])
+def test_a_pcapng_of_unlike_interfaces_is_refused_with_the_cause(fanwire, second, cause):
+    path = fanwire.file(pcapng(run_of(1, 10, 1), [(1, 65535), second]))
+    err = fanwire.run("import", "s", path, status=1).err
+    assert "interfaces differ" in err and cause in err and "tshark" in err
 
 
 def test_a_full_disk_is_an_error_and_the_import_can_be_completed(fanwire):

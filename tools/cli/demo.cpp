@@ -11,6 +11,7 @@
 #include "escape.hpp"
 #include "host/placement.hpp"
 #include "output.hpp"
+#include "port/capture_port.hpp"
 #include "process.hpp"
 #include "scratch_dir.hpp"
 
@@ -147,7 +148,7 @@ class Demo final : public Command {
   void declare(Options& options) override {
     options.text("FILE", file_, "A capture or an ITCH file (default: a synthetic ITCH day)");
     options.text("--key KEY", keys_, "Add a subscriber to this symbol");
-    options.text("--filter BPF", filter_, "Pick the packets of a capture");
+    options.value("--filter BPF", filter_, port::parse_filter, "Pick the packets of a capture");
   }
 
   Exit run(const std::filesystem::path& /*dir*/) override {

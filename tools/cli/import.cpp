@@ -5,6 +5,7 @@
 #include "feed/calendar.hpp"
 #include "feed/file_source.hpp"
 #include "output.hpp"
+#include "port/capture_port.hpp"
 #include "process.hpp"
 
 namespace fanwire::cli {
@@ -33,7 +34,8 @@ class Import final : public Command {
         "--date YYYY-MM-DD", files_.date,
         [](std::string_view text) { return feed::TradingDay(text).date(); },
         "The date of an ITCH file whose name gives none");
-    options.text("--filter BPF", files_.filter, "Picks packets, as in 'udp port 26477'");
+    options.value("--filter BPF", files_.filter, port::parse_filter,
+                  "Picks packets, as in 'udp port 26477'");
     options.value("--segment-size SIZE", stream_options_.segment_bytes, parse_segment_size,
                   "The size of each journal file (64MiB; 4MiB at least)");
   }

@@ -8,6 +8,7 @@
 #include "escape.hpp"
 #include "host/host.hpp"
 #include "output.hpp"
+#include "port/capture_port.hpp"
 #include "process.hpp"
 
 namespace fanwire::cli {
@@ -80,7 +81,8 @@ class Serve final : public Command {
                   "The port's own address; on sockets, where to join the group");
     options.value("--speed X|max", feed.speed, parse_speed,
                   "Play files at X times the recorded pace (default: 1)");
-    options.text("--filter BPF", feed.filter, "Pick the packets of a capture file");
+    options.value("--filter BPF", feed.filter, port::parse_filter,
+                  "Pick the packets of a capture file");
     options.text("--date YYYY-MM-DD", feed.date, "Date an ITCH file whose name does not");
   }
 
