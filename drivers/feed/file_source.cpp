@@ -170,6 +170,7 @@ class CapturePlayer final : public Player {
                        malformed));
     }
     std::vector<std::string> losses;
+    losses.reserve(lost_.size() + 1);
     for (const auto& [cause, lost] : lost_) {
       losses.push_back(fmt::format("lost {} of the feed's frames, captured from {} to {}: {}",
                                    lost.count, format_time(lost.first), format_time(lost.last),

@@ -7,14 +7,25 @@
 #include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <map>
 
 #include "port/frame_filter.hpp"
+#include "port/pcapng_interfaces.hpp"
 
 namespace fanwire::port {
 namespace {
 
-LinkType link_type_of(pcap_t* capture, const std::filesystem::path& path) {
-  const int link = pcap_datalink(capture);
+using Handle = std::unique_ptr<pcap_t, decltype(&pcap_close)>;
+
+/// A handle with which to compile filters.
+Handle open_dead(int link) {
+  constexpr int snapshot_bytes = 262'144;
+  Handle handle(pcap_open_dead(link, snapshot_bytes), &pcap_close);
+  if (!handle) throw std::bad_alloc();
+  return handle;
+}
+
+LinkType link_type_of(int link, const std::filesystem::path& path) {
   switch (link) {
     case DLT_EN10MB:
       return LinkType::ethernet;
@@ -35,18 +46,22 @@ LinkType link_type_of(pcap_t* capture, const std::filesystem::path& path) {
   }
 }
 
-[[noreturn]] void refuse_interfaces(const std::filesystem::path& path, std::string_view cause) {
-  throw Error(fmt::format(
-      "{} is a pcapng whose interfaces differ, which libpcap cannot read ({}). Save each interface "
-      "N with `tshark -r FILE -Y frame.interface_id==N -F nsecpcap -w N.pcap`, and name those "
-      "files together",
-      path.string(), cause));
-}
-
 /// Shows an InputFile to libpcap, which reads only stdio streams.
 class StdioView {
  public:
-  explicit StdioView(InputFile& file) : file_(file) {}
+  explicit StdioView(InputFile& file) : file_(file) {
+    const Bytes start = file.peek(4);
+    if (start.size() >= 4 && detail::load_be32(start, 0) == PcapngInterfaces::section_block) {
+      pcapng_.emplace();
+    }
+  }
+
+  /// libpcap's number for the link type of the latest frame.
+  [[nodiscard]] int link(pcap_t* capture) const {
+    if (!pcapng_) return pcap_datalink(capture);
+    constexpr int raw_ip_in_files = 101;
+    return pcapng_->link_type() == raw_ip_in_files ? DLT_RAW : pcapng_->link_type();
+  }
 
   [[nodiscard]] std::FILE* open() {
     std::FILE* const stream = fopencookie(this, "r", {&read, nullptr, &tell, nullptr});
@@ -64,6 +79,7 @@ class StdioView {
   static ssize_t read(void* cookie, char* space, std::size_t size) noexcept {
     StdioView& view = *static_cast<StdioView*>(cookie);
     try {
+      if (view.pcapng_) return static_cast<ssize_t>(view.pcapng_->read(view.file_, {space, size}));
       const std::size_t count = as_text(view.file_.peek()).copy(space, size);
       view.file_.skip(count);
       return static_cast<ssize_t>(count);
@@ -80,6 +96,7 @@ class StdioView {
   }
 
   InputFile& file_;
+  std::optional<PcapngInterfaces> pcapng_;
   std::exception_ptr failure_;
 };
 
@@ -111,10 +128,7 @@ bool is_capture(InputFile& file) {
 
 std::string parse_filter(std::string_view expression) {
   const auto compile = [text = std::string(expression)](int dlt, LinkType link) {
-    const std::unique_ptr<pcap_t, decltype(&pcap_close)> capture(pcap_open_dead(dlt, 65'535),
-                                                                 &pcap_close);
-    if (!capture) throw std::bad_alloc();
-    const FrameFilter filter(capture.get(), link, text);
+    const FrameFilter filter(open_dead(dlt).get(), link, text);
   };
   try {
     compile(DLT_LINUX_SLL2, LinkType::linux_cooked_v2);  // It alone knows `ifindex`.
@@ -127,7 +141,7 @@ std::string parse_filter(std::string_view expression) {
 struct CapturePort::Impl {
   explicit Impl(InputFile opened) : file(std::move(opened)) {}
 
-  void open(const std::string& expression) {
+  void open() {
     std::array<char, PCAP_ERRBUF_SIZE> error{};
     std::FILE* const stream = view.open();
     capture.reset(
@@ -138,8 +152,22 @@ struct CapturePort::Impl {
       throw Error(fmt::format("cannot read {} as a capture: {}", file.path().string(),
                               file.cut() ? describe(*file.cut()) : error.data()));
     }
-    link = link_type_of(capture.get(), file.path());
-    if (!expression.empty()) filter.emplace(capture.get(), link, expression);
+    follow_link();
+  }
+
+  void follow_link() {
+    const int latest = view.link(capture.get());
+    if (latest == dlt) return;
+    link = link_type_of(latest, file.path());
+    dlt = latest;
+    if (expression.empty()) return;
+    if (!filters.contains(dlt)) {
+      const Handle other = open_dead(dlt);
+      // The file's own handle knows its byte order, which loopback headers are in.
+      pcap_t* const handle = dlt == pcap_datalink(capture.get()) ? capture.get() : other.get();
+      filters.try_emplace(dlt, handle, link, expression);
+    }
+    filter = &filters.at(dlt);
   }
 
   void end_at(std::uint64_t offset, bool failed) {
@@ -152,10 +180,8 @@ struct CapturePort::Impl {
       cut =
           Cut{offset, fmt::format("the file ends {} bytes into a record", file.offset() - offset)};
     } else if (failed) {
-      const std::string_view cause = pcap_geterr(capture.get());
-      // Only its wording tells this limit of libpcap from damage.
-      if (cause.ends_with("of the first interface")) refuse_interfaces(file.path(), cause);
-      cut = Cut{offset, fmt::format("the record there cannot be read ({})", cause)};
+      cut = Cut{offset,
+                fmt::format("the record there cannot be read ({})", pcap_geterr(capture.get()))};
     }
   }
 
@@ -187,9 +213,12 @@ struct CapturePort::Impl {
 
   InputFile file;
   StdioView view{file};
-  std::unique_ptr<pcap_t, decltype(&pcap_close)> capture{nullptr, &pcap_close};
+  Handle capture{nullptr, &pcap_close};
   LinkType link = LinkType::ethernet;
-  std::optional<FrameFilter> filter;
+  int dlt = -1;
+  std::string expression;
+  std::map<int, FrameFilter> filters;
+  FrameFilter* filter = nullptr;
   bool exhausted = false;
   std::optional<Cut> cut;
   PortCounters counters;
@@ -200,7 +229,8 @@ struct CapturePort::Impl {
 
 CapturePort::CapturePort(InputFile file, const std::string& filter)
     : impl_(std::make_unique<Impl>(std::move(file))) {
-  impl_->open(filter);
+  impl_->expression = filter;
+  impl_->open();
 }
 
 CapturePort::~CapturePort() = default;
@@ -221,8 +251,9 @@ std::optional<CapturedFrame> CapturePort::next_frame() {
       break;
     }
     ++self.counters.frames;
+    self.follow_link();
     const Bytes bytes = std::as_bytes(std::span(data, header->caplen));
-    if (!self.filter || self.filter->matches(bytes, header->len)) {
+    if (self.filter == nullptr || self.filter->matches(bytes, header->len)) {
       return CapturedFrame{bytes, time_of(*header), offset, header->caplen < header->len};
     }
     ++self.counters.ignored;

@@ -43,10 +43,11 @@ class CapturePort final : public Port {
   /// `receive` will call this for each such frame that it skips.
   void on_partial(std::function<void(const PartialDatagram&)> handler);
 
-  /// Empty only at the end. Throws Error at a pcapng interface that libpcap cannot read.
+  /// Empty only at the end. Throws Error at a frame whose link type is unknown.
   std::span<const Datagram> receive() override;
   /// In place of `receive`: the next frame that passes the filter, valid until the next call.
   [[nodiscard]] std::optional<CapturedFrame> next_frame();
+  /// Of the latest frame: a pcapng can have several.
   [[nodiscard]] LinkType link_type() const noexcept;
 
   /// Once exhausted: set if the file is cut or damaged, with the end of its last whole record.

@@ -57,16 +57,19 @@ def pcap(frames, order="<", nanoseconds=False, link=1):
     )
 
 
-def pcapng(frames, interfaces=((1, 65535),)):
+def pcapng(frames, interfaces=((1, 65535),), order="<"):
+    """The frames take turns on the interfaces, each of which is a link type and a length."""
+
     def block(kind, body):
         body += bytes(-len(body) % 4)
-        return struct.pack("<II", kind, len(body) + 12) + body + struct.pack("<I", len(body) + 12)
+        size = struct.pack(order + "I", len(body) + 12)
+        return struct.pack(order + "I", kind) + size + body + size
 
-    blocks = [block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))]
-    blocks += [block(1, struct.pack("<HHI", link, 0, snap)) for link, snap in interfaces]
-    for s, us, f in frames:
-        high, low = divmod(s * 10**6 + us, 1 << 32)
-        blocks.append(block(6, struct.pack("<5I", 0, high, low, len(f), len(f)) + f))
+    blocks = [block(0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, 1, 0, -1))]
+    blocks += [block(1, struct.pack(order + "HHI", link, 0, snap)) for link, snap in interfaces]
+    for n, (s, us, f) in enumerate(frames):
+        fields = n % len(interfaces), *divmod(s * 10**6 + us, 1 << 32), len(f), len(f)
+        blocks.append(block(6, struct.pack(order + "5I", *fields) + f))
     return b"".join(blocks)
 
 
@@ -310,11 +313,23 @@ def test_an_iex_run_from_between_two_others_is_refused_as_older(fanwire):
     assert "older" in err and "00:00:20.0" in err and "00:00:30.0" in err
 
 
-@pytest.mark.parametrize("second, cause", [((1, 200), "snapshot length"), ((113, 65535), "type")])
-def test_a_pcapng_of_unlike_interfaces_is_refused_with_the_cause(fanwire, second, cause):
-    path = fanwire.file(pcapng(run_of(1, 10, 1), [(1, 65535), second]))
-    err = fanwire.run("import", "s", path, status=1).err
-    assert "interfaces differ" in err and cause in err and "tshark" in err
+@pytest.mark.parametrize("order", "<>")
+def test_a_pcapng_may_have_unlike_interfaces(fanwire, order):
+    def section(first, interfaces):
+        wrap = {1: lambda f: f, 113: lambda f: COOKED + f[12:], 101: lambda f: f[14:]}
+        links = [link for link, _ in interfaces] * 2
+        frames = [(1, 0, wrap[link](mold(first + n, 1))) for n, link in enumerate(links)]
+        return pcapng(frames, interfaces, order)
+
+    interfaces = [(1, 200), (1, 65535), (113, 0), (101, 262_144)]
+    data = section(1, interfaces) + section(9, interfaces[::-1])
+    fanwire.run("import", "s", fanwire.file(data))
+    fanwire.run("import", "t", fanwire.file(data), "--filter", "udp port 53")
+    assert count(fanwire) == count(fanwire, "t") == 16
+    assert "cut short" in fanwire.run("import", "u", fanwire.file(data[:-9]), status=3).err
+    assert count(fanwire, "u") == 15
+    wireless = fanwire.file(pcapng(run_of(1, 20, 1), [(1, 0), (105, 0)], order))
+    assert "802.11" in fanwire.run("import", "v", wireless, status=1).err
 
 
 def test_a_full_disk_is_an_error_and_the_import_can_be_completed(fanwire):
