@@ -83,7 +83,7 @@ struct NetworkLayer {
   if (frame.size() <= header.bytes) return std::nullopt;
   NetworkLayer layer{.offset = header.bytes};
   if (!header.ether_type_offset) {
-    if (frame[layer.offset] >> 4 == std::byte{4}) layer.ether_type = ether_type_ipv4;
+    if ((frame[layer.offset] >> 4) == std::byte{4}) layer.ether_type = ether_type_ipv4;
     return layer;
   }
   layer.ether_type = detail::load_be16(frame, *header.ether_type_offset);
@@ -108,7 +108,7 @@ struct NetworkLayer {
   const Bytes ip = frame.subspan(layer->offset);
   if (ip.size() < ipv4_header_bytes_min) return FrameKind::cut_short;
   const std::size_t header_bytes = (std::to_integer<std::size_t>(ip[0]) & 0xF) * 4;
-  if (ip[0] >> 4 != std::byte{4} || header_bytes < ipv4_header_bytes_min) {
+  if ((ip[0] >> 4) != std::byte{4} || header_bytes < ipv4_header_bytes_min) {
     return FrameKind::malformed;
   }
   if (ip[9] != std::byte{ip_protocol_udp}) return FrameKind::other;

@@ -72,7 +72,8 @@ void Followers::merge_cohorts() {
   // After an empty look, one message goes out at once, without a look at the line after it.
   const auto count_max = static_cast<std::uint32_t>(
       std::min<Sequence>(busy ? Harvest::run_max : 1, cohort.until - cohort.next));
-  const Harvest::Run run = harvest.walk(cohort.base, cohort.offset, cohort.end, count_max);
+  const Harvest::Run run =
+      harvest.walk(cohort.base, cohort.offset, cohort.end, count_max, !cohort.at_tail);
   if (run.end >= cohort.end) [[unlikely]] {
     halt(cohort);  // Only damage leads past the room for an end mark. A replay will report it.
     return;

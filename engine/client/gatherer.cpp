@@ -161,7 +161,7 @@ inline const journal::Segment* Gatherer::find_segment(journal::SegmentNumber num
   const std::uint32_t* offsets = entry.offsets.data() + reader.ring.taken();
   std::uint32_t count = head.count() - reader.ring.taken();
   if (head.kind() == ring::Kind::span) {
-    const Harvest::Run run = harvest.walk(base, entry.span.begin, entry.span.end, count);
+    const Harvest::Run run = harvest.walk(base, entry.span.begin, entry.span.end, count, true);
     offsets = run.offsets;
     count = run.count;
   } else {

@@ -34,10 +34,12 @@ class Harvest {
     std::uint32_t end;  ///< Where the walk stopped.
   };
   /// Walks from `offset` until `end`, `count_max` messages, or anything that a subscriber must act
-  /// on: a gap, an end mark, or what is not yet committed.
+  /// on: a gap, an end mark, or what is not yet committed. Only a reader that is `behind` fetches
+  /// ahead, as one at the tail would take the writer's lines.
   [[nodiscard]] Run walk(const std::byte* segment, std::uint32_t offset, std::uint32_t end,
-                         std::uint32_t count_max) noexcept {
+                         std::uint32_t count_max, bool behind) noexcept {
     using detail::Record;
+    const std::byte* const ahead = segment + (behind ? prefetch_bytes : 0);
     std::uint32_t* const offsets = &offsets_[offsets_used_];
     std::uint32_t count = 0;
     std::size_t at = offset;
@@ -47,6 +49,7 @@ class Harvest {
       const std::size_t stride = Record::stride_for(first & Record::length_mask);
       do {
         offsets[count++] = static_cast<std::uint32_t>(at);
+        __builtin_prefetch(ahead + at);
         at += stride;
       } while (count < count_max && at < end && Record::at(segment + at).load_head() == first);
     }
@@ -55,6 +58,7 @@ class Harvest {
       const std::uint32_t head = record.load_head();
       if (Record::is_message(head)) [[likely]] {
         offsets[count++] = static_cast<std::uint32_t>(at);
+        __builtin_prefetch(ahead + at);
         at += Record::stride_for(head & Record::length_mask);
       } else if ((head & Record::committed) != 0 && record.kind() != detail::RecordKind::end &&
                  record.kind() != detail::RecordKind::gap) {
@@ -85,6 +89,7 @@ class Harvest {
   }
 
  private:
+  static constexpr std::size_t prefetch_bytes = 8192;
   static constexpr std::size_t deliveries_max = 512;
   static constexpr std::size_t offsets_max = 8192;
   static constexpr std::size_t spare = 1;  // Before the first, for keep_after to split one in two.
