@@ -303,6 +303,8 @@ Input::Wakeup FileSource::wakeup() {
 
 bool FileSource::done() const noexcept { return impl_->played == impl_->plan.parts.size(); }
 
+const ImportPlan& FileSource::plan() const noexcept { return impl_->plan; }
+
 FileReport FileSource::report() const noexcept {
   const FeedTotals totals = impl_->writer.tally().totals();
   return {.totals = totals,

@@ -22,6 +22,8 @@ struct FileOptions {
   std::function<bool()> stop = {};
 };
 
+struct ImportPlan;
+
 struct FileReport {
   FeedTotals totals;
   /// False if a file was cut short or damaged, or messages are missing. The log names each place.
@@ -47,6 +49,8 @@ class FileSource final : public Input {
   /// True once every file has been read to its end.
   [[nodiscard]] bool done() const noexcept;
   [[nodiscard]] FileReport report() const noexcept;
+  /// What examining the files found.
+  [[nodiscard]] const ImportPlan& plan() const noexcept;
 
  private:
   struct Impl;

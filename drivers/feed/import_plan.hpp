@@ -4,7 +4,7 @@
 #include <set>
 #include <variant>
 
-#include "fanwire/message.hpp"
+#include "fanwire/subscriber.hpp"
 #include "feed/calendar.hpp"
 #include "feed/file_source.hpp"
 #include "port/port.hpp"
@@ -53,5 +53,19 @@ void throw_unless_feed_gap(const Event& event);
 
 /// Throws Error once FileOptions::stop says so.
 void check_not_stopped(const FileOptions& options);
+
+/// Shows `on_message` the stream's messages from `from` on, for as long as `more()`.
+template <class More, class OnMessage>
+void read_back(const Stream& stream, Sequence from, const FileOptions& options, const More& more,
+               const OnMessage& on_message) {
+  Subscriber journal(stream.name(), {.from = Position::sequence(from),
+                                     .until = Position::sequence(stream.last_sequence()),
+                                     .name = "import",
+                                     .dir = options.dir});
+  while (more() && !journal.done()) {
+    check_not_stopped(options);
+    if (journal.poll(on_message, throw_unless_feed_gap) == 0 && !journal.done()) journal.wait();
+  }
+}
 
 }  // namespace fanwire::feed

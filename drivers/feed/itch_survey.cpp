@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "fanwire/inspect.hpp"
-#include "fanwire/subscriber.hpp"
 #include "feed/notes.hpp"
 #include "feed/sessions.hpp"
 
@@ -131,19 +130,13 @@ void ItchSurvey::match_journal(Matcher& matcher, const ItchPart& itch, Sequence 
     return;
   }
 
-  Subscriber journal(stream_->name(), {.from = Position::sequence(day_start),
-                                       .until = Position::sequence(last),
-                                       .name = "import",
-                                       .dir = options_.dir});
   const TimeNs day_end = itch.day.at(day_ns);
   const auto on_message = [&](const Message& message) {
     if (message.time >= day_end) matcher.part();
     matcher.show(message.payload);
   };
-  while (matcher.is_open() && !journal.done()) {
-    check_not_stopped(options_);
-    if (journal.poll(on_message, throw_unless_feed_gap) == 0 && !journal.done()) journal.wait();
-  }
+  const auto more = [&] { return matcher.is_open(); };
+  read_back(*stream_, day_start, options_, more, on_message);
 }
 
 }  // namespace fanwire::feed

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "fanwire/inspect.hpp"
-#include "fanwire/subscriber.hpp"
 
 namespace fanwire::feed {
 namespace {
@@ -82,10 +81,6 @@ void RepeatCheck::compare_with_journal(const Session& session, std::uint64_t nex
   if (wanted == end || from > stream.last_sequence()) return;
 
   // Other messages may lie among the session's, so each is looked for from its least sequence on.
-  Subscriber journal(stream.name(), {.from = Position::sequence(from),
-                                     .until = Position::sequence(stream.last_sequence()),
-                                     .name = "import",
-                                     .dir = options.dir});
   const auto on_message = [&](const Message& message) {
     if (wanted != end && message.sequence >= from &&
         fingerprint(message.payload) == wanted->second.fingerprint) {
@@ -93,10 +88,8 @@ void RepeatCheck::compare_with_journal(const Session& session, std::uint64_t nex
       skip_absent();
     }
   };
-  while (wanted != end && !journal.done()) {
-    check_not_stopped(options);
-    if (journal.poll(on_message, throw_unless_feed_gap) == 0 && !journal.done()) journal.wait();
-  }
+  const auto more = [&] { return wanted != end; };
+  read_back(stream, from, options, more, on_message);
   if (wanted != end) refuse(wanted->first, wanted->second);
 }
 

@@ -61,7 +61,6 @@ class Sessions {
   /// The one that the stream ended with when it was opened, if any.
   [[nodiscard]] Session* latest_recovered() const noexcept { return latest_recovered_; }
   [[nodiscard]] bool has_restarted(const Session& session) const;
-  [[nodiscard]] std::size_t size() const noexcept { return by_start_.size(); }
 
  private:
   Session& make(const SessionId& id, TimeNs since);

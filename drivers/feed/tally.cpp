@@ -5,13 +5,6 @@
 #include <utility>
 
 namespace fanwire::feed {
-namespace {
-
-void write_to_standard_error(std::string_view line) {
-  std::fputs(fmt::format("fanwire: {}\n", line).c_str(), stderr);
-}
-
-}  // namespace
 
 std::string name_numbers(std::uint64_t first, std::uint64_t end) {
   return end == first + 1 ? fmt::format("message {}", first)
@@ -40,7 +33,7 @@ void ThrottledLog::flush() {
 }
 
 Tally::Tally(Stream& stream, Log sink)
-    : log(sink ? std::move(sink) : write_to_standard_error),
+    : log(sink ? std::move(sink) : log_to_standard_error),
       messages(stream.counter("feed_messages")),
       duplicates(stream.counter("feed_duplicates")),
       gaps(stream.counter("feed_gaps")),

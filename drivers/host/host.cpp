@@ -16,9 +16,7 @@ namespace {
 
 HostConfig complete(HostConfig config) {
   check(config);
-  if (!config.engine.log) {
-    config.engine.log = [](std::string_view line) { fmt::print(stderr, "fanwire: {}\n", line); };
-  }
+  if (!config.engine.log) config.engine.log = log_to_standard_error;
   FeedConfig& feed = config.feed;
   if (!feed.nic.empty() && !config.engine.cpu) config.engine.cpu = cpu_near(feed.nic);
   if (feed.ip && feed.address && feed.address->address == 0) {
@@ -88,10 +86,9 @@ class FileFeed final : public Input {
         log_(config.engine.log) {}
 
   std::size_t poll() override {
-    if (ended_) return 0;
+    if (source_.done()) return 0;
     const std::size_t work = source_.poll();
-    ended_ = source_.done();
-    if (ended_) {
+    if (source_.done()) {
       const feed::FileReport report = source_.report();
       log_(fmt::format("the feed has ended after {} new messages{}; still serving",
                        report.totals.messages, report.complete ? "" : ", with some missing"));
@@ -99,12 +96,11 @@ class FileFeed final : public Input {
     return work;
   }
 
-  Wakeup wakeup() override { return ended_ ? Wakeup{} : source_.wakeup(); }
+  Wakeup wakeup() override { return source_.wakeup(); }
 
  private:
   feed::FileSource source_;
   Log log_;
-  bool ended_ = false;
 };
 
 struct LiveFeed {

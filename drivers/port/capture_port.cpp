@@ -285,7 +285,6 @@ std::span<const Datagram> CapturePort::receive() {
   return std::span(self.burst).first(count);
 }
 
-LinkType CapturePort::link_type() const noexcept { return impl_->link; }
 const std::optional<Cut>& CapturePort::cut() const noexcept { return impl_->cut; }
 bool CapturePort::exhausted() const { return impl_->exhausted; }
 PortCounters CapturePort::counters() { return impl_->counters; }

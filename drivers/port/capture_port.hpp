@@ -47,8 +47,6 @@ class CapturePort final : public Port {
   std::span<const Datagram> receive() override;
   /// In place of `receive`: the next frame that passes the filter, valid until the next call.
   [[nodiscard]] std::optional<CapturedFrame> next_frame();
-  /// Of the latest frame: a pcapng can have several.
-  [[nodiscard]] LinkType link_type() const noexcept;
 
   /// Once exhausted: set if the file is cut or damaged, with the end of its last whole record.
   [[nodiscard]] const std::optional<Cut>& cut() const noexcept;

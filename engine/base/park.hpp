@@ -18,8 +18,6 @@ using Deadline = std::optional<SteadyClock::time_point>;
 /// Keeps every earlier store ahead of every later load. A locked add is cheaper than `mfence`.
 inline void full_fence() noexcept { asm volatile("lock addl $0, -4(%%rsp)" : : : "memory", "cc"); }
 
-inline void cpu_relax() noexcept { __builtin_ia32_pause(); }
-
 [[nodiscard]] timespec to_timespec(std::chrono::nanoseconds time) noexcept;
 
 /// The sleeper parks, fences and looks for work once more before it sleeps. The waker publishes

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 
 #include "base/error.hpp"
@@ -40,6 +41,11 @@ std::string describe(const Gap& gap) {
   return fmt::format("gap: sequences {} to {} {} the journal ({} in all)", gap.first, last,
                      gap.cause == Gap::Cause::removed ? "were removed from" : "are damaged in",
                      gap.count);
+}
+
+void log_to_standard_error(std::string_view line) {
+  const std::string whole = fmt::format("fanwire: {}\n", line);
+  std::fwrite(whole.data(), 1, whole.size(), stderr);
 }
 
 std::filesystem::path default_dir() {

@@ -111,11 +111,11 @@ void Followers::pass_event(Cohort& cohort, Harvest& harvest) {
   const std::uint32_t head = record.load_head();
   if ((head & Record::committed) == 0) return;
   if (record.kind() == detail::RecordKind::gap) {
-    const auto gap = journal::body_of<journal::GapBody>(record);
+    const Gap gap = journal::gap_of(record);
     cohort.offset += record.stride();
     for (Reader* member : cohort.members) {
       member->bounds.from = cohort.mark();
-      member->tell(harvest, Event::Kind::gap, {Gap::Cause::feed, gap.first_number, gap.count});
+      member->tell(harvest, Event::Kind::gap, gap);
     }
     return;
   }

@@ -50,9 +50,7 @@ void Gatherer::stop(Reader& reader) {
 // A quiet key would otherwise go on from its last message, which retention may long have removed.
 void Gatherer::pass_unwanted(Reader& reader) {
   journal::Mark& from = reader.bounds.from;
-  const auto reach = [&](journal::Mark mark) {
-    from = {std::max(from.place, mark.place), std::max(from.sequence, mark.sequence)};
-  };
+  const auto reach = [&](journal::Mark mark) { from = journal::later_of(from, mark); };
   // In this order: a ring that was live after that point holds all that it wants before it.
   const journal::Mark fanned_out = view_->fanned_out();
   const bool live = reader.ring.live();
@@ -69,8 +67,7 @@ void Gatherer::pass_unwanted(Reader& reader) {
       const auto segment = view_->segments().find(entry.key_or_segment);
       const std::uint32_t offset = entry.offsets[reader.ring.taken()];
       if (!segment) return;
-      return reach({place_at(segment->number(), offset),
-                    segment->first_sequence() + segment->record(offset).index});
+      return reach({place_at(segment->number(), offset), segment->sequence_at(offset)});
     }
     reader.ring.advance(head);
   }
@@ -173,8 +170,7 @@ inline const journal::Segment* Gatherer::find_segment(journal::SegmentNumber num
   harvest.add({base, offsets, &reader.tag, segment->first_sequence(), names_, nullptr, count, 1});
   // An open entry's own sequence may already be that of a later pointer.
   const std::uint32_t last = offsets[count - 1];
-  const Sequence sequence =
-      head.is_open() ? segment->first_sequence() + segment->record(last).index : entry.sequence;
+  const Sequence sequence = head.is_open() ? segment->sequence_at(last) : entry.sequence;
   reader.bounds.from = {place_at(number, last), sequence + 1};
   return true;
 }
@@ -186,9 +182,7 @@ inline void Gatherer::consume(Reader& reader, ring::Entry::Head head) noexcept {
 
 bool Gatherer::take_event(Reader& reader, ring::Kind kind, const ring::Entry& entry,
                           Harvest& harvest) {
-  journal::Mark& from = reader.bounds.from;
-  const Sequence next = std::max(from.sequence, entry.sequence);
-  from = {std::max(from.place, entry.event.place), next};
+  reader.bounds.from = journal::later_of(reader.bounds.from, {entry.event.place, entry.sequence});
   switch (kind) {
     case ring::Kind::gap:
       reader.tell(harvest, Event::Kind::gap,

@@ -26,6 +26,9 @@ class Reader {
   void tell(Harvest& harvest, Event::Kind kind, Gap gap = {}, std::string reason = {}) const {
     harvest.add_event({kind, bounds.from.sequence, gap, std::move(reason), tag});
   }
+  void tell_subscribed(Harvest& harvest) {
+    if (!std::exchange(told_subscribed, true)) tell(harvest, Event::Kind::subscribed);
+  }
 
   // What each message touches.
   ring::Consumer ring;
@@ -47,7 +50,7 @@ class Reader {
   bool had_engine = false;
   std::uint16_t index = 0;
   std::uint32_t rank = 0;      ///< Its place in the gatherer's list of rings.
-  Session* session = nullptr;  ///< Null once it has left.
+  Session* session = nullptr;  ///< Not to be used once the reader has ended.
   std::string name;
   base::Mapping memory;
 

@@ -131,13 +131,16 @@ void Session::start(Reader& reader) {
   const Request request{
       Request::Kind::subscribe,     0, reader.index, reader.bounds.from, reader.bounds.until,
       std::string_view(reader.name)};
-  if (link_->connection.call(request, {&memory, &keys})) {
-    gatherer_.start(reader);
-    reader.had_engine = true;
-  } else {
-    news_.engine_lost = true;
-    look_again_soon();
-  }
+  if (!ask(request, {&memory, &keys})) return;
+  gatherer_.start(reader);
+  reader.had_engine = true;
+}
+
+bool Session::ask(const Request& request, std::initializer_list<const base::Fd*> descriptors) {
+  if (link_->connection.call(request, descriptors)) return true;
+  news_.engine_lost = true;
+  look_again_soon();
+  return false;
 }
 
 void Session::attend(Harvest& harvest) {
@@ -181,8 +184,7 @@ void Session::find_engine(Harvest& harvest) {
   if (connect()) {
     for (const auto& reader : readers_) {
       if (!reader || reader->ended || !(reader->had_engine || reader->told_lost)) continue;
-      if (!std::exchange(reader->told_subscribed, true))
-        reader->tell(harvest, Event::Kind::subscribed);
+      reader->tell_subscribed(harvest);
       if (!reader->told_lost) reader->tell(harvest, Event::Kind::engine_lost);
       reader->tell(harvest, Event::Kind::engine_back);
       reader->told_lost = reader->told_caught_up = false;
@@ -204,7 +206,7 @@ void Session::act_on(Reader& reader, Harvest& harvest) {
     return;
   }
   const bool restarting = std::exchange(reader.restart, false);
-  if (!std::exchange(reader.told_subscribed, true)) reader.tell(harvest, Event::Kind::subscribed);
+  reader.tell_subscribed(harvest);
   if (restarting) stop(reader);
   if (std::exchange(reader.changed, false)) reader.tell(harvest, Event::Kind::changed);
   if (restarting) {
@@ -223,10 +225,7 @@ void Session::stop(Reader& reader) {
 void Session::remove(Reader& reader) {
   stop(reader);
   reader.memory = {};
-  if (link_ && !link_->connection.call({Request::Kind::unsubscribe, 0, reader.index})) {
-    news_.engine_lost = true;
-    look_again_soon();
-  }
+  if (link_) ask({Request::Kind::unsubscribe, 0, reader.index});
   free_indexes_.push_back(reader.index);
   readers_[reader.index].reset();
 }

@@ -57,6 +57,8 @@ class Session {
   };
 
   [[nodiscard]] std::shared_ptr<View> current_view();
+  /// False if the engine has gone, which `attend` will then act on.
+  bool ask(const stream::Request& request, std::initializer_list<const base::Fd*> descriptors = {});
   bool connect();
   void disconnect();
   void stop_all();

@@ -322,14 +322,13 @@ void Dispatcher::route_lone(const Record& record, std::uint32_t offset) noexcept
 }
 
 void Dispatcher::route_gap(const Record& record, std::uint32_t offset) noexcept {
-  const auto gap = journal::body_of<journal::GapBody>(record);
+  const Gap gap = journal::gap_of(record);
   const Mark after{journal::place_at(segment_->number(), offset + record.stride()),
                    segment_sequence_ + record.index};
   for_each_live(static_cast<std::uint32_t>(KeyId::keyless), [&](Target& target) {
     close_entry(target);
     if (!target.live) return;
-    target.ring.commit_event(ring::Kind::gap, after.place, after.sequence,
-                             {Gap::Cause::feed, gap.first_number, gap.count});
+    target.ring.commit_event(ring::Kind::gap, after.place, after.sequence, gap);
     reserve_next(target, after);
     if (target.live) announce(target);
   });

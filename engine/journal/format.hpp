@@ -1,6 +1,7 @@
 // What the journal's files hold besides message records; docs/journal.md gives it in full.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <limits>
@@ -35,6 +36,10 @@ struct Mark {
   Place place = 0;
   Sequence sequence = 1;
 };
+
+[[nodiscard]] constexpr Mark later_of(Mark a, Mark b) {
+  return {std::max(a.place, b.place), std::max(a.sequence, b.sequence)};
+}
 
 inline constexpr Sequence never = std::numeric_limits<Sequence>::max();
 
@@ -76,6 +81,11 @@ template <class T>
   T body{};
   std::memcpy(&body, record.payload().data(), std::min(sizeof(T), record.length()));
   return body;
+}
+
+[[nodiscard]] inline Gap gap_of(const Record& record) noexcept {
+  const auto body = body_of<GapBody>(record);
+  return {Gap::Cause::feed, body.first_number, body.count};
 }
 
 enum class Found { record, nothing, damage };

@@ -42,6 +42,9 @@ class Segment {
     return *mapping_.as<SegmentHeader>();
   }
   [[nodiscard]] Sequence first_sequence() const noexcept { return header().first_sequence; }
+  [[nodiscard]] Sequence sequence_at(std::uint32_t offset) const noexcept {
+    return first_sequence() + record(offset).index;
+  }
   /// The size of every record that the journal has ever held before `offset`.
   [[nodiscard]] std::uint64_t bytes_until(std::uint32_t offset) const noexcept {
     return header().bytes_before + offset - first_record_offset;

@@ -188,7 +188,7 @@ void Publisher::pass_other_record(std::uint32_t end, Mark tail) {
     return;
   }
   const Record& record = segment_->record(offset());
-  const Sequence sequence = segment_->first_sequence() + record.index;
+  const Sequence sequence = segment_->sequence_at(offset());
   if (record.kind() == RecordKind::end) {
     leave_segment(Gap::Cause::removed);
     return;
@@ -199,17 +199,15 @@ void Publisher::pass_other_record(std::uint32_t end, Mark tail) {
     report_missing(sequence, Gap::Cause::damaged);
     bounds_.until.place = 0;  // It is past `until`, so no gap can still be owed.
   } else if (record.kind() == RecordKind::gap && owed) {
-    const auto gap = journal::body_of<journal::GapBody>(record);
-    ring_.commit_event(ring::Kind::gap, place_, next_,
-                       {Gap::Cause::feed, gap.first_number, gap.count});
+    const Gap gap = journal::gap_of(record);
+    ring_.commit_event(ring::Kind::gap, place_, next_, gap);
   }
 }
 
 void Publisher::skip_damage(std::uint32_t end, Mark tail) {
   if (const auto sound = journal::find_record_after(segment_->bytes(), offset(), end)) {
     place_ = place_at(segment_->number(), *sound);
-    report_missing(segment_->first_sequence() + segment_->record(*sound).index,
-                   Gap::Cause::damaged);
+    report_missing(segment_->sequence_at(*sound), Gap::Cause::damaged);
   } else if (segment_->number() == segment_of(tail.place)) {
     place_ = tail.place;
     report_missing(tail.sequence, Gap::Cause::damaged);

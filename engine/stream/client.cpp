@@ -97,7 +97,7 @@ void Client::subscribe(const Request& request, std::span<base::Fd> descriptors) 
   const std::uint64_t who =
       std::hash<std::string>{}(fmt::format("{} {} {}", description.pid, index, description.name));
   subscription->identity = services_.fanout.connect(who, subscription->lease, filter);
-  subscriptions_[index] = {subscription, std::move(description), filter.everything()};
+  subscriptions_[index] = {subscription, std::move(description)};
   services_.scheduler.add(std::move(subscription));
 }
 
@@ -105,7 +105,8 @@ void Client::unsubscribe(std::uint64_t index) {
   const auto held = subscriptions_.find(index);
   if (held == subscriptions_.end()) return;
   std::shared_ptr<replay::Subscription> subscription = std::move(held->second.subscription);
-  services_.fanout.disconnect(subscription->identity, subscription->lease, held->second.everything);
+  services_.fanout.disconnect(subscription->identity, subscription->lease,
+                              subscription->publisher.filter().everything());
   services_.scheduler.remove(subscription->identity);
   subscriptions_.erase(held);
 }

@@ -42,7 +42,6 @@ class Client {
   struct Held {
     std::shared_ptr<replay::Subscription> subscription;
     SubscriberStat description;
-    bool everything;
   };
 
   std::shared_ptr<base::Channel> channel_;

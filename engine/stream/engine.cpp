@@ -2,20 +2,10 @@
 
 #include <poll.h>
 
-#include <cstdio>
-
 #include "base/error.hpp"
 #include "stream/host.hpp"
 
 namespace fanwire {
-namespace {
-
-void log_to_standard_error(std::string_view line) {
-  const std::string whole = fmt::format("fanwire: {}\n", line);
-  std::fwrite(whole.data(), 1, whole.size(), stderr);
-}
-
-}  // namespace
 
 struct Engine::Impl {
   explicit Impl(EngineOptions options)

@@ -71,7 +71,7 @@ bool matches(const Plan& plan, const Pass& pass, const Outcome& outcome) {
   }
   for (std::size_t index = 0; index < plan.keys.size(); ++index) {
     const Tally& got = outcome.received.tallies[index];
-    const Tally due = Collector(pass.messages, plan.keys[index]).expected();
+    const Tally due = Collector::expected(pass.messages, plan.keys[index]);
     if (got == due) continue;
     same = false;
     report(fmt::format(

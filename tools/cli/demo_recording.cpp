@@ -37,8 +37,9 @@ void pack_as_mold(Recording& recording) {
   close_packet(total);
 }
 
-void import_messages(Recording& recording, const feed::FileOptions& options) {
+feed::ImportPlan import_messages(Recording& recording, const feed::FileOptions& options) {
   constexpr std::string_view name = "imported";
+  feed::ImportPlan plan;
   {
     Engine engine({.dir = options.dir, .log = options.log});
     feed::FileSource source(engine, name, {}, options);
@@ -46,6 +47,7 @@ void import_messages(Recording& recording, const feed::FileOptions& options) {
       throw_if_stopped();
       source.poll();
     }
+    plan = source.plan();
     recording.complete = source.report().complete;
     recording.shortened = source.report().totals.messages > messages_max;
   }
@@ -59,6 +61,7 @@ void import_messages(Recording& recording, const feed::FileOptions& options) {
           [](const Event& event) {
             if (event.kind == Event::Kind::failed) throw Error(event.reason);
           });
+  return plan;
 }
 
 struct PlacedPacket {
@@ -133,8 +136,7 @@ Recording record_synthetic_day() {
 
 Recording record_file(const feed::FileOptions& options) {
   Recording recording;
-  const feed::ImportPlan plan = feed::plan_import(options, nullptr);
-  import_messages(recording, options);
+  const feed::ImportPlan plan = import_messages(recording, options);
   if (recording.messages.empty()) throw Error(options.paths.front().string() + " has no message");
   if (const auto* const capture = std::get_if<feed::CapturePart>(&plan.parts.front().content)) {
     take_packets(recording, read_in_feed_order(recording, options, *capture));

@@ -30,12 +30,10 @@ Tally Collector::tally() const {
   return tally;
 }
 
-Tally Collector::expected() const {
-  Collector perfect = *this;
-  perfect.bytes_.clear();
-  perfect.tally_ = {};
-  for (const Sequence sequence : due_) {
-    perfect.add(sequence, sent_[sequence - 1].key, sent_[sequence - 1].payload);
+Tally Collector::expected(std::span<const SentMessage> sent, std::string_view key) {
+  Collector perfect(sent, key);
+  for (const Sequence sequence : perfect.due_) {
+    perfect.add(sequence, sent[sequence - 1].key, sent[sequence - 1].payload);
   }
   return perfect.tally();
 }

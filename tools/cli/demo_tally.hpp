@@ -29,8 +29,8 @@ class Collector {
   void add(Sequence sequence, std::string_view key, Bytes payload);
   [[nodiscard]] bool has_all() const noexcept { return count() >= due_.size(); }
   [[nodiscard]] Tally tally() const;
-  /// What `tally` should give.
-  [[nodiscard]] Tally expected() const;
+  /// What `tally` should give for that subscriber.
+  [[nodiscard]] static Tally expected(std::span<const SentMessage> sent, std::string_view key);
 
  private:
   [[nodiscard]] std::size_t count() const noexcept { return tally_.keyed + tally_.keyless; }

@@ -21,17 +21,13 @@ constexpr std::size_t block_bytes = std::size_t{128} << 10;
 constexpr std::string_view utf16_little_mark = "\xFF\xFE";
 constexpr std::string_view utf16_big_mark = "\xFE\xFF";
 
-[[noreturn]] void fail(const std::string& what) {
-  throw Error(fmt::format("{}: {}", what, std::generic_category().message(errno)));
-}
-
 }  // namespace
 
 /// From UTF-16 to UTF-8, block by block.
 class LineReader::Conversion {
  public:
   Conversion() : iconv_(iconv_open("UTF-8", "UTF-16")) {
-    if (reinterpret_cast<std::intptr_t>(iconv_) == -1) fail("cannot convert UTF-16");
+    if (reinterpret_cast<std::intptr_t>(iconv_) == -1) port::throw_errno("cannot convert UTF-16");
   }
   Conversion(const Conversion&) = delete;
   Conversion& operator=(const Conversion&) = delete;
@@ -59,13 +55,12 @@ class LineReader::Conversion {
 
 LineReader::LineReader(const std::filesystem::path& path, std::size_t line_bytes_max)
     : name_(path == "-" ? "standard input" : path.string()),
-      descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)),
+      descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC),
+                  "cannot open " + name_),
       line_bytes_max_(line_bytes_max),
-      block_(block_bytes) {
-  if (descriptor_ < 0) fail("cannot open " + name_);
-}
+      block_(block_bytes) {}
 
-LineReader::~LineReader() { close(descriptor_); }
+LineReader::~LineReader() = default;
 
 bool LineReader::fill() {
   text_.erase(0, start_);
@@ -75,12 +70,12 @@ bool LineReader::fill() {
     refuse(invalid_ ? "invalid UTF-16"
                     : fmt::format("too long: more than {} bytes", line_bytes_max_));
   }
-  if (at_end_ || !wait_for(descriptor_, POLLIN)) return false;
+  if (at_end_ || !wait_for(descriptor_.get(), POLLIN)) return false;
 
-  const ssize_t size = read(descriptor_, block_.data(), block_.size());
+  const ssize_t size = read(descriptor_.get(), block_.data(), block_.size());
   if (size < 0) {
     if (errno == EINTR || errno == EAGAIN) return true;
-    fail("cannot read " + name_);
+    port::throw_errno("cannot read " + name_);
   }
   at_end_ = size == 0;
   decode({block_.data(), static_cast<std::size_t>(size)});
@@ -115,14 +110,14 @@ void LineReader::choose_line_end() {
 }
 
 bool LineReader::ready() const {
-  pollfd input{descriptor_, POLLIN, 0};
+  pollfd input{descriptor_.get(), POLLIN, 0};
   return at_end_ || poll(&input, 1, 0) > 0;
 }
 
 bool LineReader::left_unread() const {
   if (at_end_) return false;
   char byte = 0;
-  return start_ < text_.size() || (ready() && read(descriptor_, &byte, 1) > 0);
+  return start_ < text_.size() || (ready() && read(descriptor_.get(), &byte, 1) > 0);
 }
 
 void LineReader::refuse(std::string_view reason) const {

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "port/descriptor.hpp"
+
 namespace fanwire::cli {
 
 /// Text in a wide encoding with no mark shows itself by its NUL bytes.
@@ -71,7 +73,7 @@ class LineReader {
   void choose_line_end();
 
   std::string name_;
-  int descriptor_;
+  port::Descriptor descriptor_;
   std::size_t line_bytes_max_;
   std::vector<char> block_;
   bool at_end_ = false;

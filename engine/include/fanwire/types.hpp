@@ -91,6 +91,8 @@ struct Gap {
 
 /// Takes one line of diagnostics. It may be called from any thread.
 using Log = std::function<void(std::string_view)>;
+/// The default Log.
+void log_to_standard_error(std::string_view line);
 
 /// $FANWIRE_DIR, or else ~/.local/state/fanwire.
 [[nodiscard]] std::filesystem::path default_dir();
