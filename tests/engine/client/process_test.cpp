@@ -153,6 +153,15 @@ TEST_F(Processes, a_publisher_that_scribbles_on_its_ring_is_cut_off) {
   EXPECT_EQ(history(), Lines{"1 A sound"});
 }
 
+TEST_F(Processes, a_publisher_writes_in_place) {
+  Child server(daemon());
+  start(server);
+  Publisher publisher(name, {.dir = dir()});
+  check(publisher.claim("A", 8, [](auto space) { std::memcpy(space.data(), "in place", 8); }));
+  check(publisher.flush());
+  EXPECT_EQ(history(), Lines{"1 A in place"});
+}
+
 TEST_F(Processes, an_abandoned_claim_publishes_nothing) {
   Child server(daemon());
   start(server);

@@ -134,6 +134,21 @@ TEST_F(Journal, a_closed_stream_of_ten_messages_takes_little_disk) {
   EXPECT_EQ(std::filesystem::status(file("")).permissions(), std::filesystem::perms::owner_all);
 }
 
+TEST_F(Journal, the_next_segment_is_reserved_before_the_writer_needs_it) {
+  const auto reserved = [&](journal::SegmentNumber number) {
+    struct stat status {};
+    return ::stat(segment(number).c_str(), &status) == 0 &&
+           static_cast<std::size_t>(status.st_blocks) * 512 >= segment_bytes_min;
+  };
+  Stream& stream = host();
+  eventually([&] { return reserved(2); });
+  EXPECT_FALSE(reserved(3));
+  publish_numbered(stream, per_segment, 100);
+  eventually([&] { return reserved(3); });
+  close();
+  EXPECT_FALSE(std::filesystem::exists(segment(3)));
+}
+
 TEST_F(Journal, the_durable_sequence_reaches_the_last_message) {
   publish_words(host());
   eventually([&] { return stat().durable_seq == 3; });

@@ -109,6 +109,31 @@ TEST_F(Publish, bad_set_up_names_the_cause) {
   EXPECT_TRUE(contains(error_of([&] { Publisher(name, {.dir = dir()}); }), "takes no publishers"));
 }
 
+TEST_F(Publish, only_an_adaptive_engine_goes_to_sleep) {
+  constexpr std::size_t polls_max = 200'000;
+  struct Probe : Input {
+    std::size_t poll() override {
+      if (++polls == polls_max) engine->stop();
+      return 0;
+    }
+    Wakeup wakeup() override {
+      asked_before_sleep = true;
+      engine->stop();
+      return {};
+    }
+    Engine* engine = nullptr;
+    std::size_t polls = 0;
+    bool asked_before_sleep = false;
+  };
+  for (const Idle idle : {Idle::spin, Idle::adaptive}) {
+    Engine idler({.dir = dir(), .idle = idle});
+    Probe probe;
+    probe.engine = &idler;
+    idler.run(std::array<Input*, 1>{&probe});
+    EXPECT_EQ(probe.asked_before_sleep, idle == Idle::adaptive);
+  }
+}
+
 TEST_F(Publish, run_pins_the_sequencer) {
   struct Probe : Input {
     std::size_t poll() override {
