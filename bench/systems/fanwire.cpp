@@ -26,7 +26,7 @@ EngineOptions pinned_engine(const std::filesystem::path& dir) {
 
 StreamOptions stream_options(const Plan& plan) {
   constexpr std::size_t key_definitions_bytes = std::size_t{2} << 20;
-  if (plan.sustained) return {.retain_bytes = sustained_retain_bytes};
+  if (plan.sustained) return {.retain = {.bytes = sustained_retain_bytes}};
   // The engine keeps spare segments ahead of the writer, and would make more during the round.
   constexpr std::size_t spare_bytes = StreamOptions().segment_bytes;
   return {.prepare_bytes =

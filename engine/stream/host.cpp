@@ -34,7 +34,7 @@ Host::Host(std::string_view name, const StreamOptions& options, Surroundings& su
       writer_(stream_.point_, shared_.journal, preparer_, *preparer_.find(first_segment_),
               contents_.summary.mark.sequence, bytes_before_),
       flusher_(segments_, contents_, shared_.journal, preparer_,
-               {options.retain_bytes, shared_.fanned_out}, surroundings.placement,
+               {options.retain.bytes, shared_.fanned_out}, surroundings.placement,
                surroundings.log),
       fanout_(contents_.keys, *preparer_.find(first_segment_), shared_.journal.tail,
               shared_.fanned_out, surroundings.placement),
@@ -59,7 +59,7 @@ std::uint64_t Host::recover(const StreamOptions& options, const Log& log) {
   const std::uint64_t bytes = journal::recover(segments_, contents_, log);
   contents_.report(shared_.journal);
   // Before any segment is prepared, so that retention can make room on a full disk.
-  journal::apply_retention(segments_, shared_.journal, options.retain_bytes, bytes,
+  journal::apply_retention(segments_, shared_.journal, options.retain.bytes, bytes,
                            contents_.resumed_at);
   stream_.point_.time = contents_.summary.time;
   return bytes;

@@ -42,9 +42,9 @@ std::string line_of(const Message& message) {
 }
 
 std::string line_of(const Event& event) {
-  static constexpr std::array kinds{"subscribed",  "caught_up",   "changed", "gap",
-                                    "engine_lost", "engine_back", "end",     "failed"};
-  static constexpr std::array causes{"", "feed", "removed", "damaged"};
+  static constexpr std::array kinds{"subscribed",  "caught_up", "changed", "gap", "engine_lost",
+                                    "engine_back", "stalled",   "resumed", "end", "failed"};
+  static constexpr std::array causes{"", "feed", "removed", "damaged", "torn"};
   std::string line =
       fmt::format("{} {}", kinds.at(static_cast<std::size_t>(event.kind)), event.sequence);
   if (event.kind == Event::Kind::gap) {

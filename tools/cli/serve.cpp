@@ -64,7 +64,7 @@ class Serve final : public Command {
                          "What to do with no work (default: spin with --cpu or --nic)");
     options.value("--segment-size SIZE", config_.stream.segment_bytes, parse_segment_size,
                   "The size of each journal file (default: 64MiB)");
-    options.value("--retain-bytes SIZE", config_.stream.retain_bytes, parse_size,
+    options.value("--retain-bytes SIZE", config_.stream.retain.bytes, parse_size,
                   "Delete the oldest journal files beyond this size (default: keep all)");
   }
 

@@ -130,6 +130,8 @@ class Sub final : public Command {
         break;
       case Event::Kind::failed:
         throw Error(event.reason);
+      case Event::Kind::stalled:
+      case Event::Kind::resumed:
       case Event::Kind::caught_up:
       case Event::Kind::changed:
       case Event::Kind::end:

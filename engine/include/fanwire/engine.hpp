@@ -25,12 +25,38 @@ struct EngineOptions {
   Log log = {};                   ///< By default, standard error.
 };
 
+/// When the oldest segments are deleted. A limit of 0 is none, so by default all is kept.
+struct Retention {
+  std::uint64_t bytes = 0;            ///< The records take more than this.
+  std::uint64_t count = 0;            ///< This many messages would still be left.
+  std::chrono::nanoseconds age = {};  ///< All of a segment was journalled this long ago.
+  std::uint64_t free_bytes = 0;       ///< The disk has less than this left.
+
+  /// Once a limit is hit, deleting goes on down to this. One at most may be set.
+  struct TrimTo {
+    std::uint64_t bytes = 0;
+    std::uint64_t count = 0;
+    std::chrono::nanoseconds age = {};
+  };
+  TrimTo trim_to = {};
+};
+
+/// Throws Error if `trim_to` has no limit to go with it, or is above the limit of its own kind.
+void check(const Retention& retention);
+
+enum class Sync : std::uint8_t {
+  background,  ///< Messages are delivered at once, and reach the disk within seconds.
+  always,      ///< They are delivered and acknowledged only once they are on the disk.
+};
+
 struct StreamOptions {
   std::size_t segment_bytes = std::size_t{64} << 20;
   /// Journal space to make ready at the start, for a burst that would outrun the disk.
   std::size_t prepare_bytes = 0;
-  /// The oldest segments are deleted while the journal is larger. 0 keeps everything.
-  std::uint64_t retain_bytes = 0;
+  Retention retain = {};
+  Sync sync = Sync::background;
+  /// The first value of Stream::set_recorded_time.
+  bool recorded_time = false;
   /// Lets other processes publish. The sequencer must then call Engine::run or Stream::poll.
   bool accept_publishers = false;
 };

@@ -1,6 +1,7 @@
 // Everything that a program needs to host, publish to or subscribe to a local stream.
 #pragma once
 
+#include "fanwire/cursors.hpp"
 #include "fanwire/engine.hpp"
 #include "fanwire/inspect.hpp"
 #include "fanwire/publisher.hpp"

@@ -14,7 +14,8 @@ struct Range {
   Sequence last_seq = 0;
   TimeNs first_time = 0;
   TimeNs last_time = 0;
-  std::uint64_t bytes = 0;  ///< Of records, without space that is only prepared.
+  std::uint64_t bytes = 0;         ///< Of records, without space that is only prepared.
+  std::vector<Epoch> epochs = {};  ///< Oldest first, and never empty.
 };
 
 /// Works with or without an engine. Throws Error if there is no such stream.
@@ -25,6 +26,17 @@ struct Range {
 /// Works with or without an engine. Throws Error if there is no such stream.
 [[nodiscard]] std::map<std::string, std::string, std::less<>> read_notes(
     std::string_view stream, const std::filesystem::path& dir = default_dir());
+
+struct IndexCheck {
+  std::uint64_t sound = 0;
+  std::uint64_t rebuilt = 0;
+  std::uint64_t left = 0;  ///< Missing or damaged, in a folder that is not this user's to write.
+};
+
+/// Reads the index of each finished segment whole, and rebuilds those that are missing or damaged.
+/// Works with or without an engine. Throws Error if there is no such stream.
+[[nodiscard]] IndexCheck check_indexes(std::string_view stream,
+                                       const std::filesystem::path& dir = default_dir());
 
 struct SubscriberStat {
   std::string name;
@@ -39,6 +51,7 @@ struct SubscriberStat {
 struct StreamStat {
   Sequence last_seq = 0;
   Sequence durable_seq = 0;  ///< Messages up to here have reached the disk.
+  std::string stalled;       ///< Why the journal takes no messages, if it does not.
   std::uint64_t keys = 0;
   std::uint64_t publishers = 0;
   std::vector<SubscriberStat> subscribers;

@@ -22,12 +22,15 @@ struct Message {
 /// Arrives in order with the messages of its subscription.
 struct Event {
   enum class Kind : std::uint8_t {
-    subscribed,   ///< Always first. Messages start at `sequence`.
+    subscribed,   ///< Always first. Messages start at `sequence`: after a snapshot's, and no
+                  ///< earlier for a start that is still to come.
     caught_up,    ///< History is delivered, and what follows is live. Once per engine.
     changed,      ///< A change of keys holds from `sequence` on.
     gap,          ///< See `gap`.
     engine_lost,  ///< The engine has gone. Unless another has come, its journal is delivered.
     engine_back,  ///< An engine hosts the stream again.
+    stalled,      ///< The journal takes no messages, as when the disk is full; see `reason`.
+    resumed,      ///< It takes them again.
     end,          ///< `until` is reached. Always last.
     failed,       ///< The subscription cannot go on; see `reason`. Always last.
   };

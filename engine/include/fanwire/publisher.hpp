@@ -70,7 +70,7 @@ class Publisher {
 
   [[nodiscard]] Batch batch() noexcept { return Batch(*this); }
 
-  /// Waits until all that was handed over is in the journal.
+  /// Waits until all that was handed over is in the journal: under Sync::always, on the disk.
   Status flush() noexcept;
 
   /// How many messages were handed over, and how many of those (always the first) are journalled.

@@ -39,6 +39,10 @@ struct Recovered {
   std::map<std::string, std::string, std::less<>> notes;
 };
 
+/// The name of the note (see Batch::note) that says that the messages are increments, as an
+/// exchange's are. A key's latest is then not its state, so snapshots and conflation are refused.
+inline constexpr std::string_view incremental_note = "incremental";
+
 /// A hosted stream; Engine::open makes one. The thread that publishes is its sequencer, so only
 /// one thread at a time may call it. A key is a KeyId or text; the empty key reaches everyone.
 class Stream {
@@ -56,7 +60,7 @@ class Stream {
 
   /// Starts a burst that shares one time and one delivery. Only one may be open.
   [[nodiscard]] Batch batch();
-  /// The same, at a time of the caller's, such as a capture's.
+  /// The same, at a time of the caller's, such as a capture's. See `set_recorded_time`.
   [[nodiscard]] Batch batch(TimeNs time);
 
   /// Looks a key up once, or defines it, so that publishing needs no hashing. Throws Error.
@@ -66,9 +70,18 @@ class Stream {
   /// Engine::run calls it. It needs StreamOptions::accept_publishers.
   std::size_t poll() noexcept;
 
+  /// Waits until all that was committed is on the disk.
+  Status flush() noexcept;
+
+  /// Says that a recording is being played, whose times trail the wall clock. Subscriptions that
+  /// end at a time then wait for the messages to reach it, and not for the clock. Thread-safe.
+  void set_recorded_time(bool recorded) noexcept;
+
   [[nodiscard]] const std::string& name() const noexcept;
   /// 0 for an empty stream. Open batches do not count.
   [[nodiscard]] Sequence last_sequence() const noexcept;
+  /// Messages up to here have reached the disk. Thread-safe.
+  [[nodiscard]] Sequence durable_sequence() const noexcept;
   /// No later message will have an earlier time. 0 for a new stream.
   [[nodiscard]] TimeNs last_time() const noexcept { return point_.time; }
   [[nodiscard]] const Recovered& recovered() const noexcept;

@@ -8,6 +8,7 @@
 
 #include "fanwire/detail/delivery.hpp"
 #include "fanwire/message.hpp"
+#include "fanwire/position.hpp"
 
 namespace fanwire {
 namespace client {
@@ -15,17 +16,11 @@ class PollerCore;
 class Reader;
 }  // namespace client
 
-/// A place in a stream. Bounds are inclusive.
-struct Position {
-  enum class Kind : std::uint8_t { now, earliest, sequence };
-  Kind kind = Kind::now;
-  Sequence value = 0;
-
-  /// As a start, the next message to be published. As an end, the last one published so far.
-  static constexpr Position now() { return {Kind::now}; }
-  /// The oldest message that the journal still holds.
-  static constexpr Position earliest() { return {Kind::earliest}; }
-  static constexpr Position sequence(Sequence value) { return {Kind::sequence, value}; }
+/// What happens once some thousands of live messages are waiting for a subscription.
+enum class OnLag : std::uint8_t {
+  lossless,    ///< It reads them from the journal.
+  conflate,    ///< It gets each key's latest of them, and every keyless message and gap.
+  disconnect,  ///< It fails, naming the sequence that it had come to.
 };
 
 struct SubscribeOptions {
@@ -34,6 +29,12 @@ struct SubscribeOptions {
   std::vector<std::string> prefixes = {};
   Position from = Position::now();
   std::optional<Position> until = {};
+  /// Delivers at this multiple of the recorded pace, from the first message on. 0 is full speed.
+  double speed = 0;
+  OnLag on_lag = OnLag::lossless;
+  /// Resumes from this named cursor, whatever `from` says, or else creates it at `from`. One
+  /// subscription at a time may use it. See Subscription::commit.
+  std::string cursor = {};
   std::string name = {};  ///< Labels it in `stat`.
   std::uint64_t tag = 0;  ///< Comes back in each Message and Event.
   std::filesystem::path dir = default_dir();
@@ -54,6 +55,13 @@ class Subscription {
   void remove_key(std::string_view key);
   void add_prefix(std::string_view prefix);
   void remove_prefix(std::string_view prefix);
+
+  /// Moves the cursor past all that finished polls have delivered, and past what the subscription
+  /// did not want. It is one system call, and works after the end too. Throws Error.
+  void commit();
+  /// Moves the cursor to just after the message `last`, which must have been delivered.
+  void commit(Sequence last);
+
   /// Ends it at the next poll, with no event.
   void close();
   /// True once it is closed, has ended or has failed.
@@ -84,7 +92,8 @@ class Poller {
   ~Poller();
 
   /// With no engine running, it reads the journal itself and then waits for one. The subscription
-  /// lasts until it ends or is closed, even if the handle is dropped. Throws Error.
+  /// lasts until it ends or is closed, even if the handle is dropped. Throws Error, such as for a
+  /// cursor that is in use or from a history that was cut.
   Subscription subscribe(std::string_view stream, const SubscribeOptions& options = {});
 
   /// Calls `on_message(const Message&)` and `on_event(const Event&)` for a bounded amount of what

@@ -79,7 +79,12 @@ struct Gap {
   enum class Cause : std::uint32_t {
     feed = 1,     ///< Lost before the engine. `first` and `count` are in the feed's own numbers.
     removed = 2,  ///< Deleted by retention. They are in sequences.
-    damaged = 3,  ///< Unreadable in the journal. They are in sequences.
+    /// Unreadable in the journal. They are in sequences. With a `count` of 0 no message is missing,
+    /// but a feed's gap may have stood there.
+    damaged = 3,
+    /// The journal is torn at `first`, and no engine has repaired it yet. `count` messages at least
+    /// followed, whose sequences the next epoch will use again.
+    torn = 4,
   };
   Cause cause = Cause::feed;
   std::uint64_t first = 0;
@@ -88,6 +93,15 @@ struct Gap {
 
 /// One line that names the cause and the range.
 [[nodiscard]] std::string describe(const Gap& gap);
+
+/// A stretch of a stream's history. A new one begins wherever messages may have been lost from the
+/// journal's end, so an epoch and a sequence name one message for ever.
+struct Epoch {
+  std::uint64_t id = 0;  ///< Random. The first epoch's is the stream's own.
+  Sequence first_seq = 1;
+
+  bool operator==(const Epoch&) const = default;
+};
 
 /// Takes one line of diagnostics. It may be called from any thread.
 using Log = std::function<void(std::string_view)>;

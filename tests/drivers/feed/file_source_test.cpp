@@ -171,8 +171,8 @@ TEST_F(FileSourceTest, an_itch_file_resumes_after_retention_has_taken_its_start)
   write_binary_file({.symbols = 100, .messages = 400'000}, path);
   {
     Engine engine({.dir = dir.path()});
-    Stream& stream =
-        engine.open(name, {.segment_bytes = segment_bytes_min, .retain_bytes = segment_bytes_min});
+    Stream& stream = engine.open(
+        name, {.segment_bytes = segment_bytes_min, .retain = {.bytes = segment_bytes_min}});
     FileSource source(stream, options({path}));
     while (stream.last_sequence() < 350'000) source.poll();
     for (int tries = 0; tries < 30'000 && read_range(name, dir.path()).first_seq == 1; ++tries) {

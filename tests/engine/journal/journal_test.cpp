@@ -202,7 +202,7 @@ TEST_F(Journal, retention_comes_before_any_new_segment_at_a_start) {
   close();
   std::filesystem::create_directory(file("segment.new"));  // No segment can be made.
   EXPECT_TRUE(
-      contains(error_of([&] { host({.retain_bytes = segment_bytes_min}); }), "segment.new"));
+      contains(error_of([&] { host({.retain = {.bytes = segment_bytes_min}}); }), "segment.new"));
   EXPECT_LE(read_range(name, dir()).bytes, segment_bytes_min);
 }
 
@@ -269,7 +269,7 @@ TEST_F(Journal, a_damaged_segment_header_is_a_gap_at_either_end) {
                        "gap 10 damaged 7+3"};
   EXPECT_EQ(history(), expected);
   EXPECT_TRUE(contains(error_of([&] { static_cast<void>(read_range(name, dir())); }), "damaged"));
-  host({.segment_bytes = segment_bytes_min, .retain_bytes = segment_bytes_max});
+  host({.segment_bytes = segment_bytes_min, .retain = {.bytes = segment_bytes_max}});
   EXPECT_TRUE(contains(logged(), "is damaged or missing"));
   close();
   EXPECT_EQ(history({}, Position::sequence(4)), Lines(expected.begin() + 1, expected.end()));
@@ -293,7 +293,8 @@ TEST_F(Journal, a_segment_deleted_under_the_engine_fails_its_reader) {
 
 TEST_F(Journal, a_quiet_key_gets_no_gap_for_what_retention_removed_of_others) {
   constexpr Sequence last = 6 * per_segment;
-  Stream& stream = host({.segment_bytes = segment_bytes_min, .retain_bytes = segment_bytes_min});
+  Stream& stream =
+      host({.segment_bytes = segment_bytes_min, .retain = {.bytes = segment_bytes_min}});
   Subscriber silent = subscribe_live({.keys = {"silent"}});
   Subscriber late = subscribe_live({.keys = {"late"}});
   publish_numbered(stream, last, 100);
@@ -316,7 +317,7 @@ TEST_F(Journal, an_unknown_format_version_is_refused) {
 TEST_F(Journal, a_reader_that_retention_overtakes_gets_the_exact_gap) {
   constexpr Sequence last = 12 * per_segment;
   Stream& stream =
-      host({.segment_bytes = segment_bytes_min, .retain_bytes = 2 * segment_bytes_min});
+      host({.segment_bytes = segment_bytes_min, .retain = {.bytes = 2 * segment_bytes_min}});
   std::array readers{subscribe_live({.until = Position::sequence(last)}),
                      subscribe_live({.keys = {"odd", "even"}, .until = Position::sequence(last)})};
   publish_numbered(stream, last, 100);
