@@ -39,6 +39,7 @@ engine_sources = files(
   'stream/sequencer.cpp',
   'stream/stream.cpp',
   'client/connection.cpp',
+  'client/digest.cpp',
   'client/followers.cpp',
   'client/gatherer.cpp',
   'client/harvest.cpp',
@@ -56,6 +57,7 @@ engine_libraries = [
   threads,
   fmt,
   dependency('hwloc', include_type: 'system'),
+  dependency('libcrypto', include_type: 'system'),
   dependency('libisal', include_type: 'system'),
 ]
 engine_include = include_directories('include')

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fanwire/cursors.hpp"
+#include "fanwire/digest.hpp"
 #include "fanwire/engine.hpp"
 #include "fanwire/inspect.hpp"
 #include "fanwire/publisher.hpp"
