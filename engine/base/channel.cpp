@@ -112,6 +112,11 @@ Channel::Received Channel::receive(std::span<std::byte> buffer,
 
 void Channel::shut_down() const noexcept { shutdown(socket_.get(), SHUT_RDWR); }
 
+bool Channel::hung_up() const noexcept {
+  pollfd wanted{socket_.get(), POLLRDHUP, 0};
+  return poll(&wanted, 1, 0) > 0;
+}
+
 std::int64_t Channel::peer_pid() const noexcept {
   ucred peer{};
   socklen_t size = sizeof(peer);

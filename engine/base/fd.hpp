@@ -10,6 +10,11 @@
 
 namespace fanwire::base {
 
+/// What a read does about bytes that are not in the page cache.
+enum class Disk : std::uint8_t { wait, avoid };
+/// What Disk::avoid throws instead of waiting.
+struct NotInMemory {};
+
 /// Owns a descriptor.
 class Fd {
  public:
@@ -32,6 +37,14 @@ class Fd {
 
   [[nodiscard]] std::size_t size() const;
   [[nodiscard]] std::string read_all() const;
+  /// False unless all of `into` could be filled.
+  [[nodiscard]] bool read_at(std::size_t offset, std::span<std::byte> into,
+                             Disk disk = Disk::wait) const;
+  /// Takes `flock`, waiting a second at most. False if another has it. `what` names the file.
+  [[nodiscard]] bool lock(std::string_view what) const;
+  /// Whether another open file has that lock.
+  [[nodiscard]] bool locked_by_another() const noexcept;
+  [[nodiscard]] bool deleted() const noexcept;
   /// `what` names the file if it fails.
   void write_at(std::size_t offset, Bytes bytes, std::string_view what) const;
 

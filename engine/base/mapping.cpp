@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <array>
+
 #include "base/error.hpp"
 
 namespace fanwire::base {
@@ -50,6 +53,15 @@ Mapping Mapping::mirrored(const Fd& file, std::size_t size, std::size_t mirror) 
 bool Mapping::advise(int advice, std::size_t offset, std::size_t size) const noexcept {
   const std::size_t slack = offset % page_bytes;
   return madvise(data_ + offset - slack, size + slack, advice) == 0;
+}
+
+bool Mapping::resident(std::size_t offset, std::size_t size) const noexcept {
+  const std::size_t slack = offset % page_bytes;
+  std::array<unsigned char, huge_page_bytes / page_bytes + 1> pages;
+  const auto count = static_cast<std::ptrdiff_t>((size + slack + page_bytes - 1) / page_bytes);
+  return mincore(data_ + offset - slack, size + slack, pages.data()) != 0 ||
+         std::all_of(pages.begin(), pages.begin() + count,
+                     [](unsigned char page) { return (page & 1) != 0; });
 }
 
 bool Mapping::populate(Access access, std::size_t offset, std::size_t size) const noexcept {

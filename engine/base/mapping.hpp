@@ -34,6 +34,8 @@ class Mapping {
 
   /// madvise on the pages that hold the range. False, with `errno`, if it fails.
   bool advise(int advice, std::size_t offset, std::size_t size) const noexcept;
+  /// Whether touching the range, of a huge page at most, would not wait for the disk.
+  [[nodiscard]] bool resident(std::size_t offset, std::size_t size) const noexcept;
   /// Takes the range's page faults now, so that the hot path has none.
   bool populate(Access access, std::size_t offset, std::size_t size) const noexcept;
 

@@ -7,8 +7,24 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "fanwire/cursors.hpp"
 
 namespace fanwire {
+namespace {
+
+void check_name(std::string_view what, std::string_view name) {
+  const auto allowed = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' ||
+           c == '_' || c == '-';
+  };
+  if (name.empty() || name.size() > name_bytes_max || name.front() == '.' ||
+      !std::all_of(name.begin(), name.end(), allowed)) {
+    base::fail("bad {} name {:?}: use 1 to {} of A-Z a-z 0-9 . _ - and no dot first", what,
+               name.substr(0, 2 * name_bytes_max), name_bytes_max);
+  }
+}
+
+}  // namespace
 
 std::string_view describe(Status status) noexcept {
   switch (status) {
@@ -38,6 +54,18 @@ std::string describe(const Gap& gap) {
     return fmt::format("gap: the feed's messages {} to {} are missing ({} in all)", gap.first, last,
                        gap.count);
   }
+  if (gap.cause == Gap::Cause::torn) {
+    return fmt::format(
+        "gap: the journal is torn after sequence {}, and {} or more later messages are cut off; "
+        "the next engine repairs it",
+        gap.first - 1, gap.count);
+  }
+  if (gap.count == 0) {
+    return fmt::format(
+        "gap: the journal is damaged just before sequence {}; no message was there, but a feed's "
+        "gap may have been",
+        gap.first);
+  }
   return fmt::format("gap: sequences {} to {} {} the journal ({} in all)", gap.first, last,
                      gap.cause == Gap::Cause::removed ? "were removed from" : "are damaged in",
                      gap.count);
@@ -54,16 +82,7 @@ std::filesystem::path default_dir() {
   return std::filesystem::path(home != nullptr ? home : ".") / ".local/state/fanwire";
 }
 
-void check_stream_name(std::string_view name) {
-  const auto allowed = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' ||
-           c == '_' || c == '-';
-  };
-  if (name.empty() || name.size() > name_bytes_max || name.front() == '.' ||
-      !std::all_of(name.begin(), name.end(), allowed)) {
-    base::fail("bad stream name {:?}: use 1 to {} of A-Z a-z 0-9 . _ - and no dot first",
-               name.substr(0, 2 * name_bytes_max), name_bytes_max);
-  }
-}
+void check_stream_name(std::string_view name) { check_name("stream", name); }
+void check_cursor_name(std::string_view name) { check_name("cursor", name); }
 
 }  // namespace fanwire

@@ -29,6 +29,8 @@ void Followers::join(Reader& reader, Harvest& harvest) {
   cohort.enter(std::move(segment), journal::offset_of(from.place));
   cohort.next = from.sequence;
   cohort.until = until;
+  cohort.gated = reader.gated ? &reader : nullptr;
+  cohort.careful = reader.gated || view_->state().synced;
   cohort.members.push_back(&reader);
   cohort.tags.push_back(reader.tag);
   merge_cohorts();
@@ -51,7 +53,7 @@ void Followers::merge_cohorts() {
     Cohort& kept = cohorts_[i - 1];
     const Cohort& same = cohorts_[i];
     if (kept.base + kept.offset != same.base + same.offset || kept.until != same.until ||
-        kept.halted || same.halted) {
+        kept.halted || same.halted || kept.gated != nullptr || same.gated != nullptr) {
       continue;
     }
     kept.members.insert(kept.members.end(), same.members.begin(), same.members.end());
@@ -60,7 +62,17 @@ void Followers::merge_cohorts() {
   }
 }
 
+template <bool Careful>
 [[gnu::always_inline]] inline void Followers::gather_cohort(Cohort& cohort, Harvest& harvest) {
+  if (!Careful && cohort.careful) [[unlikely]] {
+    return gather_carefully(cohort, harvest);
+  }
+  std::uint32_t end = cohort.end;
+  if (Careful && view_->state().synced) {
+    const journal::Place tail = view_->progress().tail.load().place;
+    if (cohort.mark().place >= tail) return;
+    if (journal::segment_of(tail) == cohort.segment->number()) end = journal::offset_of(tail);
+  }
   if (cohort.pace.resting()) [[unlikely]] {
     session_.look_again_soon();
     return;
@@ -72,17 +84,18 @@ void Followers::merge_cohorts() {
   // After an empty look, one message goes out at once, without a look at the line after it.
   const auto count_max = static_cast<std::uint32_t>(
       std::min<Sequence>(busy ? Harvest::run_max : 1, cohort.until - cohort.next));
-  const Harvest::Run run =
-      harvest.walk(cohort.base, cohort.offset, cohort.end, count_max, !cohort.at_tail);
+  Harvest::Run run = harvest.walk(cohort.base, cohort.offset, end, count_max, !cohort.at_tail);
   if (run.end >= cohort.end) [[unlikely]] {
     halt(cohort);  // Only damage leads past the room for an end mark. A replay will report it.
     return;
   }
+  if (Careful && cohort.gated != nullptr && run.count != 0 && !pass_gate(cohort, run, harvest))
+    return;
   cohort.offset = run.end;
   cohort.moved = true;
   cohort.at_tail = run.count < Harvest::run_max;
   if (run.count == 0) [[unlikely]] {
-    pass_event(cohort, harvest);
+    if (!Careful || run.end < end) pass_event(cohort, harvest);
     return;
   }
   harvest.add({cohort.base, run.offsets, cohort.tags.data(), cohort.first_sequence, view_->names(),
@@ -93,16 +106,38 @@ void Followers::merge_cohorts() {
   }
 }
 
+void Followers::gather_carefully(Cohort& cohort, Harvest& harvest) {
+  if (cohort.gated == nullptr || !cohort.gated->gate->shut(base::SteadyClock::now())) {
+    gather_cohort<true>(cohort, harvest);
+  }
+}
+
+bool Followers::pass_gate(Cohort& cohort, Harvest::Run& run, Harvest& harvest) {
+  Reader& reader = *cohort.gated;
+  const bool behind = run.count == Harvest::run_max && reader.gate->minds_lag_at(cohort.next) &&
+                      session_.is_far_behind(cohort.next);
+  const std::uint32_t admitted =
+      behind ? 0 : reader.gate->admit(cohort.base, run.offsets, run.count);
+  harvest.unwalk(run.count - admitted);
+  if (admitted != run.count) run = {run.offsets, admitted, run.offsets[admitted]};
+  if (behind) {
+    cohort.halted = true;
+    reader.bounds.from = cohort.mark();
+    session_.fall_behind(reader, harvest);
+  }
+  return admitted != 0;
+}
+
 void Followers::gather_cohorts(Harvest& harvest) {
   if (cohorts_.size() == 1) [[likely]] {
-    if (harvest.has_room()) gather_cohort(cohorts_.front(), harvest);
+    if (harvest.has_room()) gather_cohort<false>(cohorts_.front(), harvest);
     return;
   }
   merge_cohorts();
   // Half the harvest at most, and in turns, so that neither rings nor later cohorts starve.
   for (std::size_t left = cohorts_.size(); left != 0 && !harvest.half_full(); --left) {
     first_ %= cohorts_.size();
-    gather_cohort(cohorts_[first_++], harvest);
+    gather_cohort<false>(cohorts_[first_++], harvest);
   }
 }
 
@@ -111,6 +146,11 @@ void Followers::pass_event(Cohort& cohort, Harvest& harvest) {
   const std::uint32_t head = record.load_head();
   if ((head & Record::committed) == 0) return;
   if (record.kind() == detail::RecordKind::gap) {
+    if (cohort.gated != nullptr &&
+        !cohort.gated->gate->vouches_for(cohort.mark().place + record.stride())) {
+      cohort.gated->gate->ask_for_review();
+      return;
+    }
     const Gap gap = journal::gap_of(record);
     cohort.offset += record.stride();
     for (Reader* member : cohort.members) {
@@ -142,7 +182,11 @@ void Followers::halt(Cohort& cohort) {
 void Followers::release() noexcept {
   for (Cohort& cohort : cohorts_) {
     if (!std::exchange(cohort.moved, false)) continue;
-    for (const Reader* member : cohort.members) member->ring.publish_position(cohort.next);
+    const journal::Mark mark = cohort.mark();
+    for (Reader* member : cohort.members) {
+      member->passed = mark;
+      member->ring.publish_position(mark.sequence);
+    }
     cohort.pace.note(cohort.next, cohort.at_tail);
   }
 }

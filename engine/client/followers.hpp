@@ -35,6 +35,8 @@ class Followers {
     bool moved = false;
     bool at_tail = false;
     bool halted = false;
+    bool careful = false;     // It has a gate, or must stop at the tail.
+    Reader* gated = nullptr;  // Its only member, if that has a gate.
     Pace pace;
     std::vector<std::uint64_t> tags;
     std::vector<Reader*> members;
@@ -47,7 +49,11 @@ class Followers {
   };
 
   void gather_cohorts(Harvest& harvest);
+  template <bool Careful>
   void gather_cohort(Cohort& cohort, Harvest& harvest);
+  void gather_carefully(Cohort& cohort, Harvest& harvest);
+  /// Leaves in `run` what the gate admits, and says whether anything is to be done with it.
+  bool pass_gate(Cohort& cohort, Harvest::Run& run, Harvest& harvest);
   void pass_event(Cohort& cohort, Harvest& harvest);
   void halt(Cohort& cohort);
   void merge_cohorts();

@@ -9,6 +9,8 @@ using Mode = Reader::Mode;
 
 /// No entry has this head.
 constexpr std::uint32_t look_again = ~0U;
+/// A producer refills a ring once a quarter is free, so one that overflows never has fewer.
+constexpr std::uint32_t lagging_entries = ring::capacity - ring::notify_every - 8;
 
 void Gatherer::reset(std::shared_ptr<View> view, const ring::PollerPage* page) {
   segments_ = {};
@@ -31,6 +33,9 @@ void Gatherer::start(Reader& reader) {
     queue_.reserve(by_index_.size());
     drained_.reserve(by_index_.size());
   }
+  reader.ignores_ring = reader.seeking();
+  reader.gated = reader.gate && reader.gate->needed();
+  if (reader.gated) return gated_.push_back(&reader);
   by_index_[reader.index] = &reader;
   reader.rank = static_cast<std::uint32_t>(rings_.size());
   rings_.push_back({&reader.ring.entry(), 0, &reader});
@@ -39,11 +44,12 @@ void Gatherer::start(Reader& reader) {
 void Gatherer::stop(Reader& reader) {
   const Mode mode = std::exchange(reader.mode, Mode::stopped);
   if (mode == Mode::stopped) return;
+  if (reader.gated) std::erase(gated_, &reader);
   if (mode == Mode::following) {
     followers_.leave(reader);
     return;
   }
-  if (page_ != nullptr && !reader.ended) pass_unwanted(reader);
+  if (page_ != nullptr && !reader.ended && !reader.ignores_ring) pass_unwanted(reader);
   forget_ring(reader);
 }
 
@@ -73,7 +79,19 @@ void Gatherer::pass_unwanted(Reader& reader) {
   }
 }
 
+void Gatherer::pass_quiet(Reader& reader) const noexcept {
+  if (page_ == nullptr || reader.mode != Mode::ring || reader.drained || reader.ignores_ring)
+    return;
+  // In this order, as above.
+  const journal::Mark fanned_out = view_->fanned_out();
+  if (!reader.ring.live() || reader.ring.has_news()) return;
+  // The end at a time is known only to the gate.
+  if (reader.gated && !reader.gate->vouches_for(fanned_out.place)) return;
+  reader.passed = journal::later_of(reader.passed, fanned_out);
+}
+
 void Gatherer::forget_ring(Reader& reader) {
+  if (reader.gated) return;
   rings_[reader.rank] = rings_.back();
   rings_.back().reader->rank = reader.rank;
   rings_.pop_back();
@@ -125,59 +143,79 @@ inline const journal::Segment* Gatherer::find_segment(journal::SegmentNumber num
   return cached.get();
 }
 
+template <bool Gated>
 [[gnu::always_inline]] inline bool Gatherer::take_entry(Reader& reader, Harvest& harvest) {
   static constexpr std::uint32_t at_start = 0;
   const ring::Entry& entry = reader.ring.entry();
   const ring::Entry::Head head = entry.load_head();
   if (!reader.ring.is_news(head)) return false;
+  if (Gated && !may_take(reader, head, harvest)) return false;
   if (head.kind() == ring::Kind::message) {
-    harvest.add({reinterpret_cast<const std::byte*>(&entry), &at_start, &reader.tag,
-                 entry.sequence >> 32 << 32, names_, nullptr, 1, 1});
+    const auto* const base = reinterpret_cast<const std::byte*>(&entry);
+    if (Gated && reader.gate->admit(base, &at_start, 1) == 0) return false;
+    harvest.add({base, &at_start, &reader.tag, entry.sequence >> 32 << 32, names_, nullptr, 1, 1});
     reader.bounds.from.sequence = entry.sequence + 1;
   } else if (head.kind() != ring::Kind::pointers && head.kind() != ring::Kind::span) {
     consume(reader, head);
     return take_event(reader, head.kind(), entry, harvest);
   } else if (head.count() == reader.ring.taken()) [[unlikely]] {
     session_.look_again_soon();  // Closed with nothing new, which must not count as an empty poll.
-  } else if (!take_records(reader, head, entry, harvest)) [[unlikely]] {
-    session_.miss_segment(reader, entry.key_or_segment, harvest);
+  } else if (!take_records<Gated>(reader, head, entry, harvest)) [[unlikely]] {
     return false;
   }
   consume(reader, head);
   return !head.is_open();
 }
 
+template <bool Gated>
 [[gnu::always_inline]] inline bool Gatherer::take_records(Reader& reader, ring::Entry::Head head,
                                                           const ring::Entry& entry,
                                                           Harvest& harvest) {
   // Relaxed: the head's acquire covers it.
   const journal::SegmentNumber number = __atomic_load_n(&entry.key_or_segment, __ATOMIC_RELAXED);
   const journal::Segment* const segment = find_segment(number, harvest);
-  if (segment == nullptr) return false;
+  if (segment == nullptr) [[unlikely]] {
+    session_.miss_segment(reader, number, harvest);
+    return false;
+  }
   const std::byte* const base = segment->data();
   const std::uint32_t* offsets = entry.offsets.data() + reader.ring.taken();
   std::uint32_t count = head.count() - reader.ring.taken();
   if (head.kind() == ring::Kind::span) {
-    const Harvest::Run run = harvest.walk(base, entry.span.begin, entry.span.end, count, true);
-    offsets = run.offsets;
-    count = run.count;
+    const Harvest::Run run =
+        harvest.walk(base, entry.span.begin, entry.span.end, head.count(), true);
+    offsets = run.offsets + reader.ring.taken();
+    count = run.count - reader.ring.taken();
   } else {
     // The first and the last need no loop to mispredict, and most entries hold one or two.
     __builtin_prefetch(base + offsets[0]);
     __builtin_prefetch(base + offsets[count - 1]);
     for (std::uint32_t i = 2; i < count; ++i) __builtin_prefetch(base + offsets[i - 1]);
   }
+  const std::uint32_t offered = count;
+  if constexpr (Gated) count = reader.gate->admit(base, offsets, count);
+  if (Gated && count == 0) {
+    if (head.kind() == ring::Kind::span) harvest.unwalk(reader.ring.taken() + offered);
+    return false;
+  }
   harvest.add({base, offsets, &reader.tag, segment->first_sequence(), names_, nullptr, count, 1});
   // An open entry's own sequence may already be that of a later pointer.
   const std::uint32_t last = offsets[count - 1];
-  const Sequence sequence = head.is_open() ? segment->sequence_at(last) : entry.sequence;
+  const Sequence sequence = head.is_open() || Gated ? segment->sequence_at(last) : entry.sequence;
   reader.bounds.from = {place_at(number, last), sequence + 1};
-  return true;
+  if (count == offered) return true;
+  reader.ring.take_part(count);
+  note_drained(reader);
+  return false;
+}
+
+inline void Gatherer::note_drained(Reader& reader) noexcept {
+  if (!std::exchange(reader.drained, true)) drained_.push_back(&reader);
 }
 
 inline void Gatherer::consume(Reader& reader, ring::Entry::Head head) noexcept {
   reader.ring.advance(head);
-  if (!std::exchange(reader.drained, true)) drained_.push_back(&reader);
+  note_drained(reader);
 }
 
 bool Gatherer::take_event(Reader& reader, ring::Kind kind, const ring::Entry& entry,
@@ -197,6 +235,7 @@ bool Gatherer::take_event(Reader& reader, ring::Kind kind, const ring::Entry& en
       session_.reached_tail(reader, harvest);
       return true;
     case ring::Kind::end:
+      if (reader.bounds.until.place != 0) session_.tell_of_tear(reader, harvest);
       reader.tell(harvest, Event::Kind::end);
       session_.end(reader);
       return false;
@@ -263,8 +302,54 @@ void Gatherer::watch_rings(Harvest& harvest) {
   }
 }
 
+bool Gatherer::may_take(Reader& reader, ring::Entry::Head head, Harvest& harvest) {
+  const ring::Entry& entry = reader.ring.entry();
+  const ring::Kind kind = head.kind();
+  if (kind == ring::Kind::gap && !reader.gate->vouches_for(entry.event.place)) {
+    reader.gate->ask_for_review();
+    return false;
+  }
+  const Sequence next = reader.bounds.from.sequence;
+  if (kind > ring::Kind::span || !reader.gate->minds_lag_at(next)) return true;
+  const bool behind = kind == ring::Kind::span ? session_.is_far_behind(next)
+                                               : reader.ring.has_waiting(lagging_entries);
+  if (behind) session_.fall_behind(reader, harvest);
+  return !behind;
+}
+
+void Gatherer::await_start(Reader& reader) {
+  while (reader.ring.has_news()) reader.ring.advance(reader.ring.entry().load_head());
+  reader.ring.publish_position(reader.bounds.from.sequence);
+  reader.ring.release(session_.idle_event());
+  if (view_->progress().tail.load().place != reader.gate->reviewed_until())
+    reader.gate->ask_for_review();
+}
+
+// A few entries each, so that a slow handler comes back soon to the test of its lag.
+void Gatherer::gather_gated(Harvest& harvest) {
+  constexpr int entries_max = 4;
+  const Gate::Moment now = base::SteadyClock::now();
+  for (Reader* reader : gated_) {
+    const Gate& gate = *reader->gate;
+    if (reader->ignores_ring) {
+      await_start(*reader);
+    } else if (reader->mode == Mode::ring && !gate.shut(now)) {
+      for (int i = 0;
+           i < entries_max && !harvest.half_full() && take_entry<true>(*reader, harvest);)
+        ++i;
+      if (reader->drained) session_.refill(*reader);
+    }
+    if (gate.wants_review(now)) session_.touch(*reader);
+    session_.look_again_by(gate.due(now));
+  }
+  if (harvest.half_full()) std::rotate(gated_.begin(), gated_.begin() + 1, gated_.end());
+}
+
 void Gatherer::gather(Harvest& harvest) {
   followers_.gather(harvest);
+  if (!gated_.empty()) [[unlikely]] {
+    gather_gated(harvest);
+  }
   if (page_ != nullptr && rings_.size() > watched_max) {
     if (!std::exchange(was_listening_, true)) enqueue_all();
     listen(from_sequencer_);
@@ -278,6 +363,7 @@ void Gatherer::gather(Harvest& harvest) {
 void Gatherer::release(const base::Fd& idle) noexcept {
   for (Reader* reader : drained_) {
     reader->drained = false;
+    reader->passed = reader->bounds.from;
     reader->ring.publish_position(reader->bounds.from.sequence);
     reader->ring.release(idle);
   }

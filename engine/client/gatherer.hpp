@@ -23,6 +23,9 @@ class Gatherer {
   void enqueue(Reader& reader, std::uint32_t written) noexcept;
   [[nodiscard]] bool has_queued() const noexcept { return !queue_.empty(); }
 
+  /// For a cursor: counts as passed what a live ring with nothing in it did not want.
+  void pass_quiet(Reader& reader) const noexcept;
+
   void gather(Harvest& harvest);
   /// After the handlers.
   void release(const base::Fd& idle) noexcept;
@@ -44,14 +47,21 @@ class Gatherer {
   void enqueue_all() noexcept;
   void pass_unwanted(Reader& reader);
   void forget_ring(Reader& reader);
+  void note_drained(Reader& reader) noexcept;
   void consume(Reader& reader, ring::Entry::Head head) noexcept;
   void listen(ring::DoorbellListener& bell) noexcept;
   void gather_queued(Harvest& harvest);
   /// False once the ring has nothing more for now.
+  template <bool Gated = false>
   bool take_entry(Reader& reader, Harvest& harvest);
-  /// False if their segment is gone.
+  /// False if it has not taken them all.
+  template <bool Gated>
   bool take_records(Reader& reader, ring::Entry::Head head, const ring::Entry& entry,
                     Harvest& harvest);
+  void gather_gated(Harvest& harvest);
+  /// Whether the reader's gate lets it look at the entry.
+  bool may_take(Reader& reader, ring::Entry::Head head, Harvest& harvest);
+  void await_start(Reader& reader);
   bool take_event(Reader& reader, ring::Kind kind, const ring::Entry& entry, Harvest& harvest);
   [[nodiscard]] const journal::Segment* find_segment(journal::SegmentNumber number,
                                                      Harvest& harvest);
@@ -61,6 +71,7 @@ class Gatherer {
   detail::KeyNames names_;
   Followers followers_;
   std::vector<Watch> rings_;
+  std::vector<Reader*> gated_;  // Looked at in each poll, whether they have a ring or follow.
   std::vector<Reader*> by_index_;
   bool was_listening_ = false;
   bool rings_busy_ = false;

@@ -71,6 +71,9 @@ class Harvest {
     return {offsets, count, static_cast<std::uint32_t>(at)};
   }
 
+  /// Gives back the room of the last walk's last `count` offsets.
+  void unwalk(std::uint32_t count) noexcept { offsets_used_ -= count; }
+
   /// Keeps a mapping until the handlers are done with it.
   void hold(std::shared_ptr<journal::Segment> segment);
 

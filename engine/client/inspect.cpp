@@ -1,8 +1,11 @@
 #include "fanwire/inspect.hpp"
 
+#include <sys/stat.h>
+
 #include "base/error.hpp"
 #include "client/connection.hpp"
 #include "journal/contents.hpp"
+#include "journal/index_builder.hpp"
 
 namespace fanwire {
 namespace {
@@ -24,6 +27,35 @@ std::map<std::string, std::string, std::less<>> read_notes(std::string_view stre
                                                            const std::filesystem::path& dir) {
   return read_contents(
       stream, dir, [](const journal::Contents& found) { return found.summary.recovered().notes; });
+}
+
+IndexCheck check_indexes(std::string_view stream, const std::filesystem::path& dir) {
+  using journal::IndexBuilder;
+  const auto directory = journal::Directory::open(dir, stream);
+  journal::SegmentCache segments(directory);
+  const journal::Contents contents(segments);
+  const journal::Place tail = contents.summary.mark.place;
+  // The last segment is finished only after a clean stop.
+  const journal::SegmentNumber end = journal::segment_of(tail) + (contents.summary.run ? 0 : 1);
+  // Another user's files, such as root's, might be closed to the stream's own readers.
+  struct stat status {};
+  const bool ours = fstat(directory.fd().get(), &status) == 0 && status.st_uid == geteuid();
+
+  IndexCheck check;
+  IndexBuilder builder(directory);
+  for (const journal::SegmentNumber number : directory.segments()) {
+    if (number >= end) break;
+    if (!IndexBuilder::needs_repair(segments, number, tail, IndexBuilder::Check::whole)) {
+      ++check.sound;
+      continue;
+    }
+    try {
+      ++(ours && builder.rebuild(segments, number, tail) ? check.rebuilt : check.left);
+    } catch (const base::SystemError&) {
+      ++check.left;
+    }
+  }
+  return check;
 }
 
 StreamStat read_stat(std::string_view stream, const std::filesystem::path& dir) {

@@ -133,6 +133,7 @@ void Monitor::follow_engine() {
   if (view && std::exchange(followed_engine_, view->engine_id()) != view->engine_id()) {
     mapped_ahead_.clear();
     followed_ = view;
+    stall_.reset();
     notices_ = Connection::open(directory_);
     if (notices_ && notices_->call({stream::Request::Kind::watch_segments})) {
       notices_->shared_memory.clear();
@@ -149,10 +150,21 @@ void Monitor::follow_engine() {
     }
   }
   if (notices_) {
+    pass_on_stall();
     map_ahead();
   } else {
     mapped_ahead_.clear();
     followed_.reset();
+  }
+}
+
+void Monitor::pass_on_stall() {
+  const Status stall = followed_->progress().stall();
+  if (std::exchange(stall_, stall) == stall) return;
+  const std::scoped_lock lock(mutex_);
+  for (auto& [token, watched] : watched_) {
+    watched.news->look_again = true;
+    watched.news->attention.raise();
   }
 }
 

@@ -25,7 +25,8 @@ class Monitor {
   /// The view of the files, up to date.
   [[nodiscard]] std::shared_ptr<View> view_of_files();
 
-  /// Sets `engine_lost` when the socket closes.
+  /// Sets `engine_lost` when the socket closes, and `look_again` when the journal stalls or
+  /// resumes.
   void watch_connection(News& news, const Connection& connection);
   /// Sets `look_again` whenever an engine may have come.
   void await_engine(News& news);
@@ -46,6 +47,7 @@ class Monitor {
   /// Returns how long the thread may sleep, in milliseconds, or -1 for ever.
   int prompt_waiting(bool all);
   void follow_engine();
+  void pass_on_stall();
   void map_ahead();
 
   journal::Directory directory_;
@@ -66,6 +68,7 @@ class Monitor {
   std::optional<Connection> notices_;
   std::shared_ptr<View> followed_;
   std::uint64_t followed_engine_ = 0;
+  std::optional<Status> stall_;
   std::map<journal::SegmentNumber, std::shared_ptr<journal::Segment>> mapped_ahead_;
   std::thread thread_;
 };

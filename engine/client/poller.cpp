@@ -1,4 +1,5 @@
 #include <poll.h>
+#include <sys/timerfd.h>
 
 #include "base/error.hpp"
 #include "client/session.hpp"
@@ -48,12 +49,14 @@ class PollerCore {
   void park(base::ParkWord::How how);
   void unpark() noexcept;
   void arm_descriptor();
+  void set_timer();
   void sleep(base::Deadline deadline);
 
   Harvest harvest_;
   PollerContext context_;
   std::vector<std::unique_ptr<Session>> sessions_;
   std::vector<base::ParkWord*> parked_;
+  base::Fd timer_;  // Behind the descriptor, once a gate has needed one.
   std::atomic<bool> stopped_{false};
 };
 
@@ -104,6 +107,7 @@ void PollerCore::park(base::ParkWord::How how) {
   }
   for (base::ParkWord* word : parked_) word->park(how);
   base::full_fence();
+  context_.due = Gate::Moment::max();
   look();
 }
 
@@ -120,7 +124,18 @@ void PollerCore::arm_descriptor() {
     unpark();
   } else if (parked_.empty() || context_.attention.raised()) {
     base::signal_eventfd(context_.attention.event());  // There is more to do: come straight back.
+  } else if (timer_ || context_.due != Gate::Moment::max()) {
+    set_timer();
   }
+}
+
+void PollerCore::set_timer() {
+  if (!timer_) {
+    timer_ = base::Fd::or_throw(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "a timer");
+    context_.epoll->add(timer_, base::Epoll::signals);
+  }
+  const itimerspec once{{}, base::to_timespec(context_.due.time_since_epoch())};
+  timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &once, nullptr);
 }
 
 void PollerCore::sleep(base::Deadline deadline) {
@@ -136,6 +151,7 @@ void PollerCore::sleep(base::Deadline deadline) {
   park(base::ParkWord::on_futex);
   // The look may have attended to something, and then it has unparked.
   if (harvest_.empty() && !parked_.empty() && !context_.attention.raised() && !stopped_) {
+    if (context_.due < deadline.value_or(Gate::Moment::max())) deadline = context_.due;
     base::ParkWord::sleep(parked_, deadline);
   }
   unpark();
@@ -191,6 +207,11 @@ void Subscription::add_key(std::string_view key) { reader_->change_key(key, true
 void Subscription::remove_key(std::string_view key) { reader_->change_key(key, false); }
 void Subscription::add_prefix(std::string_view prefix) { reader_->change_prefix(prefix, true); }
 void Subscription::remove_prefix(std::string_view prefix) { reader_->change_prefix(prefix, false); }
+void Subscription::commit() {
+  if (!reader_->ended) reader_->session->pass_quiet(*reader_);
+  reader_->commit(reader_->passed);
+}
+void Subscription::commit(Sequence last) { reader_->commit({0, last + 1}); }
 void Subscription::close() { reader_->close(); }
 bool Subscription::ended() const noexcept { return reader_->ended; }
 

@@ -41,10 +41,22 @@ void Reader::change(std::set<std::string, std::less<>>& names, std::string_view 
 
 void Reader::close() {
   if (!ended) session->end(*this);
+  cursor.reset();
+}
+
+void Reader::commit(journal::Mark mark) {
+  if (!cursor) base::fail("the subscription has no cursor, or is closed");
+  if (seeking() || mark.sequence == awaited) return;
+  const bool in_snapshot = bounds.thinning == replay::Bounds::Thinning::snapshot &&
+                           mark.sequence < bounds.latest.sequence;
+  cursor->store(epoch, mark, in_snapshot ? bounds.latest : journal::Mark{0, 0});
 }
 
 std::string Reader::encoded_filter() const {
   std::string encoded;
+  // Wanting everything is how one that awaits its start is woken for each burst.
+  if (seeking()) fanout::Filter::encode_prefix(encoded, {});
+  if (seeking()) return encoded;
   for (const std::string& key : keys_) fanout::Filter::encode_key(encoded, key);
   for (const std::string& prefix : prefixes_) fanout::Filter::encode_prefix(encoded, prefix);
   return encoded;

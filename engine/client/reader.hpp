@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "client/cursor.hpp"
+#include "client/gate.hpp"
 #include "client/harvest.hpp"
 #include "fanwire/subscriber.hpp"
 #include "replay/publisher.hpp"
@@ -22,21 +24,31 @@ class Reader {
   void change_prefix(std::string_view prefix, bool wanted);
   void close();
   [[nodiscard]] std::string encoded_filter() const;
+  [[nodiscard]] bool seeking() const noexcept { return gate && gate->seeking(); }
+  /// False while its start is still to come.
+  [[nodiscard]] bool has_begun() const noexcept {
+    return !seeking() && bounds.from.sequence != awaited;
+  }
+  /// Moves its cursor there, once it has begun. Throws Error.
+  void commit(journal::Mark mark);
 
   void tell(Harvest& harvest, Event::Kind kind, Gap gap = {}, std::string reason = {}) const {
     harvest.add_event({kind, bounds.from.sequence, gap, std::move(reason), tag});
   }
   void tell_subscribed(Harvest& harvest) {
-    if (!std::exchange(told_subscribed, true)) tell(harvest, Event::Kind::subscribed);
+    if (std::exchange(told_subscribed, true)) return;
+    const Sequence first = std::max(bounds.from.sequence, bounds.latest.sequence);
+    harvest.add_event({.kind = Event::Kind::subscribed, .sequence = first, .tag = tag});
   }
 
   // What each message touches.
   ring::Consumer ring;
   std::uint64_t tag;
-  replay::Bounds bounds;
+  journal::Mark passed;         ///< `bounds.from`, as of the last poll that finished.
   std::uint32_t announced = 0;  ///< Unread entries that the doorbell has told of.
   bool queued = false;
   bool drained = false;  ///< It has entries to release after this poll.
+  replay::Bounds bounds;
 
   enum class Mode : std::uint8_t { stopped, ring, joining, following };
   Mode mode = Mode::stopped;
@@ -48,11 +60,20 @@ class Reader {
   bool told_caught_up = false;
   bool told_lost = false;
   bool had_engine = false;
+  bool gated = false;         ///< Since its last start, the gatherer has it go through `gate`.
+  bool ignores_ring = false;  ///< That start was only to be woken, while it seeks.
+  bool told_torn = false;
+  Status told_stall = Status::ok;
   std::uint16_t index = 0;
   std::uint32_t rank = 0;      ///< Its place in the gatherer's list of rings.
   Session* session = nullptr;  ///< Not to be used once the reader has ended.
   std::string name;
   base::Mapping memory;
+  std::unique_ptr<Gate> gate;
+  std::unique_ptr<Cursor> cursor;
+  std::uint64_t epoch = 0;     ///< The one that its marks are of.
+  Sequence awaited = 0;        ///< A first sequence that was in the future.
+  std::optional<Gap> missing;  ///< At its start, and not yet told.
 
   /// With no engine, the subscriber runs its own replay publisher.
   struct OwnReplay {
@@ -62,6 +83,7 @@ class Reader {
     ring::Producer ring;
     replay::Publisher publisher;
     bool running = false;
+    bool ring_full = false;
   };
   std::unique_ptr<OwnReplay> own_replay;
 

@@ -1,6 +1,7 @@
 #include "client/session.hpp"
 
 #include "base/error.hpp"
+#include "client/start.hpp"
 
 namespace fanwire::client {
 
@@ -98,14 +99,15 @@ std::shared_ptr<Reader> Session::subscribe(const SubscribeOptions& options) {
   }
   reader->index = free_indexes_.back();
   reader->session = this;
-  if (link_) {
-    reader->bounds = gatherer_.view()->resolve(options);
-    start(*reader);
+  if (!options.cursor.empty()) {
+    reader->cursor = std::make_unique<Cursor>(monitor_->directory(), options.cursor);
   }
-  if (reader->mode == Mode::stopped) {
-    reader->bounds = current_view()->resolve(options);
-    reader->restart = true;
-  }
+  if (link_ && link_->connection.channel().hung_up()) news_.engine_lost = true;
+  // Without an engine, it starts with the session's next view.
+  const bool linked = link_ && !news_.engine_lost;
+  place_reader(*reader, options, linked ? *gatherer_.view() : *current_view());
+  if (linked) start(*reader);
+  reader->restart = reader->mode == Mode::stopped;
   free_indexes_.pop_back();
   readers_[reader->index] = reader;
   ++poller_.open_subscriptions;
@@ -114,12 +116,18 @@ std::shared_ptr<Reader> Session::subscribe(const SubscribeOptions& options) {
 }
 
 void Session::start(Reader& reader) {
+  View& view = *gatherer_.view();
   const std::string filter = reader.encoded_filter();
+  replay::Bounds bounds{view.progress().tail.load()};
+  if (!reader.seeking()) {
+    bounds = reader.bounds;
+    bounds.from.place = journal::approach(view.segments(), view.progress(), bounds.from);
+  }
   if (!link_) {
     reader.memory = base::Mapping::anonymous(ring::memory_bytes);
-    reader.own_replay =
-        std::make_unique<Reader::OwnReplay>(ring::Ring(reader.memory, reader.index),
-                                            gatherer_.view()->journal(), filter, reader.bounds);
+    if (reader.seeking()) return gatherer_.start(reader);
+    reader.own_replay = std::make_unique<Reader::OwnReplay>(ring::Ring(reader.memory, reader.index),
+                                                            view.journal(), filter, bounds);
     gatherer_.start(reader);
     run_own_replay(reader);
     return;
@@ -128,9 +136,8 @@ void Session::start(Reader& reader) {
   const base::Fd keys = base::share_bytes("fanwire-filter", as_bytes(filter));
   reader.memory = base::Mapping(memory, ring::memory_bytes, base::Access::write);
   reader.memory.populate(base::Access::write, 0, ring::memory_bytes);
-  const Request request{
-      Request::Kind::subscribe,     0, reader.index, reader.bounds.from, reader.bounds.until,
-      std::string_view(reader.name)};
+  const Request request{Request::Kind::subscribe, 0, reader.index, bounds,
+                        std::string_view(reader.name)};
   if (!ask(request, {&memory, &keys})) return;
   gatherer_.start(reader);
   reader.had_engine = true;
@@ -177,7 +184,12 @@ void Session::find_engine(Harvest& harvest) {
     disconnect();
   }
   if (!news_.look_again.exchange(false) && !lost) return;
-  if (link_) return;
+  if (link_) {
+    for (const auto& reader : readers_) {
+      if (reader && !reader->ended && reader->told_subscribed) tell_of_stall(*reader, harvest);
+    }
+    return;
+  }
   if (monitor_->directory().deleted()) {
     base::fail("the stream '{}' was deleted", monitor_->directory().stream());
   }
@@ -205,15 +217,92 @@ void Session::act_on(Reader& reader, Harvest& harvest) {
     remove(reader);
     return;
   }
-  const bool restarting = std::exchange(reader.restart, false);
   reader.tell_subscribed(harvest);
+  bool restarting = std::exchange(reader.restart, false);
   if (restarting) stop(reader);
+  check_reader(reader, *gatherer_.view());
+  restarting = review(reader) || restarting;
+  if (reader.missing) reader.tell(harvest, Event::Kind::gap, *std::exchange(reader.missing, {}));
   if (std::exchange(reader.changed, false)) reader.tell(harvest, Event::Kind::changed);
   if (restarting) {
     start(reader);
   } else if (reader.mode == Mode::joining) {
     gatherer_.follow(reader, harvest);
   }
+  if (link_) tell_of_stall(reader, harvest);
+  if (!link_ && reader.seeking()) reached_tail(reader, harvest);
+}
+
+bool Session::review(Reader& reader) {
+  if (!reader.gate || !reader.gate->needed()) return false;
+  Gate& gate = *reader.gate;
+  View& view = *gatherer_.view();
+  replay::Bounds& bounds = reader.bounds;
+  const bool was_seeking = gate.seeking();
+  // Before the review, so that what is conflated is known not to pass an end at a time.
+  const journal::Mark tail = view.progress().tail.load();
+  const bool moved = gate.review(view, bounds);
+  if (std::exchange(gate.must_conflate, false)) {
+    bounds.latest = tail;
+    bounds.thinning = replay::Bounds::Thinning::conflate;
+    gate.lag_counts_from = tail.sequence;
+  }
+  if (!moved) return false;
+  stop(reader);
+  if (was_seeking) {
+    reader.missing = gate.take_missing();
+    reader.passed = bounds.from;
+    if (reader.cursor && !reader.missing) reader.commit(reader.passed);
+  }
+  return true;
+}
+
+void Session::tell_of_stall(Reader& reader, Harvest& harvest) {
+  const journal::Progress& progress = gatherer_.view()->progress();
+  const Status stall = progress.stall();
+  if (std::exchange(reader.told_stall, stall) == stall) return;
+  const bool stalled = stall != Status::ok;
+  harvest.add_event({stalled ? Event::Kind::stalled : Event::Kind::resumed,
+                     progress.tail.load().sequence,
+                     {},
+                     std::string(stalled ? describe(stall) : ""),
+                     reader.tag});
+}
+
+void Session::tell_of_tear(Reader& reader, Harvest& harvest) {
+  View& view = *gatherer_.view();
+  if (link_ || reader.told_torn ||
+      reader.bounds.from.sequence < view.progress().tail.load().sequence)
+    return;
+  const auto tear = view.tear();
+  reader.told_torn = tear.has_value();
+  if (tear) reader.tell(harvest, Event::Kind::gap, *tear);
+}
+
+bool Session::is_far_behind(Sequence next) const noexcept {
+  return gatherer_.view()->progress().tail.load().sequence >
+         next + Sequence{ring::capacity} * ring::Entry::pointers_max;
+}
+
+void Session::fall_behind(Reader& reader, Harvest& harvest) {
+  if (reader.gate->on_lag() == OnLag::conflate) {
+    reader.gate->must_conflate = true;
+    return restart(reader);
+  }
+  const Sequence last = gatherer_.view()->progress().tail.load().sequence - 1;
+  fail(reader,
+       fmt::format("the subscription fell behind and is disconnected, as it asked: sequences {} to "
+                   "{} were not delivered",
+                   reader.bounds.from.sequence, last),
+       harvest);
+}
+
+void Session::refill(Reader& reader) {
+  Reader::OwnReplay* const own = reader.own_replay.get();
+  if (own == nullptr || !own->ring_full || !own->ring.has_room(ring::notify_every)) return;
+  own->ring_full = false;
+  run_own_replay(reader);
+  look_again_soon();
 }
 
 void Session::stop(Reader& reader) {
@@ -241,24 +330,30 @@ void Session::step_own_replay() {
   Reader::OwnReplay& own = *reader.own_replay;
   const journal::Mark tail = gatherer_.view()->progress().tail.load();
   replay::KeySet::Turn keys = own.publisher.begin_turn(key_set_);
-  const Outcome outcome = own.publisher.step(keys, tail);
-  if (outcome == Outcome::cold) own.publisher.cold_pages().read_in();
+  const Outcome outcome = own.publisher.step(keys, tail, base::Disk::wait);
   if (outcome == Outcome::at_tail) {
     own.ring.commit_event(ring::Kind::caught_up, tail.place, tail.sequence);
     own.publisher.rest();
     own.running = false;
+  } else if (outcome == Outcome::ring_full && reader.gated) {
+    own.ring_full = true;  // A pace may keep it so for hours.
+    own.running = false;
   } else if (outcome != Outcome::finished) {
     replaying_.push_back(&reader);
   }
-  gatherer_.enqueue(reader, own.ring.written());
+  if (!reader.gated) gatherer_.enqueue(reader, own.ring.written());
 }
 
 void Session::reached_tail(Reader& reader, Harvest& harvest) {
   look_again_soon();  // With nothing to tell, the poll must still not count as an empty one.
   if (link_) {
+    if (reader.gate)
+      reader.gate->lag_counts_from =
+          std::min(reader.gate->lag_counts_from, reader.bounds.from.sequence);
     if (!std::exchange(reader.told_caught_up, true)) reader.tell(harvest, Event::Kind::caught_up);
     return;
   }
+  tell_of_tear(reader, harvest);
   if (!std::exchange(reader.told_lost, true)) reader.tell(harvest, Event::Kind::engine_lost);
   if (!std::exchange(awaiting_engine_, true)) monitor_->await_engine(news_);
 }

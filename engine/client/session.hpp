@@ -13,6 +13,8 @@ struct PollerContext {
   Attention attention;
   std::optional<base::Epoll> epoll;  ///< For Wait::descriptor.
   std::size_t open_subscriptions = 0;
+  /// When a gate needs a look even if nothing comes. Each look lowers it.
+  Gate::Moment due = Gate::Moment::max();
 };
 
 /// One poller's subscriptions to one stream. It keeps them going across engines: on a connection
@@ -33,6 +35,11 @@ class Session {
   void gather(Harvest& harvest) { gatherer_.gather(harvest); }
   void release() noexcept { gatherer_.release(idle_event_); }
 
+  void pass_quiet(Reader& reader) const noexcept { gatherer_.pass_quiet(reader); }
+  /// For one that wants everything: whether more waits from there than a ring of pointers holds.
+  [[nodiscard]] bool is_far_behind(Sequence next) const noexcept;
+  [[nodiscard]] const base::Fd& idle_event() const noexcept { return idle_event_; }
+
   /// Null without an engine.
   [[nodiscard]] base::ParkWord* park_word() const noexcept;
   /// Makes the engine's descriptor unreadable until the next wake.
@@ -47,6 +54,13 @@ class Session {
   /// The reader was sent to a segment that cannot be opened.
   void miss_segment(Reader& reader, journal::SegmentNumber number, Harvest& harvest);
   void reached_tail(Reader& reader, Harvest& harvest);
+  /// Tells a reader with no engine if it stands at a tear.
+  void tell_of_tear(Reader& reader, Harvest& harvest);
+  /// Acts on the reader's OnLag.
+  void fall_behind(Reader& reader, Harvest& harvest);
+  /// The reader has made room in a ring that it fills itself.
+  void refill(Reader& reader);
+  void look_again_by(Gate::Moment due) noexcept { poller_.due = std::min(poller_.due, due); }
   void look_again_soon() noexcept { poller_.attention.raise(); }
 
  private:
@@ -64,6 +78,9 @@ class Session {
   void stop_all();
   void find_engine(Harvest& harvest);
   void act_on(Reader& reader, Harvest& harvest);
+  /// True if the reader must start again.
+  bool review(Reader& reader);
+  void tell_of_stall(Reader& reader, Harvest& harvest);
   void start(Reader& reader);
   void stop(Reader& reader);
   void remove(Reader& reader);

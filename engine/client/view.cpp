@@ -27,37 +27,42 @@ View::View(const journal::Directory& directory)
       files_(std::make_unique<Files>(segments_)),
       state_(&files_->state),
       names_(files_->contents.keys.names()) {
-  files_->contents.report(files_->state.journal);
+  files_->state.take_from(files_->contents.summary);
+  show_contents(files_->contents.resumed_at);
+}
+
+void View::show_contents(journal::Place since) {
+  const journal::Contents& contents = files_->contents;
+  // An engine under Sync::always was killed, and no reader may be ahead of the disk.
+  const auto& run = contents.summary.run;
+  if (run && run->synced && since != contents.summary.mark.place) contents.flush_since(since);
+  files_->state.incremental = contents.summary.incremental();
+  contents.report(files_->state.journal);
 }
 
 bool View::refresh() {
-  if (!files_->contents.refresh()) return false;
-  files_->contents.report(files_->state.journal);
+  const std::scoped_lock lock(files_->mutex);
+  // An engine that has come and gone may have begun an epoch, and cut what this view holds.
+  const journal::Contents& contents = files_->contents;
+  const journal::Place since = contents.summary.mark.place;
+  if (contents.checkpoint.replaced() || !files_->contents.refresh()) return false;
+  show_contents(since);
   return true;
 }
 
-replay::Bounds View::resolve(const SubscribeOptions& options) {
-  const journal::Mark tail = progress().tail.load();
-  const auto sequence_of = [&](Position position) {
-    return position.kind == Position::Kind::earliest
-               ? journal::earliest_sequence(segments_, progress().oldest_segment, tail)
-               : position.value;
-  };
-
-  replay::Bounds bounds{tail};
-  if (options.from.kind != Position::Kind::now) {
-    bounds.from = {0, std::max<Sequence>(sequence_of(options.from), 1)};
+std::optional<Gap> View::tear() {
+  const std::scoped_lock lock(files_->mutex);
+  const journal::Mark tail = files_->contents.summary.mark;
+  auto& known = files_->known_tear;
+  if (!known || known->first != tail.place) {
+    const auto count = files_->contents.cut_off();
+    // A writer at work looks the same.
+    const bool torn =
+        count && !segments_.directory().hosted() && !files_->contents.checkpoint.replaced();
+    known = {tail.place,
+             torn ? std::optional(Gap{Gap::Cause::torn, tail.sequence, *count}) : std::nullopt};
   }
-  if (options.until && options.until->kind == Position::Kind::now) {
-    bounds.until = tail;
-  } else if (options.until) {
-    const Sequence last = sequence_of(*options.until);
-    if (options.from.kind == Position::Kind::sequence && last < options.from.value) {
-      base::fail("the range runs backwards: from {} until {}", options.from.value, last);
-    }
-    bounds.until.sequence = std::min(last, journal::never - 1) + 1;
-  }
-  return bounds;
+  return known->second;
 }
 
 }  // namespace fanwire::client

@@ -15,13 +15,15 @@ class View {
   explicit View(const journal::Directory& directory);
 
   [[nodiscard]] std::uint64_t engine_id() const noexcept { return engine_id_; }
+  [[nodiscard]] bool hosted() const noexcept { return !files_; }
+  [[nodiscard]] const stream::SharedState& state() const noexcept { return *state_; }
+  [[nodiscard]] std::span<const Epoch> epochs() const noexcept {
+    return std::span(state_->epochs).first(state_->epoch_count);
+  }
   [[nodiscard]] const journal::Progress& progress() const noexcept { return state_->journal; }
   [[nodiscard]] journal::Mark fanned_out() const noexcept { return state_->fanned_out.load(); }
   [[nodiscard]] detail::KeyNames names() const noexcept { return names_; }
   [[nodiscard]] journal::SegmentCache& segments() noexcept { return segments_; }
-
-  /// Throws Error if the range runs backwards.
-  [[nodiscard]] replay::Bounds resolve(const SubscribeOptions& options);
 
   // For a view of the files.
 
@@ -30,13 +32,19 @@ class View {
   }
   /// Takes in what has been written since. False if a new view is needed.
   bool refresh();
+  /// The gap at the tail, if that is a tear which no engine has repaired.
+  [[nodiscard]] std::optional<Gap> tear();
 
  private:
   struct Files {
     explicit Files(journal::SegmentCache& segments) : contents(segments) {}
     journal::Contents contents;
     stream::SharedState state;
+    std::mutex mutex;
+    std::optional<std::pair<journal::Place, std::optional<Gap>>> known_tear;
   };
+
+  void show_contents(journal::Place since);
 
   journal::SegmentCache segments_;
   std::uint64_t engine_id_ = 0;

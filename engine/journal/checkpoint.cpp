@@ -16,8 +16,7 @@ void append(std::vector<std::byte>& file, const Control& record, TimeNs time = 0
 
 /// Visits a file's records up to the first bad one, and returns their size.
 template <class Visit>
-std::size_t read_records(const Directory& directory, const char* name, Visit&& visit) {
-  const base::Fd file = directory.open_file(name, O_RDONLY);
+std::size_t read_records(const base::Fd& file, Visit&& visit) {
   const std::size_t size = file ? file.size() : 0;
   if (size == 0) return 0;
   const base::Mapping mapping(file, size, base::Access::read);
@@ -36,7 +35,8 @@ std::optional<Summary> Checkpoint::load(KeyDictionary& keys) {
   // This file first: a running engine stores keys before the checkpoint that counts them.
   Summary summary;
   bool whole = false;
-  read_records(directory_, checkpoint_file, [&](const Record& record) {
+  loaded_ = directory_.open_file(checkpoint_file, O_RDONLY);
+  read_records(loaded_, [&](const Record& record) {
     summary.apply(record);
     whole = record.kind() == RecordKind::end;
     if (whole) {
@@ -45,18 +45,25 @@ std::optional<Summary> Checkpoint::load(KeyDictionary& keys) {
       summary.key_count = record.key;
     }
   });
-  stored_key_bytes_ = read_records(directory_, keys_file, [&](const Record& record) {
-    if (record.key == keys.size()) keys.add(as_text(record.payload()));
-  });
+  stored_key_bytes_ =
+      read_records(directory_.open_file(keys_file, O_RDONLY), [&](const Record& record) {
+        if (record.key == keys.size()) keys.add(as_text(record.payload()));
+      });
   stored_key_count_ = keys.size();
   promised_ = summary.mark.sequence;
   if (!whole || keys.size() < summary.key_count) return std::nullopt;
   return summary;
 }
 
+bool Checkpoint::replaced() const {
+  return loaded_ ? loaded_.deleted() : bool{directory_.open_file(checkpoint_file, O_RDONLY)};
+}
+
 void Checkpoint::store(const Summary& summary, const KeyDictionary& keys) {
+  loaded_ = {};
   std::vector<std::byte> content;
-  if (stored_key_count_ < summary.key_count) {
+  // The first time in any case, as a killed engine may have left keys that it never flushed.
+  if (stored_key_count_ < summary.key_count || !keys_flushed_) {
     constexpr std::size_t chunk_bytes = std::size_t{1} << 18;
     const base::Fd file = directory_.open_file(keys_file, O_WRONLY | O_CREAT);
     std::size_t size = stored_key_bytes_;
@@ -69,7 +76,9 @@ void Checkpoint::store(const Summary& summary, const KeyDictionary& keys) {
       }
     }
     directory_.flush(file);
-    stored_key_count_ = summary.key_count;
+    if (!keys_flushed_) directory_.flush(directory_.fd());
+    keys_flushed_ = true;
+    stored_key_count_ = std::max(stored_key_count_, summary.key_count);
     stored_key_bytes_ = size;
   }
   summary.list_records([&](const Control& record) { append(content, record); });

@@ -16,14 +16,18 @@ class Checkpoint {
   [[nodiscard]] std::optional<Summary> load(KeyDictionary& keys);
   /// After `load`: the next sequence by the checkpoint, even one that lacked its keys; or else 1.
   [[nodiscard]] Sequence promised() const noexcept { return promised_; }
+  /// After `load`: whether an engine has stored another since.
+  [[nodiscard]] bool replaced() const;
   /// All that `summary` covers must be on the disk. Call `load` first.
   void store(const Summary& summary, const KeyDictionary& keys);
 
  private:
   const Directory& directory_;
+  base::Fd loaded_;
   Sequence promised_ = 1;
   std::uint32_t stored_key_count_ = 1;
   std::size_t stored_key_bytes_ = 0;
+  bool keys_flushed_ = false;
 };
 
 }  // namespace fanwire::journal

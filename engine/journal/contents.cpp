@@ -1,12 +1,15 @@
 #include "journal/contents.hpp"
 
+#include <fcntl.h>
+
 #include "base/error.hpp"
+#include "journal/scan.hpp"
 
 namespace fanwire::journal {
 
 Sequence earliest_sequence(SegmentCache& segments, SegmentNumber oldest, Mark tail) {
   for (SegmentNumber number = oldest; number <= segment_of(tail.place); ++number) {
-    if (const auto segment = segments.find(number)) return segment->first_sequence();
+    if (const auto header = segments.header(number)) return header->first_sequence;
     if (!segments.directory().has_segment(number)) continue;  // Retention has just removed it.
     if (number == 1) return 1;
     base::fail(
@@ -24,6 +27,7 @@ Contents::Contents(SegmentCache& segments) : checkpoint(segments.directory()), s
   } else if (const auto numbers = directory.segments(); !numbers.empty()) {
     summary.mark.place = place_at(numbers.front() - 1, 0);
   }
+  if (summary.epochs.empty()) summary.add_epoch({directory.stream_id(), 1});
   resumed_at = summary.mark.place;
   refresh();
   // Past a checkpoint, a bad record is a tail that was never flushed. Without one it may be
@@ -66,6 +70,38 @@ std::vector<SegmentNumber> Contents::stranded_segments() const {
   return numbers;
 }
 
+std::optional<std::uint64_t> Contents::cut_off() const {
+  std::vector<SegmentNumber> numbers = stranded_segments();
+  if (numbers.empty() && !torn()) return std::nullopt;
+  const Place tear = summary.mark.place;
+  numbers.insert(numbers.begin(), segment_of(tear));
+  Sequence next = summary.mark.sequence;
+  for (const SegmentNumber number : numbers) {
+    const auto segment = segments_.find(number);
+    if (!segment) continue;
+    const auto on_record = [&](const Record& record, std::uint32_t offset) {
+      next =
+          std::max(next, segment->sequence_at(offset) + (Record::is_message(record.head) ? 1 : 0));
+      return true;
+    };
+    scan(*segment, number == segment_of(tear) ? offset_of(tear) : first_record_offset,
+         static_cast<std::uint32_t>(segments_.directory().end_of_content(number)), on_record,
+         [](std::uint32_t) {});
+  }
+  return next - summary.mark.sequence;
+}
+
+void Contents::flush_since(Place from) const {
+  const Directory& directory = segments_.directory();
+  for (SegmentNumber number = segment_of(from); number <= segment_of(summary.mark.place);
+       ++number) {
+    if (const base::Fd file = directory.open_file(Directory::segment_name(number), O_RDONLY)) {
+      directory.flush(file);
+    }
+  }
+  directory.flush(directory.fd());
+}
+
 bool Contents::refresh() {
   stop = summary.advance(segments_, std::numeric_limits<Place>::max(), &keys);
   const auto numbers = segments_.directory().segments();
@@ -84,31 +120,36 @@ Range Contents::range() const {
   const SegmentNumber newest = segment_of(summary.mark.place);
   const auto last = segments_.find(newest);
   const Sequence first = earliest_sequence(segments_, oldest_segment_, summary.mark);
-  if (first >= summary.mark.sequence) return {};
+  if (summary.mark.sequence == 1) return {.epochs = summary.epochs};
+  Range range{first, summary.mark.sequence - 1, 0, summary.time, 0, summary.epochs};
   auto segment = segments_.find_first(oldest_segment_, newest);
-  if (!segment || !last || segment->first_sequence() != first) {
-    base::fail(
-        "{} is damaged or missing",
-        segments_.directory().path_of(Directory::segment_name(last ? oldest_segment_ : newest)));
+  if (segment) {
+    const std::uint64_t end =
+        last ? last->header().bytes_until(offset_of(summary.mark.place)) : bytes_at_most();
+    range.bytes = end - std::min(end, segment->header().bytes_before);
   }
-  Range range{.bytes = last->bytes_until(offset_of(summary.mark.place)) -
-                       segment->header().bytes_before};
-  range.first_seq = first;
-  range.last_seq = summary.mark.sequence - 1;
-  range.last_time = summary.time;
-  for (; segment; segment = segments_.find_first(segment->number() + 1, newest)) {
-    for (std::uint32_t offset = first_record_offset;
-         examine(segment->bytes(), offset) == Found::record;) {
-      const Record& record = segment->record(offset);
-      if (record.kind() == RecordKind::end) break;
-      if (record.kind() == RecordKind::message) {
-        range.first_time = record.time;
-        return range;
-      }
-      offset += record.stride();
-    }
+  // The first time that damage has left.
+  range.first_time = range.last_time;
+  bool found = false;
+  for (; segment && !found; segment = segments_.find_first(segment->number() + 1, newest)) {
+    const auto on_record = [&](const Record& record, std::uint32_t) {
+      found = Record::is_message(record.head);
+      if (found) range.first_time = record.time;
+      return !found;
+    };
+    scan(*segment, first_record_offset, segments_.end_of(*segment, summary.mark.place), on_record,
+         [](std::uint32_t) {});
   }
   return range;
+}
+
+std::uint64_t Contents::bytes_at_most() const {
+  const std::vector<SegmentNumber> numbers = segments_.directory().segments();
+  for (auto number = numbers.rbegin(); number != numbers.rend(); ++number) {
+    if (const auto segment = segments_.find(*number))
+      return segment->header().bytes_until(segment->size());
+  }
+  return 0;
 }
 
 }  // namespace fanwire::journal

@@ -21,12 +21,18 @@ class Contents {
   bool refresh();
   /// Puts the end of the journal and its oldest segment in `progress`.
   void report(Progress& progress) const;
-  /// Throws Error if the oldest or newest segment cannot be read.
+  /// Throws Error if the start is unknown.
   [[nodiscard]] Range range() const;
   /// Whether the summary's segment goes on after a bad or zeroed record, at which it stopped.
   [[nodiscard]] bool torn() const;
   /// The segments after the summary's that hold records.
   [[nodiscard]] std::vector<SegmentNumber> stranded_segments() const;
+  /// If there is either: how many messages, at least, lie beyond the summary.
+  [[nodiscard]] std::optional<std::uint64_t> cut_off() const;
+  /// For a journal whose last segment is gone: no less than any segment that is left has come to.
+  [[nodiscard]] std::uint64_t bytes_at_most() const;
+  /// Takes the records from there to the summary's end to the disk. Throws Error.
+  void flush_since(Place from) const;
 
   KeyDictionary keys;
   Checkpoint checkpoint;

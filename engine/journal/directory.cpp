@@ -1,13 +1,11 @@
 #include "journal/directory.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
-#include <thread>
 
 #include "base/error.hpp"
 #include "base/random.hpp"
@@ -16,6 +14,14 @@ namespace fanwire::journal {
 namespace {
 
 constexpr const char* signature_file = "stream";
+
+/// Any of them may be new. One that this user cannot read is not.
+void flush_ancestors(const std::filesystem::path& folder) {
+  for (auto path = std::filesystem::absolute(folder); path.has_relative_path();) {
+    path = path.parent_path();
+    if (const base::Fd parent{::open(path.c_str(), O_RDONLY | O_CLOEXEC)}) fsync(parent.get());
+  }
+}
 
 }  // namespace
 
@@ -44,28 +50,24 @@ Directory Directory::host(const std::filesystem::path& root, std::string_view st
   // The folder's mode alone keeps other users out, so that one chmod can let a group in.
   if (mkdir(path, S_IRWXU) != 0 && errno != EEXIST) base::fail_errno("cannot create {}", path);
   directory.fd_ = base::Fd::or_throw(::open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), path);
-  directory.lock();
+  if (!directory.fd_.lock(path)) {
+    base::fail("another engine already hosts the stream '{}' ({})", stream, path);
+  }
   if (!directory.read_signature()) {
     if (!directory.segments().empty()) {
       base::fail("{} holds segments, but its file '{}' is missing", path, signature_file);
     }
+    flush_ancestors(directory.path_);
     directory.stream_id_ = base::random_id();
     directory.replace_file(signature_file,
                            base::bytes_of(Signature{.stream_id = directory.stream_id_}));
   }
-  return directory;
-}
-
-void Directory::lock() const {
-  // A killed engine holds the lock until the kernel has taken its process apart.
-  constexpr int attempts = 100;
-  for (int attempt = 1; flock(fd_.get(), LOCK_EX | LOCK_NB) != 0; ++attempt) {
-    if (errno != EWOULDBLOCK) base::fail_errno("cannot lock {}", path_.c_str());
-    if (attempt == attempts) {
-      base::fail("another engine already hosts the stream '{}' ({})", stream_, path_.c_str());
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  for (const std::string& name : directory.list()) {
+    if (name.ends_with(draft_suffix)) directory.remove_file(name);
   }
+  // Made here, so that subscribers who may not write to the stream's folder can have cursors.
+  mkdirat(directory.fd_.get(), cursors_folder, ACCESSPERMS);
+  return directory;
 }
 
 bool Directory::read_signature() {
@@ -84,17 +86,34 @@ bool Directory::read_signature() {
   return true;
 }
 
-bool Directory::deleted() const noexcept {
-  struct stat status {};
-  return fstat(fd_.get(), &status) == 0 && status.st_nlink == 0;
-}
-
 std::string Directory::segment_name(SegmentNumber number) {
   return fmt::format("{:010}.segment", number);
 }
 
-bool Directory::hosted() const {
-  return flock(open_file(".", O_RDONLY).get(), LOCK_SH | LOCK_NB) != 0;
+std::string Directory::index_name(SegmentNumber number) {
+  return fmt::format("{:010}.index", number);
+}
+
+bool Directory::hosted() const { return open_file(".", O_RDONLY).locked_by_another(); }
+
+std::optional<SegmentHeader> Directory::read_header(SegmentNumber number, base::Disk disk) const {
+  const base::Fd file = open_file(segment_name(number), O_RDONLY);
+  SegmentHeader header{};
+  const bool sound = file && file.read_at(0, std::as_writable_bytes(std::span(&header, 1)), disk) &&
+                     header.signature == signature_of(number) && header.first_sequence != 0 &&
+                     header.crc == header.expected_crc();
+  return sound ? std::optional(header) : std::nullopt;
+}
+
+TimeNs Directory::modified(SegmentNumber number) const {
+  struct stat status {};
+  if (fstatat(fd_.get(), segment_name(number).c_str(), &status, 0) != 0) return 0;
+  return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+}
+
+void Directory::remove_segment(SegmentNumber number) const {
+  remove_file(index_name(number));
+  remove_file(segment_name(number));
 }
 
 bool Directory::has_segment(SegmentNumber number) const {
@@ -116,17 +135,31 @@ std::size_t Directory::end_of_content(SegmentNumber number) const {
   return 0;
 }
 
+std::vector<std::string> Directory::list(std::string_view folder) const {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(
+           fmt::format("/proc/self/fd/{}/{}", fd_.get(), folder), error)) {
+    names.push_back(entry.path().filename());
+  }
+  if (error && error.value() != ENOENT) {
+    throw base::SystemError("cannot list " + path_of(folder), error.value());
+  }
+  return names;
+}
+
+std::filesystem::space_info Directory::space() const {
+  std::error_code unknown;  // Each figure is then the largest.
+  return std::filesystem::space(fmt::format("/proc/self/fd/{}", fd_.get()), unknown);
+}
+
 std::vector<SegmentNumber> Directory::segments() const {
   std::vector<SegmentNumber> numbers;
-  std::error_code error;
-  for (const auto& entry :
-       std::filesystem::directory_iterator(fmt::format("/proc/self/fd/{}", fd_.get()), error)) {
-    const std::string name = entry.path().filename();
+  for (const std::string& name : list()) {
     SegmentNumber number = 0;
     std::from_chars(name.data(), name.data() + name.size(), number);
     if (number != 0 && name == segment_name(number)) numbers.push_back(number);
   }
-  if (error) throw base::SystemError("cannot list " + path_.string(), error.value());
   std::sort(numbers.begin(), numbers.end());
   return numbers;
 }
@@ -140,7 +173,7 @@ base::Fd Directory::open_file(const std::string& name, int flags) const {
 }
 
 void Directory::replace_file(const std::string& name, Bytes content) const {
-  const std::string draft = name + ".new";
+  const std::string draft = name + std::string(draft_suffix);
   const base::Fd file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC);
   file.write_at(0, content, path_of(name));
   flush(file);

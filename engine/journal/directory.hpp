@@ -11,6 +11,10 @@ namespace fanwire::journal {
 
 class Directory {
  public:
+  /// Ends the name of a file that is still being made.
+  static constexpr std::string_view draft_suffix = ".new";
+  static constexpr const char* cursors_folder = "cursors";
+
   /// Throws Error if there is no such stream, or if its format is not ours.
   static Directory open(const std::filesystem::path& root, std::string_view stream);
   /// Creates the stream if need be, and locks it against other engines while this object lives.
@@ -19,19 +23,33 @@ class Directory {
   [[nodiscard]] const base::Fd& fd() const noexcept { return fd_; }
   [[nodiscard]] const std::string& stream() const noexcept { return stream_; }
   [[nodiscard]] std::uint64_t stream_id() const noexcept { return stream_id_; }
-  [[nodiscard]] bool deleted() const noexcept;
+  [[nodiscard]] bool deleted() const noexcept { return fd_.deleted(); }
   /// Whether an engine holds the lock. Not for the host's own Directory.
   [[nodiscard]] bool hosted() const;
   /// For messages.
   [[nodiscard]] std::string path_of(std::string_view file) const { return path_ / file; }
 
   [[nodiscard]] static std::string segment_name(SegmentNumber number);
+  [[nodiscard]] static std::string index_name(SegmentNumber number);
   [[nodiscard]] bool has_segment(SegmentNumber number) const;
+  /// Empty unless the segment is this stream's, and has started.
+  [[nodiscard]] std::optional<SegmentHeader> read_header(SegmentNumber number,
+                                                         base::Disk disk = base::Disk::wait) const;
+  [[nodiscard]] Signature signature_of(SegmentNumber number) const noexcept {
+    return {.segment = number, .stream_id = stream_id_};
+  }
+  /// When the segment's file was last written, or 0.
+  [[nodiscard]] TimeNs modified(SegmentNumber number) const;
+  /// With its index.
+  void remove_segment(SegmentNumber number) const;
   /// Where the segment's file has only zeros left. It reads the file, as a mapping would fill
   /// holes.
   [[nodiscard]] std::size_t end_of_content(SegmentNumber number) const;
   /// In order, prepared ones included.
   [[nodiscard]] std::vector<SegmentNumber> segments() const;
+  /// What the folder, or one within it, holds. Empty if there is none.
+  [[nodiscard]] std::vector<std::string> list(std::string_view folder = ".") const;
+  [[nodiscard]] std::filesystem::space_info space() const;
 
   /// Empty if the file does not exist and `flags` do not create it.
   [[nodiscard]] base::Fd open_file(const std::string& name, int flags) const;
@@ -44,7 +62,6 @@ class Directory {
 
  private:
   Directory(const std::filesystem::path& root, std::string_view stream);
-  void lock() const;
   [[nodiscard]] bool read_signature();
 
   std::string stream_;

@@ -1,25 +1,33 @@
 #include "journal/flusher.hpp"
 
 #include "base/error.hpp"
-#include "journal/retention.hpp"
 
 namespace fanwire::journal {
 
 Flusher::Flusher(SegmentCache& segments, Contents& contents, Progress& progress, Preparer& preparer,
-                 Options options, const base::Placement& placement, Log log)
+                 Durability& durability, Retainer& retainer, Options options,
+                 const base::Placement& placement, Log log)
     : segments_(segments),
       contents_(contents),
       progress_(progress),
       preparer_(preparer),
-      options_(options),
-      log_(std::move(log)) {
-  progress_.durable_sequence = contents_.summary.mark.sequence - 1;
+      durability_(durability),
+      retainer_(retainer),
+      options_(std::move(options)),
+      log_(std::move(log)),
+      checkpointed_(contents.summary.mark.place) {
+  durability_.announce(contents_.summary.mark);
   thread_ = placement.start("fw-flush", [this] { run(); });
 }
 
 void Flusher::hurry() noexcept {
   hurried_ = true;
   park_.fence_and_wake();
+}
+
+void Flusher::demand() noexcept {
+  demanded_ = true;
+  hurry();
 }
 
 void Flusher::stop() noexcept {
@@ -31,8 +39,9 @@ void Flusher::stop() noexcept {
 void Flusher::finish() {
   while (flush(true)) {
   }
-  // After a failed flush the kernel marks the pages clean, so later ones succeed in vain.
-  if (flush_error_) std::rethrow_exception(flush_error_);
+  durability_.throw_if_failed();
+  contents_.summary.run.reset();
+  store_checkpoint();
 }
 
 void Flusher::run() {
@@ -42,10 +51,11 @@ void Flusher::run() {
     const bool hurried = park_.await([&] { return stopping_ || hurried_; }, due);
     if (stopping_) return;
     hurried_ = false;
+    const bool demanded = demanded_.exchange(false);
     try {
-      while (flush(false) && !stopping_) {
+      while (flush(demanded || options_.synced) && !stopping_) {
       }
-      if (hurried) continue;
+      if (hurried && base::SteadyClock::now() < due) continue;
       // Flushing the page being written costs the writer a fault, so only a stream too slow to
       // finish a page in a whole period has it done.
       if (contents_.summary.mark.place == flushed_a_period_ago) flush(true);
@@ -67,41 +77,38 @@ bool Flusher::flush(bool whole_tail) {
       std::min(wanted, place_at(segment_of(from) + segments_per_checkpoint, first_record_offset));
 
   // The disk works on every finished segment while this thread waits for the first.
-  for (; flush_begun_ < segment_of(tail); ++flush_begun_) {
-    if (const auto segment = preparer_.find(flush_begun_)) segment->begin_flush();
-  }
+  if (!options_.synced) durability_.begin_flush_before(segment_of(tail));
   if (limit > from) {
-    for (SegmentNumber number = segment_of(from); number <= segment_of(limit); ++number) {
-      const auto segment = preparer_.find(number);
-      if (!segment) continue;  // The last engine's, which recovery flushed.
-      try {
-        segment->flush(number == segment_of(from) ? offset_of(from) : 0,
-                       number == segment_of(limit) ? offset_of(limit) : segment->size());
-      } catch (const Error&) {
-        flush_error_ = std::current_exception();
-        throw;
-      }
-    }
+    if (!options_.synced) durability_.flush(from, limit);
     summary.advance(segments_, limit, nullptr);
   }
   if (summary.mark.place != checkpointed_) store_checkpoint();
   preparer_.release_before(
       segment_of(std::min(summary.mark.place, options_.slowest_reader.load().place)));
-  apply_retention(segments_, progress_, options_.retain_bytes,
-                  preparer_.find(segment_of(tail))->bytes_until(offset_of(tail)), checkpointed_);
+  retainer_.apply(checkpointed_);
+  options_.after_flush();
   return limit < wanted;
 }
 
 void Flusher::store_checkpoint() {
+  const Mark mark = contents_.summary.mark;
+  // The checkpoint would vouch for records that may never have reached the disk.
+  if (durability_.failed()) return;
+  if (!options_.synced) {
+    // A new segment's name first, which the checkpoint counts on too.
+    if (std::exchange(named_, segment_of(mark.place)) != segment_of(mark.place)) {
+      durability_.flush_names(segments_.directory());
+    }
+  }
   try {
     contents_.checkpoint.store(contents_.summary, contents_.keys);
-    checkpointed_ = contents_.summary.mark.place;
+    checkpointed_ = mark.place;
   } catch (const Error& error) {
-    // Nothing is lost: the next start reads more of the journal instead.
-    complain(error);
-    segments_.directory().flush(segments_.directory().fd());
+    complain(error);  // Nothing is lost: the next start reads more of the journal instead.
   }
-  if (!flush_error_) progress_.durable_sequence = contents_.summary.mark.sequence - 1;
+  if (options_.synced) return;
+  durability_.announce(mark);
+  durability_.wake();
 }
 
 void Flusher::complain(const Error& error) {

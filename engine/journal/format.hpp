@@ -16,6 +16,10 @@ using detail::RecordKind;
 
 inline constexpr std::uint32_t format_version = 1;
 
+[[nodiscard]] inline std::uint32_t crc32c(Bytes bytes) noexcept {
+  return ~detail::crc32c_wide(~0U, bytes.data(), bytes.size());
+}
+
 /// Segments are numbered from 1, in the order in which they are written.
 using SegmentNumber = std::uint32_t;
 
@@ -55,21 +59,37 @@ struct Signature {
   bool operator==(const Signature&) const = default;
 };
 
+inline constexpr std::uint32_t first_record_offset = 128;
+
 struct SegmentHeader {
   Signature signature;
   Sequence first_sequence;     // 0 while the segment is only prepared.
   std::uint64_t bytes_before;  // Of all records in earlier segments, end marks aside.
-  TimeNs time_before;          // No record in this segment is earlier.
+  TimeNs time_before;          // No message here is earlier, and none before is later.
   std::uint32_t crc;           // CRC32C of all the above.
+
+  [[nodiscard]] std::uint32_t expected_crc() const noexcept {
+    return crc32c(std::as_bytes(std::span(this, 1)).first(offsetof(SegmentHeader, crc)));
+  }
+  /// The size of every record that the journal has ever held before `offset`.
+  [[nodiscard]] std::uint64_t bytes_until(std::uint32_t offset) const noexcept {
+    return bytes_before + offset - first_record_offset;
+  }
+  /// Where its end mark ends, given the next segment's header.
+  [[nodiscard]] std::uint32_t end_before(const SegmentHeader& next) const noexcept {
+    const std::uint64_t used =
+        std::min<std::uint64_t>(next.bytes_before - bytes_before, segment_bytes_max);
+    return static_cast<std::uint32_t>(first_record_offset + used + sizeof(Record));
+  }
 };
 static_assert(offsetof(SegmentHeader, first_sequence) == 24 && offsetof(SegmentHeader, crc) == 48);
-
-inline constexpr std::uint32_t first_record_offset = 128;
 
 /// The payload of a gap record.
 struct GapBody {
   std::uint64_t first_number;
   std::uint64_t count;
+
+  [[nodiscard]] std::uint64_t end() const noexcept { return first_number + count; }
 };
 
 /// A source record with this number says that the source will not come back.
@@ -149,6 +169,15 @@ struct Control {
 }
 [[nodiscard]] inline Control note_record(std::string_view name, std::string_view value) {
   return {RecordKind::note, static_cast<std::uint32_t>(name.size()), as_bytes(name), value};
+}
+[[nodiscard]] inline std::pair<std::string_view, std::string_view> values_of(const Record& record) {
+  const std::string_view payload = as_text(record.payload());
+  const std::size_t split = std::min<std::size_t>(record.key, payload.size());
+  return {payload.substr(0, split), payload.substr(split)};
+}
+
+[[nodiscard]] inline Control epoch_record(const Epoch& epoch) {
+  return {RecordKind::epoch, 0, std::as_bytes(std::span(&epoch, 1))};
 }
 
 }  // namespace fanwire::journal

@@ -4,7 +4,7 @@
 
 namespace fanwire::journal {
 
-Preparer::Preparer(SegmentCache& segments, const Progress& progress, Options options,
+Preparer::Preparer(SegmentCache& segments, Progress& progress, Options options,
                    const base::Placement& placement, Log log)
     : segments_(segments),
       progress_(progress),
@@ -40,7 +40,7 @@ void Preparer::stop() noexcept {
   if (thread_.joinable()) thread_.join();
   const std::scoped_lock lock(mutex_);
   for (; !chain_.empty() && chain_.back()->blank(); chain_.pop_back()) {
-    segments_.directory().remove_file(Directory::segment_name(chain_.back()->number()));
+    segments_.directory().remove_segment(chain_.back()->number());
   }
 }
 
@@ -49,8 +49,6 @@ bool Preparer::wanted() const noexcept {
 }
 
 void Preparer::run() {
-  // Nothing announces that a disk has room again.
-  constexpr std::chrono::milliseconds retry_after{100};
   for (;;) {
     thread_park_.await([&] { return stopping_ || wanted(); });
     if (stopping_) return;
@@ -59,16 +57,30 @@ void Preparer::run() {
       if (failure_.exchange(Status::ok) != Status::ok) {
         log_(fmt::format("{}: the journal has room again", segments_.directory().stream()));
       }
+      progress_.refusal.store(Status::ok);
       writer_park_.fence_and_wake();
-      options_.on_prepared();
+      options_.on_change();
     } catch (const base::SystemError& error) {
-      const bool full = error.code() == ENOSPC || error.code() == EDQUOT;
-      if (failure_.exchange(full ? Status::disk_full : Status::journal_failed) == Status::ok) {
-        log_(fmt::format("{}: {}", segments_.directory().stream(), error.what()));
-      }
-      writer_park_.fence_and_wake();
-      thread_park_.await([&] { return stopping_.load(); }, base::SteadyClock::now() + retry_after);
+      wait_out_failure(error);
     }
+  }
+}
+
+// Subscribers are told only once the writer is refused, as its segment may last a long time yet.
+void Preparer::wait_out_failure(const base::SystemError& error) {
+  // Nothing announces that a disk has room again.
+  const auto retry_at = base::SteadyClock::now() + std::chrono::milliseconds(100);
+  if (failure_ == Status::ok) {
+    writer_refused_ = false;
+    log_(fmt::format("{}: {}", segments_.directory().stream(), error.what()));
+  }
+  const bool full = error.code() == ENOSPC || error.code() == EDQUOT;
+  const Status failure = failure_ = full ? Status::disk_full : Status::journal_failed;
+  writer_park_.fence_and_wake();
+  const auto untold = [&] { return writer_refused_ && progress_.refusal != failure; };
+  while (thread_park_.await([&] { return stopping_ || untold(); }, retry_at) && !stopping_) {
+    progress_.refusal.store(failure);
+    options_.on_change();
   }
 }
 
@@ -81,8 +93,8 @@ void Preparer::prepare_one() {
     last_mapped_ = mapped->number();
     writer_park_.fence_and_wake();
   };
-  auto segment =
-      Segment::prepare(segments_.directory(), next_number_, options_.segment_bytes, offer);
+  auto segment = Segment::prepare(segments_.directory(), next_number_, options_.segment_bytes,
+                                  options_.pages, offer);
   ++next_number_;
   segments_.share(segment);
   const std::scoped_lock lock(mutex_);
@@ -104,7 +116,9 @@ Status Preparer::await_next(const Segment& current) noexcept {
   writer_park_.await([&] { return settled() || last_mapped_ > current.number(); });
   if (!settled()) help_prepare(current);
   writer_park_.await(settled);
-  return ready() ? Status::ok : failure;
+  if (ready()) return Status::ok;
+  if (!writer_refused_.exchange(true)) thread_park_.fence_and_wake();
+  return failure;
 }
 
 // The writer's core would only idle, so it takes the page faults from the far end meanwhile.

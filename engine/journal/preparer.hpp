@@ -3,6 +3,7 @@
 #include <deque>
 #include <mutex>
 
+#include "base/error.hpp"
 #include "base/park.hpp"
 #include "base/placement.hpp"
 #include "journal/progress.hpp"
@@ -17,11 +18,13 @@ class Preparer {
     SegmentNumber first;
     std::size_t segment_bytes;
     std::size_t prepare_bytes;
-    std::function<void()> on_prepared;  ///< Called for those made after the start.
+    Segment::Pages pages;
+    /// Called for each segment made after the start, and when Progress::refusal is set.
+    std::function<void()> on_change;
   };
 
   /// Returns once the first segments are ready. Throws Error if they cannot be made.
-  Preparer(SegmentCache& segments, const Progress& progress, Options options,
+  Preparer(SegmentCache& segments, Progress& progress, Options options,
            const base::Placement& placement, Log log);
   ~Preparer();
 
@@ -30,6 +33,7 @@ class Preparer {
   /// For the writer: it has moved to Progress::newest_segment.
   void replenish() noexcept { thread_park_.fence_and_wake(); }
 
+  [[nodiscard]] SegmentNumber first() const noexcept { return options_.first; }
   /// Null once released.
   [[nodiscard]] std::shared_ptr<Segment> find(SegmentNumber number);
   void release_before(SegmentNumber number);
@@ -41,11 +45,12 @@ class Preparer {
 
   void run();
   void prepare_one();
+  void wait_out_failure(const base::SystemError& error);
   void help_prepare(const Segment& current) noexcept;
   [[nodiscard]] bool wanted() const noexcept;
 
   SegmentCache& segments_;
-  const Progress& progress_;
+  Progress& progress_;
   Options options_;
   Log log_;
   SegmentNumber next_number_;
@@ -57,6 +62,7 @@ class Preparer {
 
   std::atomic<SegmentNumber> spares_{1};  // Grows when the writer has had to wait.
   std::atomic<Status> failure_{Status::ok};
+  std::atomic<bool> writer_refused_{false};
   std::atomic<bool> stopping_{false};
   base::ParkWord thread_park_;
   base::ParkWord writer_park_;

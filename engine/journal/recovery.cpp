@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/random.hpp"
 
 namespace fanwire::journal {
 namespace {
@@ -21,61 +22,90 @@ void set_aside_tail(const Directory& directory, const Segment& segment, const Ma
                   directory.stream(), mark.sequence - 1, directory.path_of(name)));
 }
 
-void clear_later_segments(const Directory& directory, const Contents& contents, const Log& log) {
-  for (const SegmentNumber number : contents.stranded_segments()) {
+void clear_later_segments(const Directory& directory, SegmentNumber last,
+                          const std::vector<SegmentNumber>& stranded, const Log& log) {
+  for (const SegmentNumber number : stranded) {
     const std::string aside = cut_name(number, 0);
     directory.rename_file(Directory::segment_name(number), aside);
     log(fmt::format("{}: a segment after the journal's torn end is set aside in {}",
                     directory.stream(), directory.path_of(aside)));
   }
+  bool changed = !stranded.empty();
   for (const SegmentNumber number : directory.segments()) {
-    if (number > segment_of(contents.summary.mark.place))
-      directory.remove_file(Directory::segment_name(number));
+    if (number > last) directory.remove_segment(number);
+    changed = changed || number > last;
   }
+  // Before the end mark, after which one that came back would seem to follow.
+  if (changed) directory.flush(directory.fd());
 }
 
-/// For a journal whose last segment is gone: no less than any segment that is left has come to.
-std::uint64_t bytes_at_most(SegmentCache& segments) {
-  std::uint64_t bytes = 0;
-  for (const SegmentNumber number : segments.directory().segments()) {
-    if (const auto segment = segments.find(number)) bytes = segment->bytes_until(segment->size());
+/// Why messages that somebody saw may be gone, if they may.
+std::string_view cause_of_fork(const Contents& contents, bool torn, const Summary::Run& run) {
+  const Summary& summary = contents.summary;
+  if (torn) return "the journal is torn";
+  if (summary.run && summary.run->boot_id != run.boot_id) {
+    return "the machine stopped while the stream was open";
   }
-  return bytes;
+  const bool is_new = segment_of(summary.mark.place) == 0;
+  return contents.had_checkpoint || is_new ? "" : "the checkpoint is lost";
+}
+
+void begin_epoch(const Directory& directory, Contents& contents, std::string_view cause,
+                 const Log& log) {
+  // An index can reach the disk before its records.
+  for (const std::string& name : directory.list()) {
+    const SegmentNumber last = segment_of(contents.summary.mark.place);
+    if (name.ends_with(".index") && name >= Directory::index_name(last))
+      directory.remove_file(name);
+  }
+  const Epoch epoch{base::random_id(), contents.summary.mark.sequence};
+  contents.summary.add_epoch(epoch);
+  log(fmt::format("{}: {}, so epoch {:016x} begins at sequence {}", directory.stream(), cause,
+                  epoch.id, epoch.first_seq));
 }
 
 }  // namespace
 
-std::uint64_t recover(SegmentCache& segments, Contents& contents, const Log& log) {
+Recovery recover(SegmentCache& segments, Contents& contents, Summary::Run run, const Log& log) {
   const Directory& directory = segments.directory();
   const Mark mark = contents.summary.mark;
   const SegmentNumber last = segment_of(mark.place);
-  clear_later_segments(directory, contents, log);
   if (!contents.had_checkpoint && segment_of(contents.resumed_at) != 0) {
     log(
         fmt::format("{}: the checkpoint is lost, and with it what removed segments held of a "
                     "feed's position and symbols",
                     directory.stream()));
   }
+  const bool torn = contents.torn();
+  const std::vector<SegmentNumber> stranded = contents.stranded_segments();
+  const std::string_view fork = cause_of_fork(contents, torn || !stranded.empty(), run);
+  if (!fork.empty()) begin_epoch(directory, contents, fork, log);
 
-  std::optional<std::uint64_t> bytes;
-  // All that follows the checkpoint is flushed here, since the next one will count on it.
+  // The checkpoint before the cut, which would leave no sign that an epoch is due. From here on a
+  // missing one means damage, and never just a young stream.
   for (SegmentNumber number = segment_of(contents.resumed_at); number <= last; ++number) {
     const auto segment = Segment::open(directory, number, base::Access::write);
-    if (!segment || !segment->started()) continue;
-    if (number == last && offset_of(mark.place) + sizeof(Record) <= segment->size()) {
-      if (contents.torn()) set_aside_tail(directory, *segment, mark, log);
-      segment->close_at(offset_of(mark.place), mark.sequence, contents.summary.time);
-      bytes = segment->bytes_until(offset_of(mark.place));
-    }
-    segment->flush(0, segment->size());
+    if (!segment || mark.place == contents.resumed_at) continue;
+    segment->flush(
+        0, number == last ? std::min(offset_of(mark.place), segment->size()) : segment->size());
   }
-  if (!bytes && last != 0) {
+  if (segment_of(contents.resumed_at) != last) directory.flush(directory.fd());
+  contents.summary.run = std::move(run);
+  contents.checkpoint.store(contents.summary, contents.keys);
+
+  clear_later_segments(directory, last, stranded, log);
+  const auto segment = Segment::open(directory, last, base::Access::write);
+  if (segment && segment->started() && offset_of(mark.place) + sizeof(Record) <= segment->size()) {
+    if (torn) set_aside_tail(directory, *segment, mark, log);
+    segment->close_at(offset_of(mark.place), mark.sequence, contents.summary.time);
+    segment->flush(offset_of(mark.place), segment->size());
+    return {segment->header().bytes_until(offset_of(mark.place)), !fork.empty()};
+  }
+  if (last != 0) {
     log(fmt::format("{}: {} is damaged or missing, so readers get a gap for it", directory.stream(),
                     directory.path_of(Directory::segment_name(last))));
   }
-  // From here on a missing checkpoint means damage, and never just a young stream.
-  if (!contents.had_checkpoint) contents.checkpoint.store(contents.summary, contents.keys);
-  return bytes ? *bytes : bytes_at_most(segments);
+  return {contents.bytes_at_most(), !fork.empty()};
 }
 
 }  // namespace fanwire::journal

@@ -4,9 +4,14 @@
 
 namespace fanwire::journal {
 
-/// Closes whatever the last engine left open, so that a new segment can follow. Anything that
-/// follows a torn record is set aside in `.cut` files and logged, never deleted.
-/// Returns the size of all records so far.
-std::uint64_t recover(SegmentCache& segments, Contents& contents, const Log& log);
+struct Recovery {
+  std::uint64_t bytes;  ///< Of all records so far.
+  bool began_epoch;
+};
+
+/// Closes whatever the last engine left open, so that a new segment can follow, and stores a
+/// checkpoint that names `run`. Anything that follows a torn record is set aside in `.cut` files
+/// and logged, never deleted. It may itself be cut short at any point.
+Recovery recover(SegmentCache& segments, Contents& contents, Summary::Run run, const Log& log);
 
 }  // namespace fanwire::journal

@@ -6,34 +6,27 @@
 #include "base/error.hpp"
 
 namespace fanwire::journal {
-namespace {
 
-std::uint32_t crc_of(const SegmentHeader& header) noexcept {
-  return ~detail::crc32c_wide(~0U, base::bytes_of(header).data(), offsetof(SegmentHeader, crc));
-}
-
-Signature signature_of(const Directory& directory, SegmentNumber number) {
-  return {.segment = number, .stream_id = directory.stream_id()};
-}
-
-}  // namespace
-
-Segment::Segment(SegmentNumber number, base::Fd file, base::Access access)
+Segment::Segment(SegmentNumber number, base::Fd file, base::Access access, Pages pages)
     : number_(number), mapping_(file, file.size(), access) {
-  mapping_.advise(MADV_HUGEPAGE, 0, mapping_.size());
+  mapping_.advise(pages == Pages::huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE, 0, mapping_.size());
   if (access == base::Access::write) file_ = std::move(file);
 }
 
 std::shared_ptr<Segment> Segment::prepare(
-    const Directory& directory, SegmentNumber number, std::size_t size,
+    const Directory& directory, SegmentNumber number, std::size_t size, Pages pages,
     const std::function<void(const std::shared_ptr<Segment>&)>& on_mapped) {
   const std::string draft = "segment.new";
   directory.remove_file(draft);
   try {
     base::Fd file = directory.open_file(draft, O_RDWR | O_CREAT | O_EXCL);
-    errno = posix_fallocate(file.get(), 0, static_cast<off_t>(size));
+    // An attempt that must fail would meanwhile take the little that is left from others.
+    const std::filesystem::space_info space = directory.space();
+    errno = space.capacity != 0 && space.free < size
+                ? ENOSPC
+                : posix_fallocate(file.get(), 0, static_cast<off_t>(size));
     if (errno != 0) base::fail_errno("cannot reserve {} bytes for the journal", size);
-    auto segment = std::make_shared<Segment>(number, std::move(file), base::Access::write);
+    auto segment = std::make_shared<Segment>(number, std::move(file), base::Access::write, pages);
     // Reading ahead would only zero pages before the loop gets to them.
     segment->mapping_.advise(MADV_RANDOM, 0, size);
     on_mapped(segment);
@@ -41,7 +34,7 @@ std::shared_ptr<Segment> Segment::prepare(
       if (errno == EFAULT) errno = ENOSPC;  // What would have been SIGBUS.
       base::fail_errno("cannot prepare {}", directory.path_of(Directory::segment_name(number)));
     }
-    segment->mapping_.as<SegmentHeader>()->signature = signature_of(directory, number);
+    segment->mapping_.as<SegmentHeader>()->signature = directory.signature_of(number);
     directory.rename_file(draft, Directory::segment_name(number));
     return segment;
   } catch (...) {
@@ -56,7 +49,7 @@ std::shared_ptr<Segment> Segment::open(const Directory& directory, SegmentNumber
                                       access == base::Access::write ? O_RDWR : O_RDONLY);
   if (!file || file.size() < first_record_offset || file.size() > segment_bytes_max) return nullptr;
   auto segment = std::make_shared<Segment>(number, std::move(file), access);
-  return segment->header().signature == signature_of(directory, number) ? segment : nullptr;
+  return segment->header().signature == directory.signature_of(number) ? segment : nullptr;
 }
 
 bool Segment::blank() const noexcept {
@@ -64,14 +57,17 @@ bool Segment::blank() const noexcept {
   return __atomic_load_n(&header().first_sequence, __ATOMIC_ACQUIRE) == 0;
 }
 
-bool Segment::started() const noexcept { return !blank() && header().crc == crc_of(header()); }
+bool Segment::started() const noexcept {
+  return !blank() && header().crc == header().expected_crc();
+}
 
 void Segment::start(Sequence first_sequence, std::uint64_t bytes_before,
                     TimeNs time_before) noexcept {
   auto& stored = *mapping_.as<SegmentHeader>();
   stored.bytes_before = bytes_before;
   stored.time_before = time_before;
-  stored.crc = crc_of({stored.signature, first_sequence, bytes_before, time_before, 0});
+  stored.crc =
+      SegmentHeader{stored.signature, first_sequence, bytes_before, time_before, 0}.expected_crc();
   // order(start): last, so that a kill leaves the segment either blank or whole.
   __atomic_store_n(&stored.first_sequence, first_sequence, __ATOMIC_RELEASE);
 }
@@ -82,7 +78,6 @@ void Segment::write_end_mark(std::uint32_t offset, Sequence next_sequence, TimeN
 }
 
 void Segment::close_at(std::uint32_t offset, Sequence next_sequence, TimeNs time) {
-  const std::size_t end = offset + sizeof(Record);
   const bool marked =
       examine(bytes(), offset) == Found::record && record(offset).kind() == RecordKind::end;
   if (!marked) {
@@ -94,6 +89,10 @@ void Segment::close_at(std::uint32_t offset, Sequence next_sequence, TimeNs time
     detail::commit_record(mark.data());
     file_.write_at(offset + 3, Bytes(mark).subspan(3, 1), "the journal's end");
   }
+  free_from(offset + sizeof(Record));
+}
+
+void Segment::free_from(std::size_t end) const noexcept {
   if (end < size()) {
     // Only space is at stake, so a file system that cannot do it is no fault.
     fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(end),
@@ -102,6 +101,9 @@ void Segment::close_at(std::uint32_t offset, Sequence next_sequence, TimeNs time
 }
 
 void Segment::begin_flush() const noexcept {
+  const std::size_t end = header().end_before(next.load()->header());
+  // Only one that ended early has whole huge pages to spare.
+  free_from((end / base::huge_page_bytes + 1) * base::huge_page_bytes);
   sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 

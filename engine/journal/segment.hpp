@@ -11,17 +11,20 @@ namespace fanwire::journal {
 
 class Segment {
  public:
+  /// Huge pages spare the writer faults, but each flush writes whole ones.
+  enum class Pages : std::uint8_t { huge, small };
+
   /// Makes a new file whose blocks are allocated and whose pages are mapped for writing, so that
   /// appending can neither fault nor meet a full disk. Throws base::SystemError.
   /// `on_mapped` gets it before the slow part, which is taking its page faults.
   static std::shared_ptr<Segment> prepare(
-      const Directory& directory, SegmentNumber number, std::size_t size,
+      const Directory& directory, SegmentNumber number, std::size_t size, Pages pages,
       const std::function<void(const std::shared_ptr<Segment>&)>& on_mapped);
   /// Null if the file is missing, or is not that segment of this stream.
   static std::shared_ptr<Segment> open(const Directory& directory, SegmentNumber number,
                                        base::Access access = base::Access::read);
 
-  Segment(SegmentNumber number, base::Fd file, base::Access access);
+  Segment(SegmentNumber number, base::Fd file, base::Access access, Pages pages = Pages::huge);
 
   [[nodiscard]] SegmentNumber number() const noexcept { return number_; }
   [[nodiscard]] std::byte* data() const noexcept { return mapping_.data(); }
@@ -45,10 +48,6 @@ class Segment {
   [[nodiscard]] Sequence sequence_at(std::uint32_t offset) const noexcept {
     return first_sequence() + record(offset).index;
   }
-  /// The size of every record that the journal has ever held before `offset`.
-  [[nodiscard]] std::uint64_t bytes_until(std::uint32_t offset) const noexcept {
-    return header().bytes_before + offset - first_record_offset;
-  }
 
   // For the writer and its helpers.
 
@@ -56,6 +55,8 @@ class Segment {
   void write_end_mark(std::uint32_t offset, Sequence next_sequence, TimeNs time) noexcept;
   /// Writes the end mark and frees the disk after it. The file keeps its size, as readers map it.
   void close_at(std::uint32_t offset, Sequence next_sequence, TimeNs time);
+  /// For one that the writer has left: frees the disk after its end mark, and starts writing it
+  /// out.
   void begin_flush() const noexcept;
   void flush(std::uint32_t from, std::uint32_t to) const;
 
@@ -63,6 +64,7 @@ class Segment {
   std::atomic<Segment*> next{nullptr};
 
  private:
+  void free_from(std::size_t end) const noexcept;
   [[nodiscard]] std::uint32_t index_of(Sequence sequence) const noexcept {
     return static_cast<std::uint32_t>(sequence - first_sequence());
   }

@@ -2,7 +2,7 @@
 
 namespace fanwire::journal {
 
-std::shared_ptr<Segment> SegmentCache::find(SegmentNumber number) {
+std::shared_ptr<Segment> SegmentCache::find_mapped(SegmentNumber number) {
   std::shared_ptr<Segment> segment;
   {
     const std::scoped_lock lock(mutex_);
@@ -11,7 +11,24 @@ std::shared_ptr<Segment> SegmentCache::find(SegmentNumber number) {
     }
   }
   // One that was mapped ahead and never started may since have been replaced by a later engine.
-  if (segment && segment->started()) return segment;
+  return segment && segment->started() ? segment : nullptr;
+}
+
+std::optional<SegmentHeader> SegmentCache::header(SegmentNumber number, base::Disk disk) {
+  const auto segment = find_mapped(number);
+  return segment ? segment->header() : directory_.read_header(number, disk);
+}
+
+std::uint32_t SegmentCache::end_of(const Segment& segment, Place tail) {
+  if (segment.number() == segment_of(tail)) return std::min(offset_of(tail), segment.size());
+  const auto next = header(segment.number() + 1);
+  return next ? std::min(segment.header().end_before(*next), segment.size()) : segment.size();
+}
+
+std::shared_ptr<Segment> SegmentCache::find(SegmentNumber number) {
+  std::shared_ptr<Segment> segment = find_mapped(number);
+  // The header by a read first, as a fault on a cold mapping would fetch megabytes.
+  if (segment || !directory_.read_header(number)) return segment;
   segment = Segment::open(directory_, number);
   if (!segment || !segment->started()) return nullptr;
   share(segment);

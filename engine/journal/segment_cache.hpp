@@ -18,6 +18,12 @@ class SegmentCache {
   [[nodiscard]] std::shared_ptr<Segment> find(SegmentNumber number);
   /// The first segment from `from` to `last` that `find` gives.
   [[nodiscard]] std::shared_ptr<Segment> find_first(SegmentNumber from, SegmentNumber last);
+  /// The header of such a segment, at less cost than mapping it.
+  [[nodiscard]] std::optional<SegmentHeader> header(SegmentNumber number,
+                                                    base::Disk disk = base::Disk::wait);
+  /// Where its records end: at `tail`, or after its end mark. Reading further would fill holes,
+  /// which on a full tmpfs is SIGBUS.
+  [[nodiscard]] std::uint32_t end_of(const Segment& segment, Place tail);
 
   /// Offers a mapping made elsewhere, for as long as its owner keeps it.
   void share(const std::shared_ptr<Segment>& segment);
@@ -27,6 +33,8 @@ class SegmentCache {
 
  private:
   static constexpr std::size_t recent_max = 4;
+
+  [[nodiscard]] std::shared_ptr<Segment> find_mapped(SegmentNumber number);
 
   const Directory& directory_;
   std::mutex mutex_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "journal/epochs.hpp"
 
 namespace fanwire::journal {
 namespace {
@@ -82,31 +83,41 @@ void Summary::count_messages(std::uint64_t count) {
 }
 
 void Summary::apply(const Record& record) {
-  const std::string_view payload = as_text(record.payload());
-  const std::size_t split = std::min<std::size_t>(record.key, payload.size());
+  const auto [first, second] = values_of(record);
   switch (record.kind()) {
     case RecordKind::key:
       key_count = std::max(key_count, record.key + 1);
       break;
     case RecordKind::gap:
       if (const auto source = sources_.find(current_source_); source != sources_.end()) {
-        const auto gap = body_of<GapBody>(record);
-        source->second.next_number = gap.first_number + gap.count;
+        source->second.next_number = body_of<GapBody>(record).end();
       }
       break;
     case RecordKind::source:
-      begin_source(payload.substr(split), body_of<std::uint64_t>(record));
+      begin_source(second, body_of<std::uint64_t>(record));
       break;
     case RecordKind::note:
-      if (const std::string name(payload.substr(0, split)); split == payload.size()) {
+      if (const std::string name(first); second.empty()) {
         notes_.erase(name);
       } else {
-        notes_[name] = payload.substr(split);
+        notes_[name] = second;
       }
+      break;
+    case RecordKind::epoch:
+      add_epoch(body_of<Epoch>(record));
+      break;
+    case RecordKind::run:
+      run = {std::string(as_text(record.payload())), record.key != 0};
       break;
     default:
       break;
   }
+}
+
+void Summary::add_epoch(const Epoch& epoch) {
+  if (std::find(epochs.begin(), epochs.end(), epoch) != epochs.end()) return;
+  if (epochs.size() == epochs_max) epochs.erase(epochs.begin());
+  epochs.push_back(epoch);
 }
 
 void Summary::begin_source(std::string_view name, std::uint64_t next_number) {
@@ -137,6 +148,8 @@ void Summary::list_records(const std::function<void(const Control&)>& visit) con
   for (const auto& [turn, record] : by_turn) visit(record);
   if (!sources_.contains(current_source_)) visit(source_record({}, 0));
   for (const auto& [name, value] : notes_) visit(note_record(name, value));
+  for (const Epoch& epoch : epochs) visit(epoch_record(epoch));
+  if (run) visit({RecordKind::run, run->synced ? 1U : 0U, {}, run->boot_id});
 }
 
 }  // namespace fanwire::journal

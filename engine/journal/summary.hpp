@@ -27,14 +27,25 @@ class Summary {
   Stop advance(SegmentCache& segments, Place limit, KeyDictionary* keys);
   /// Takes in one control record.
   void apply(const Record& record);
+  /// Ignores one that it already has.
+  void add_epoch(const Epoch& epoch);
 
   [[nodiscard]] Recovered recovered() const;
-  /// The control records that would rebuild the sources and notes.
+  [[nodiscard]] bool incremental() const { return notes_.contains(incremental_note); }
+  /// The control records that would rebuild the rest.
   void list_records(const std::function<void(const Control&)>& visit) const;
 
   Mark mark;
   TimeNs time = 0;  ///< Of the last message.
   std::uint32_t key_count = 1;
+  std::vector<Epoch> epochs;
+
+  /// The engine that stored the checkpoint, unless that was its last act.
+  struct Run {
+    std::string boot_id;
+    bool synced;  ///< It ran under Sync::always.
+  };
+  std::optional<Run> run;
 
  private:
   struct Source {

@@ -2,15 +2,20 @@
 
 namespace fanwire::journal {
 
-Writer::Writer(detail::AppendPoint& point, Progress& progress, Preparer& preparer, Segment& first,
-               Sequence next_sequence, std::uint64_t bytes_before) noexcept
-    : point_(point), progress_(progress), preparer_(preparer) {
+Writer::Writer(detail::AppendPoint& point, Progress& progress, SharedMark& written,
+               Preparer& preparer, Segment& first, Sequence next_sequence,
+               std::uint64_t bytes_before) noexcept
+    : point_(point),
+      progress_(progress),
+      written_(written),
+      preparer_(preparer),
+      last_time_(point.time) {
   start(first, next_sequence, bytes_before);
   end_burst();
 }
 
 void Writer::start(Segment& segment, Sequence first_sequence, std::uint64_t bytes_before) noexcept {
-  segment.start(first_sequence, bytes_before, point_.time);
+  segment.start(first_sequence, bytes_before, last_time_);
   // order(commit): the end mark's commit publishes it to followers.
   progress_.newest_segment.store(segment.number(), std::memory_order_release);
   segment_ = &segment;
@@ -20,12 +25,21 @@ void Writer::start(Segment& segment, Sequence first_sequence, std::uint64_t byte
   point_.index = 0;
 }
 
-Status Writer::roll() noexcept {
+TimeNs Writer::last_time() const noexcept {
+  TimeNs time = last_time_;
+  for (const std::byte* at = point_.burst; at < point_.next; at += Record::at(at).stride()) {
+    if (Record::at(at).kind() == RecordKind::message) time = Record::at(at).time;
+  }
+  return time;
+}
+
+Status Writer::roll(TimeNs last_time) noexcept {
+  last_time_ = last_time;
   Segment& full = *segment_;
   const Status status = preparer_.await_next(full);
   if (status != Status::ok) return status;
   const std::uint32_t end = offset();
-  start(*full.next, next_sequence(), full.bytes_until(end));
+  start(*full.next, next_sequence(), full.header().bytes_until(end));
   full.write_end_mark(end, first_sequence_, point_.time);
   preparer_.replenish();
   return Status::ok;

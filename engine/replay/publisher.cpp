@@ -3,17 +3,30 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <numeric>
+
+#include "journal/indexer.hpp"
+#include "journal/latest.hpp"
 
 namespace fanwire::replay {
+namespace {
 
+using journal::Block;
 using journal::first_record_offset;
 using journal::Found;
 using journal::Mark;
+using journal::Place;
 using journal::place_at;
 using journal::Record;
 using journal::RecordKind;
 using journal::segment_of;
-using journal::SegmentNumber;
+
+/// The test for a subscription that wants everything, whose entries are spans.
+struct Everything {
+  constexpr bool operator()(const Record& /*record*/, Place /*place*/) const { return true; }
+};
+
+}  // namespace
 
 Publisher::Publisher(Journal journal, fanout::Filter filter, Bounds bounds, ring::Producer& ring)
     : journal_(journal),
@@ -22,52 +35,75 @@ Publisher::Publisher(Journal journal, fanout::Filter filter, Bounds bounds, ring
       ring_(ring),
       next_(bounds.from.sequence) {}
 
-Publisher::Outcome Publisher::step(KeySet::Turn& keys, Mark tail) {
+Publisher::Outcome Publisher::step(KeySet::Turn& keys, Mark tail, base::Disk disk) {
   // A turn begins with work for each key, which a longer turn pays back.
   constexpr std::int64_t turn_bytes = 1 << 20;
   const auto key_count = static_cast<std::int64_t>(filter_.ids().size());
-  if (!std::exchange(sought_, true)) seek(tail);
-  return run(keys, tail, turn_bytes + 256 * key_count, true);
+  if (!std::exchange(begun_, true)) begin(tail);
+  if (thinning() && !latest_) {
+    if (disk == base::Disk::avoid) return Outcome::cold;  // It can take long, warm or not.
+    choose_latest();
+  }
+  const bool thinned = thinning();
+  if (!thinned) latest_.reset();
+  Step step{keys, thinned ? bounds_.latest : tail, turn_bytes + 256 * key_count, disk};
+  try {
+    const Outcome outcome = run(step);
+    return thinned && outcome == Outcome::at_tail ? Outcome::more : outcome;
+  } catch (const base::NotInMemory&) {
+    return Outcome::cold;
+  }
 }
 
 Publisher::Outcome Publisher::last_step(KeySet::Turn& keys, Mark tail) {
   constexpr std::uint64_t remainder_bytes_max = 128 << 10;
   if (tail.place - place_ > remainder_bytes_max) return Outcome::more;
-  return run(keys, tail, remainder_bytes_max + 1, false);
+  Step step{keys, tail, remainder_bytes_max + 1, std::nullopt};
+  return run(step);
 }
 
 void Publisher::resume(Mark mark) noexcept {
   place_ = mark.place;
+  passed_ = mark.sequence;
   next_ = std::max(next_, mark.sequence);
 }
 
-void Publisher::seek(Mark tail) {
-  const journal::Place known = bounds_.from.place & ~journal::Place{7};
-  if (next_ > tail.sequence || known >= tail.place) {
-    place_ = tail.place;
-    return;
-  }
-  // The last segment that starts before the sequence, as a gap just ahead of it may stand there.
-  SegmentNumber low = std::max(journal_.progress.oldest_segment.load(), segment_of(known));
-  for (SegmentNumber high = segment_of(tail.place); low < high;) {
-    const SegmentNumber middle = high - (high - low) / 2;
-    const auto segment = journal_.segments.find(middle);
-    if (segment && segment->first_sequence() < next_) {
-      low = middle;
-    } else {
-      high = middle - 1;
-    }
-  }
-  place_ = std::max(known, place_at(low, first_record_offset));
+// The client has found a place near its start, so no search can hold this thread up.
+void Publisher::begin(Mark tail) {
+  const Place known = bounds_.from.place & ~Place{7};
+  const Place oldest = place_at(journal_.progress.oldest_segment, first_record_offset);
+  place_ = next_ > tail.sequence ? tail.place : std::min(std::max(known, oldest), tail.place);
+  if (bounds_.latest.place > tail.place) bounds_.latest = tail;
 }
 
-Publisher::Outcome Publisher::run(KeySet::Turn& keys, Mark tail, std::int64_t budget,
-                                  bool may_block) {
+void Publisher::choose_latest() {
+  std::vector<std::uint32_t> keys(filter_.ids().begin(), filter_.ids().end());
+  if (filter_.everything()) {
+    keys.resize(journal_.keys.size());
+    std::iota(keys.begin(), keys.end(), 0);
+  }
+  auto [places, complete] =
+      journal::find_latest(journal_.segments, journal_.progress, std::move(keys), place_,
+                           {bounds_.latest.place, bounds_.until.sequence});
+  // With every key found, what came before is not missed, even if retention has removed it.
+  if (complete && bounds_.thinning == Bounds::Thinning::snapshot) {
+    const journal::SegmentNumber first =
+        segment_of(places.empty() ? bounds_.latest.place : places.front());
+    if (const auto header = journal_.segments.header(first)) {
+      place_ = std::max(place_, place_at(first, first_record_offset));
+      next_ = std::max(next_, header->first_sequence);
+    }
+  }
+  latest_ = std::move(places);
+}
+
+Publisher::Outcome Publisher::run(Step& step) {
+  const Mark tail = step.tail;
   for (;;) {
     if (!ring_.has_room(3)) return Outcome::ring_full;
     if (next_ > bounds_.until.sequence ||
         (next_ == bounds_.until.sequence && place_ >= bounds_.until.place)) {
-      ring_.commit_event(ring::Kind::end, place_, next_);
+      ring_.commit_event(ring::Kind::end, passed_ > next_ ? 0 : place_, next_);
       return Outcome::finished;
     }
     if (place_ >= tail.place) {
@@ -76,75 +112,93 @@ Publisher::Outcome Publisher::run(KeySet::Turn& keys, Mark tail, std::int64_t bu
       bounds_.until.place = std::min(bounds_.until.place, place_);
       continue;
     }
-    if (budget <= 0) return Outcome::more;
+    if (step.budget <= 0) return Outcome::more;
 
     if (!segment_ || segment_->number() != segment_of(place_)) {
-      if (!may_block) return Outcome::more;
-      enter_segment(tail);
-      budget -= static_cast<std::int64_t>(base::page_bytes);
+      if (!step.disk) return Outcome::more;
+      enter_segment(step);
       continue;
     }
-    const std::uint32_t end = end_of_segment(tail);
-    if (may_block && offset() >= warm_until_ && offset() < end && !warm_up_to(end)) {
-      return Outcome::cold;
+    std::uint32_t end = std::min(journal::offset_of(tail.place), segment_->size());
+    if (segment_->number() != segment_of(tail.place)) {
+      if (sealed_end_ == 0) {
+        static_cast<void>(journal_.segments.header(entered_ + 1, *step.disk));  // Or it is cold.
+        sealed_end_ = journal_.segments.end_of(*segment_, tail.place);
+      }
+      end = sealed_end_;
     }
-    const std::uint32_t stop = may_block ? std::min(end, warm_until_) : end;
-    const std::int64_t passed =
-        filter_.everything() ? fill_entry<true>(keys, stop) : fill_entry<false>(keys, stop);
-    if (passed == 0) pass_other_record(end, tail);
-    budget -= std::max<std::int64_t>(passed, sizeof(Record));
+    if (!look_up(step, end)) scan(step, end);
   }
 }
 
-void Publisher::enter_segment(Mark tail) {
-  segment_ = journal_.segments.find_first(segment_of(place_), segment_of(tail.place));
-  sealed_end_ = warm_until_ = 0;
+void Publisher::enter_segment(Step& step) {
+  const Mark tail = step.tail;
+  const journal::SegmentNumber wanted = segment_of(place_);
+  if (step.disk == base::Disk::avoid && !journal_.segments.header(wanted, base::Disk::avoid)) {
+    throw base::NotInMemory{};  // Finding the next one means listing the folder.
+  }
+  step.budget -= static_cast<std::int64_t>(base::page_bytes);
+  step.index.reset();
+  segment_ = journal_.segments.find_first(wanted, segment_of(tail.place));
   Gap::Cause cause = std::exchange(cause_of_next_hole_, Gap::Cause::removed);
   if (!segment_) {
     place_ = tail.place;
-    report_missing(tail.sequence, Gap::Cause::damaged);
+    const bool removed = segment_of(tail.place) < journal_.progress.oldest_segment;
+    report_missing(tail.sequence, removed ? Gap::Cause::removed : Gap::Cause::damaged);
     return;
   }
-  if (segment_->number() != segment_of(place_) &&
-      journal_.segments.directory().has_segment(segment_of(place_))) {
+  if (std::exchange(entered_, segment_->number()) != segment_->number()) {
+    sealed_end_ = warm_until_ = scan_until_ = 0;
+    bookmark_ = {};
+  }
+  if (entered_ != wanted && journal_.segments.directory().has_segment(wanted)) {
     cause = Gap::Cause::damaged;
   }
-  place_ = std::max(place_, place_at(segment_->number(), first_record_offset));
+  place_ = std::max(place_, place_at(entered_, first_record_offset));
+  if (offset() == first_record_offset) passed_ = segment_->first_sequence();
   report_missing(segment_->first_sequence(), cause);
 }
 
-// Reading past the records would fill holes, which on a full tmpfs is SIGBUS.
-std::uint32_t Publisher::end_of_segment(Mark tail) {
-  if (segment_->number() == segment_of(tail.place)) {
-    return std::min(journal::offset_of(tail.place), segment_->size());
+void Publisher::warm_up(base::Disk disk, std::uint32_t end) {
+  constexpr std::uint32_t window = base::huge_page_bytes;
+  const std::uint32_t start = std::max(offset(), warm_until_);
+  const std::uint32_t stop = std::min(start - start % window + window, end);
+  if (!segment_->mapping().resident(start, stop - start)) {
+    if (disk == base::Disk::avoid) throw base::NotInMemory{};
+    segment_->mapping().populate(base::Access::read, start, stop - start);
   }
-  if (sealed_end_ == 0) {
-    const auto next = journal_.segments.find(segment_->number() + 1);
-    const std::uint64_t used =
-        next ? next->header().bytes_before - segment_->header().bytes_before : segment_->size();
-    sealed_end_ = static_cast<std::uint32_t>(std::min<std::uint64_t>(
-        std::min<std::uint64_t>(used, segment_->size()) + first_record_offset + sizeof(Record),
-        segment_->size()));
-  }
-  return sealed_end_;
+  warm_until_ = stop;
 }
 
-bool Publisher::warm_up_to(std::uint32_t end) {
-  constexpr std::uint32_t window = base::huge_page_bytes;
-  const std::uint32_t start = offset() - offset() % static_cast<std::uint32_t>(base::page_bytes);
-  warm_until_ = std::min(offset() - offset() % window + window, end);
-  std::array<unsigned char, window / base::page_bytes> resident{};
-  const std::size_t pages = (warm_until_ - start + base::page_bytes - 1) / base::page_bytes;
-  return mincore(segment_->data() + start, warm_until_ - start, resident.data()) != 0 ||
-         std::all_of(resident.begin(), resident.begin() + static_cast<std::ptrdiff_t>(pages),
-                     [](unsigned char page) { return (page & 1) != 0; });
+template <class Use>
+auto Publisher::with_test(KeySet::Turn& keys, Use&& use) {
+  if (latest_) {
+    const bool keyless = bounds_.thinning == Bounds::Thinning::conflate;
+    auto next = std::lower_bound(latest_->begin(), latest_->end(), place_);
+    return use([&, keyless, end = latest_->end()](const Record& record, Place place) {
+      while (next != end && *next < place) ++next;
+      return (next != end && *next == place) || (keyless && record.key == 0);
+    });
+  }
+  if (filter_.everything()) return use(Everything{});
+  return use([&](const Record& record, Place) { return keys.contains(record.key); });
+}
+
+void Publisher::scan(Step& step, std::uint32_t end) {
+  if (step.disk && offset() >= warm_until_ && offset() < end) warm_up(*step.disk, end);
+  const std::uint32_t stop = step.disk ? std::min(end, warm_until_) : end;
+  const std::int64_t passed =
+      with_test(step.keys, [&](auto&& wanted) { return fill_entry(wanted, stop); });
+  if (passed == 0) pass_other_record(end, step.tail);
+  step.budget -= std::max<std::int64_t>(passed, sizeof(Record));
 }
 
 // Passes sound messages until the entry is full or something else comes. Returns the bytes passed.
-template <bool Everything>
-std::int64_t Publisher::fill_entry(KeySet::Turn& keys, std::uint32_t end) {
+template <class Wanted>
+std::int64_t Publisher::fill_entry(Wanted&& is_wanted, std::uint32_t end) {
+  constexpr bool spans = std::is_same_v<std::decay_t<Wanted>, Everything>;
   constexpr std::uint32_t count_max =
-      Everything ? ring::Entry::span_messages_max : ring::Entry::pointers_max;
+      spans ? ring::Entry::span_messages_max : ring::Entry::pointers_max;
   const Bytes file = segment_->bytes();
   const Sequence first_sequence = segment_->first_sequence();
   const Sequence until = bounds_.until.sequence;
@@ -153,7 +207,8 @@ std::int64_t Publisher::fill_entry(KeySet::Turn& keys, std::uint32_t end) {
   std::uint32_t at = start;
   std::uint32_t first_wanted = start;
   std::uint32_t count = 0;
-  Sequence next = next_;
+  const Sequence owed = next_;
+  Sequence passed = passed_;
   Sequence last_wanted = 0;
   while (at < end && count < count_max && journal::examine(file, at) == Found::record) {
     const Record& record = Record::at(file.data() + at);
@@ -162,24 +217,144 @@ std::int64_t Publisher::fill_entry(KeySet::Turn& keys, std::uint32_t end) {
     __builtin_prefetch(file.data() + at + 2048);
     const std::uint32_t here = at;
     at += static_cast<std::uint32_t>(Record::stride_for(record.length()));
-    if (sequence < next) [[unlikely]] {
+    passed = sequence + 1;
+    if (sequence < owed) [[unlikely]] {
       first_wanted = at;
       continue;
     }
-    next = sequence + 1;
-    const bool wanted = Everything || keys.contains(record.key);
-    if constexpr (!Everything) entry.offsets[count] = here;
+    const bool wanted = is_wanted(record, place_at(entered_, here));
+    if constexpr (!spans) entry.offsets[count] = here;
     count += wanted ? 1 : 0;
     last_wanted = wanted ? sequence : last_wanted;
   }
   if (count != 0) {
-    if constexpr (Everything) entry.span = {first_wanted, at};
-    ring_.commit(Everything ? ring::Kind::span : ring::Kind::pointers, count, segment_->number(),
-                 last_wanted);
+    if constexpr (spans) entry.span = {first_wanted, at};
+    ring_.commit(spans ? ring::Kind::span : ring::Kind::pointers, count, entered_, last_wanted);
   }
-  next_ = next;
-  place_ = place_at(segment_->number(), at);
+  if (at != start) next_ = std::max(owed, passed);
+  passed_ = passed;
+  place_ = place_at(entered_, at);
   return at - start;
+}
+
+bool Publisher::look_up(Step& step, std::uint32_t end) {
+  // As long as the indexer waits before it makes a block.
+  constexpr std::uint32_t unindexed_bytes = 2 << 20;
+  constexpr std::int64_t block_cost = 32 << 10;
+  constexpr std::int64_t pick_cost = 256;
+  if (!step.disk || (filter_.everything() && !latest_) || offset() < scan_until_ ||
+      offset() + Block::stretch_bytes_min > end) {
+    return false;
+  }
+  if (!step.index) {
+    step.index.emplace(journal_.segments.directory(), segment_->header(), end, *step.disk)
+        .resume(bookmark_);
+  }
+  journal::IndexReader& index = *step.index;
+  const bool covered = index.find(offset());
+  if (covered) bookmark_ = index.bookmark();
+  constexpr std::array<std::uint32_t, 1> keyless{0};
+  if (!covered || !index.records(latest_ ? keyless : filter_.ids(), step.picks)) {
+    scan_until_ = covered ? index.block().end : offset() + unindexed_bytes;
+    if (journal_.indexer != nullptr &&
+        (covered ? index.damaged() : scan_until_ < end || sealed_end_ != 0)) {
+      journal_.indexer->complain(entered_, covered);
+    }
+    return false;
+  }
+
+  const Block& block = index.block();
+  std::vector<std::uint32_t>& picks = step.picks;
+  picks.erase(picks.begin(), std::lower_bound(picks.begin(), picks.end(), offset()));
+  if (latest_) {
+    const auto keyless_count = static_cast<std::ptrdiff_t>(picks.size());
+    std::transform(
+        std::lower_bound(latest_->begin(), latest_->end(), place_),
+        std::lower_bound(latest_->begin(), latest_->end(), place_at(entered_, block.end)),
+        std::back_inserter(picks), journal::offset_of);
+    std::inplace_merge(picks.begin(), picks.begin() + keyless_count, picks.end());
+    picks.erase(std::unique(picks.begin(), picks.end()), picks.end());
+  }
+  picks.erase(std::lower_bound(picks.begin(), picks.end(), block.end), picks.end());
+  warm_up_picks(step);
+  step.budget -= block_cost + pick_cost * static_cast<std::int64_t>(picks.size());
+  if (!with_test(step.keys, [&](auto&& wanted) { return take_picks(wanted, picks); })) return true;
+
+  const Sequence after =
+      block.last.offset == 0 ? 0 : segment_->first_sequence() + block.last.index + 1;
+  if (after > bounds_.until.sequence) {
+    reach_until();
+  } else {
+    place_ = place_at(entered_, block.end);
+    passed_ = std::max(passed_, after);
+    next_ = std::max(next_, after);
+  }
+  return true;
+}
+
+// Few picks are asked about, and fetched, page by page, so that a rare key reads little.
+void Publisher::warm_up_picks(const Step& step) {
+  constexpr std::size_t dense_stride_bytes = 16 << 10;
+  const std::vector<std::uint32_t>& picks = step.picks;
+  if (picks.empty() || picks.back() < warm_until_) return;
+  if (picks.size() * dense_stride_bytes > step.index->block().end - offset()) {
+    while (warm_until_ <= picks.back()) warm_up(*step.disk, step.index->block().end);
+    return;
+  }
+  const base::Mapping& mapping = segment_->mapping();
+  for (const std::uint32_t pick : picks) {
+    const std::size_t size = std::min<std::size_t>(256, segment_->size() - pick);
+    if (mapping.resident(pick, size)) continue;
+    if (step.disk == base::Disk::avoid) throw base::NotInMemory{};
+    mapping.advise(MADV_WILLNEED, pick, size);
+  }
+}
+
+template <class Wanted>
+bool Publisher::take_picks(Wanted&& is_wanted, std::span<const std::uint32_t> picks) {
+  constexpr std::size_t fetch_ahead = 16;
+  const Bytes file = segment_->bytes();
+  std::uint32_t count = 0;
+  Sequence last_wanted = 0;
+  const auto commit = [&] {
+    if (count != 0)
+      ring_.commit(ring::Kind::pointers, std::exchange(count, 0), entered_, last_wanted);
+  };
+  for (std::size_t i = 0; i < picks.size(); ++i) {
+    __builtin_prefetch(file.data() + picks[std::min(i + fetch_ahead, picks.size() - 1)]);
+    const std::uint32_t pick = picks[i];
+    const Record& record = Record::at(file.data() + pick);
+    if (journal::examine(file, pick) != Found::record || !Record::is_message(record.head)) {
+      // A scan learns the exact range of any damage, and whether a gap is owed.
+      commit();
+      scan_until_ = pick + 1;
+      return false;
+    }
+    const Sequence sequence = segment_->sequence_at(pick);
+    if (sequence >= bounds_.until.sequence) {
+      commit();
+      reach_until();
+      return false;
+    }
+    if (sequence >= next_ && is_wanted(record, place_at(entered_, pick))) {
+      ring_.next().offsets[count++] = pick;
+      last_wanted = sequence;
+    }
+    place_ = place_at(entered_, pick + record.stride());
+    passed_ = sequence + 1;
+    next_ = std::max(next_, passed_);
+    if (count == ring::Entry::pointers_max) {
+      commit();
+      if (!ring_.has_room(3)) return false;
+    }
+  }
+  commit();
+  return true;
+}
+
+void Publisher::reach_until() noexcept {
+  next_ = std::max(next_, bounds_.until.sequence);
+  bounds_.until.place = 0;
 }
 
 void Publisher::pass_other_record(std::uint32_t end, Mark tail) {
@@ -193,27 +368,31 @@ void Publisher::pass_other_record(std::uint32_t end, Mark tail) {
     leave_segment(Gap::Cause::removed);
     return;
   }
+  if (Record::is_message(record.head)) {  // Only one past `until` stops a scan.
+    reach_until();
+    return;
+  }
   const bool owed = sequence >= next_ && place_ >= bounds_.from.place;
   place_ += record.stride();
-  if (record.kind() == RecordKind::message) {
-    report_missing(sequence, Gap::Cause::damaged);
-    bounds_.until.place = 0;  // It is past `until`, so no gap can still be owed.
-  } else if (record.kind() == RecordKind::gap && owed) {
-    const Gap gap = journal::gap_of(record);
-    ring_.commit_event(ring::Kind::gap, place_, next_, gap);
+  passed_ = sequence;
+  if (record.kind() == RecordKind::gap && owed) {
+    ring_.commit_event(ring::Kind::gap, place_, next_, journal::gap_of(record));
   }
 }
 
 void Publisher::skip_damage(std::uint32_t end, Mark tail) {
-  if (const auto sound = journal::find_record_after(segment_->bytes(), offset(), end)) {
-    place_ = place_at(segment_->number(), *sound);
-    report_missing(segment_->sequence_at(*sound), Gap::Cause::damaged);
-  } else if (segment_->number() == segment_of(tail.place)) {
-    place_ = tail.place;
-    report_missing(tail.sequence, Gap::Cause::damaged);
-  } else {
+  const auto sound = journal::find_record_after(segment_->bytes(), offset(), end);
+  if (!sound && entered_ != segment_of(tail.place)) {
     leave_segment(Gap::Cause::damaged);
+    return;
   }
+  const Mark after = sound ? Mark{place_at(entered_, *sound), segment_->sequence_at(*sound)} : tail;
+  const bool hides_no_message = after.sequence == passed_ && passed_ == next_;
+  place_ = after.place;
+  passed_ = after.sequence;
+  if (hides_no_message)
+    ring_.commit_event(ring::Kind::gap, place_, next_, {Gap::Cause::damaged, next_, 0});
+  report_missing(after.sequence, Gap::Cause::damaged);
 }
 
 void Publisher::leave_segment(Gap::Cause cause) noexcept {
@@ -222,9 +401,12 @@ void Publisher::leave_segment(Gap::Cause cause) noexcept {
 }
 
 void Publisher::report_missing(Sequence until, Gap::Cause cause) {
+  passed_ = std::max(passed_, until);
+  // A cursor must not keep a place past the range's end, or it would skip what stands between.
+  const Place place = until > bounds_.until.sequence ? 0 : place_;
   until = std::min(until, bounds_.until.sequence);
   if (until <= next_) return;
-  ring_.commit_event(ring::Kind::gap, place_, until, {cause, next_, until - next_});
+  ring_.commit_event(ring::Kind::gap, place, until, {cause, next_, until - next_});
   next_ = until;
 }
 

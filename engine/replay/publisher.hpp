@@ -1,9 +1,15 @@
 #pragma once
 
+#include "journal/index_reader.hpp"
 #include "journal/progress.hpp"
 #include "journal/segment_cache.hpp"
+#include "replay/bounds.hpp"
 #include "replay/key_set.hpp"
 #include "ring/producer.hpp"
+
+namespace fanwire::journal {
+class Indexer;
+}
 
 namespace fanwire::replay {
 
@@ -11,33 +17,17 @@ struct Journal {
   journal::SegmentCache& segments;
   const journal::Progress& progress;
   const journal::KeyDictionary& keys;
+  journal::Indexer* indexer = nullptr;  ///< Null without an engine.
 };
 
-/// What a subscription asks for.
-struct Bounds {
-  /// The first sequence. Its place, unless 0, is a record's, and all before that has been read.
-  journal::Mark from;
-  /// The first sequence that is not wanted. Gaps before its place still are.
-  journal::Mark until{0, journal::never};
-};
-
-/// Pages that are not in memory yet.
-struct ColdPages {
-  std::shared_ptr<journal::Segment> segment;
-  std::uint32_t offset = 0;
-  std::uint32_t size = 0;
-
-  void read_in() const noexcept { segment->mapping().populate(base::Access::read, offset, size); }
-};
-
-/// Fills one subscriber's ring from the journal, checking every record on the way. It has no thread
-/// and no I/O of its own: the engine's scheduler drives it, or a subscriber that has no engine.
+/// Fills one subscriber's ring from the journal, checking every record that it reads. It has no
+/// thread of its own: the engine's scheduler drives it, or a subscriber that has no engine.
 class Publisher {
  public:
   enum class Outcome {
     more,
     ring_full,
-    cold,  ///< Read in `cold_pages()` before the next step.
+    cold,  ///< The next step needs Disk::wait.
     at_tail,
     finished,
   };
@@ -46,7 +36,7 @@ class Publisher {
 
   [[nodiscard]] KeySet::Turn begin_turn(KeySet& set) { return {set, filter_, journal_.keys}; }
   /// Does a bounded amount of work towards `tail`. At the tail, the ring has room for two more.
-  Outcome step(KeySet::Turn& keys, journal::Mark tail);
+  Outcome step(KeySet::Turn& keys, journal::Mark tail, base::Disk disk);
   /// The same for the sequencer's thread: a few microseconds at most, and no system call.
   Outcome last_step(KeySet::Turn& keys, journal::Mark tail);
 
@@ -59,38 +49,68 @@ class Publisher {
   /// Lets go of its segment while it waits, so that it pins no disk.
   void rest() noexcept { segment_.reset(); }
 
-  [[nodiscard]] ColdPages cold_pages() const {
-    return {segment_, offset(), warm_until_ - offset()};
-  }
   [[nodiscard]] Sequence next_sequence() const noexcept { return next_; }
   [[nodiscard]] const Bounds& bounds() const noexcept { return bounds_; }
   [[nodiscard]] const fanout::Filter& filter() const noexcept { return filter_; }
 
  private:
+  /// What lasts for one step.
+  struct Step {
+    KeySet::Turn& keys;
+    journal::Mark tail;
+    std::int64_t budget;             // In bytes of records, or work that takes as long.
+    std::optional<base::Disk> disk;  // Empty where no system call is allowed.
+    std::optional<journal::IndexReader> index = {};
+    std::vector<std::uint32_t> picks = {};
+  };
+
   [[nodiscard]] std::uint32_t offset() const noexcept { return journal::offset_of(place_); }
-  Outcome run(KeySet::Turn& keys, journal::Mark tail, std::int64_t budget, bool may_block);
-  void seek(journal::Mark tail);
-  void enter_segment(journal::Mark tail);
-  [[nodiscard]] std::uint32_t end_of_segment(journal::Mark tail);
-  [[nodiscard]] bool warm_up_to(std::uint32_t end);
-  template <bool Everything>
-  std::int64_t fill_entry(KeySet::Turn& keys, std::uint32_t end);
+  [[nodiscard]] bool thinning() const noexcept { return place_ < bounds_.latest.place; }
+  void begin(journal::Mark tail);
+  void choose_latest();
+  Outcome run(Step& step);
+  void enter_segment(Step& step);
+  void warm_up(base::Disk disk, std::uint32_t end);
+
+  /// Calls `use` with the test of whether a message at a place is wanted.
+  template <class Use>
+  auto with_test(KeySet::Turn& keys, Use&& use);
+  void scan(Step& step, std::uint32_t end);
+  template <class Wanted>
+  std::int64_t fill_entry(Wanted&& wanted, std::uint32_t end);
+
+  /// False if the index has nothing to offer here, so that the records must be scanned.
+  bool look_up(Step& step, std::uint32_t end);
+  void warm_up_picks(const Step& step);
+  /// False if it stopped short, with the ring full or something other than a sound message.
+  template <class Wanted>
+  bool take_picks(Wanted&& wanted, std::span<const std::uint32_t> picks);
+
   void pass_other_record(std::uint32_t end, journal::Mark tail);
   void skip_damage(std::uint32_t end, journal::Mark tail);
   void leave_segment(Gap::Cause cause) noexcept;
   void report_missing(Sequence until, Gap::Cause cause);
+  /// Nothing more is owed.
+  void reach_until() noexcept;
 
   Journal journal_;
   fanout::Filter filter_;
   Bounds bounds_;
   ring::Producer& ring_;
 
-  Sequence next_;  // The lowest that the subscriber is still owed.
+  Sequence next_;        // The lowest that the subscriber is still owed.
+  Sequence passed_ = 0;  // The one that comes next in the journal, once a record has told.
   journal::Place place_ = 0;
-  bool sought_ = false;
+  bool begun_ = false;
+  std::optional<std::vector<journal::Place>> latest_;  // While thinning: what is wanted, in order.
+
   std::shared_ptr<journal::Segment> segment_;
+  // These are of the segment `entered_`, and outlast a rest.
+  journal::SegmentNumber entered_ = 0;
   std::uint32_t sealed_end_ = 0;  // Of a finished segment, once known.
   std::uint32_t warm_until_ = 0;
+  std::uint32_t scan_until_ = 0;  // The index is of no use before this.
+  journal::IndexReader::Bookmark bookmark_;
   Gap::Cause cause_of_next_hole_ = Gap::Cause::removed;
 };
 

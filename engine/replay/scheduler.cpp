@@ -10,7 +10,7 @@ using State = Subscription::State;
 
 Scheduler::Scheduler(Journal journal, fanout::Fanout& fanout, const base::Placement& placement,
                      Log log)
-    : journal_(journal), fanout_(fanout), log_(std::move(log)), page_reader_(placement) {
+    : journal_(journal), fanout_(fanout), log_(std::move(log)), cold_worker_(placement) {
   epoll_.add(fanout_.returns().event, base::Epoll::signals, own_token);
   thread_ = placement.start("fw-replay", [this] { run(); });
 }
@@ -113,18 +113,15 @@ void Scheduler::take_turn(Subscription& subscription) {
   std::uint32_t written = written_before;
   const Outcome outcome = advance(subscription, written);
   subscription.replayed_until = subscription.publisher.next_sequence();
-  if (written != written_before) {
-    lease.outlet->replay_bell.ring(lease.bell_index, written);
-    lease.outlet->page->park.fence_and_wake(lease.outlet->event);
-  }
+  if (written != written_before) announce(subscription, written);
 
   switch (outcome) {
     case Outcome::more:
       runnable_.push_back(subscription.identity);
       return;
     case Outcome::cold:
-      page_reader_.read(subscription.publisher.cold_pages(), [this, id = subscription.identity] {
-        post([this, id] { runnable_.push_back(id); });
+      cold_worker_.post([this, held = by_slot_.at(slot_of(subscription.identity))](KeySet& set) {
+        take_cold_turn(held, set);
       });
       return;
     case Outcome::ring_full:
@@ -138,14 +135,48 @@ void Scheduler::take_turn(Subscription& subscription) {
   }
 }
 
+void Scheduler::announce(const Subscription& subscription, std::uint32_t written) {
+  const fanout::Lease& lease = subscription.lease;
+  lease.outlet->replay_bell.ring(lease.bell_index, written);
+  lease.outlet->page->park.fence_and_wake(lease.outlet->event);
+}
+
+// On the cold worker's thread, which has the ring until it posts the subscription back.
+void Scheduler::take_cold_turn(const std::shared_ptr<Subscription>& subscription, KeySet& key_set) {
+  Outcome outcome = Outcome::finished;
+  try {
+    const journal::Mark tail = journal_.progress.tail.load();
+    KeySet::Turn keys = subscription->publisher.begin_turn(key_set);
+    outcome = subscription->publisher.step(keys, tail, base::Disk::wait);
+  } catch (const Error& error) {
+    report_failure(*subscription, error);
+  }
+  post([this, subscription, outcome] {
+    if (find(subscription->identity) == nullptr) return;
+    announce(*subscription, subscription->lease.ring.written());
+    if (outcome != Outcome::finished) return runnable_.push_back(subscription->identity);
+    subscription->state = State::finished;
+    subscription->publisher.rest();
+  });
+}
+
+void Scheduler::report_failure(Subscription& subscription, const Error& error) {
+  log_(
+      fmt::format("{}: a replay failed: {}", journal_.segments.directory().stream(), error.what()));
+  ring::Producer& ring = subscription.lease.ring;
+  if (ring.has_room())
+    ring.commit_event(ring::Kind::failed, 0, subscription.publisher.next_sequence());
+}
+
 Outcome Scheduler::advance(Subscription& subscription, std::uint32_t& written) {
   Publisher& publisher = subscription.publisher;
   ring::Producer& ring = subscription.lease.ring;
   Outcome outcome = Outcome::finished;
   try {
-    KeySet::Turn keys = publisher.begin_turn(key_set_);
+    // In this order, so that the turn knows every key before the tail, as the index needs.
     const journal::Mark tail = journal_.progress.tail.load();
-    outcome = publisher.step(keys, tail);
+    KeySet::Turn keys = publisher.begin_turn(key_set_);
+    outcome = publisher.step(keys, tail, base::Disk::avoid);
     if (outcome == Outcome::at_tail) {
       if (publisher.filter().everything() && publisher.has_begun(tail)) {
         ring.commit_event(ring::Kind::follow, tail.place, tail.sequence);
@@ -157,9 +188,8 @@ Outcome Scheduler::advance(Subscription& subscription, std::uint32_t& written) {
       }
     }
   } catch (const Error& error) {
-    log_(fmt::format("{}: a replay failed: {}", journal_.segments.directory().stream(),
-                     error.what()));
-    ring.commit_event(ring::Kind::failed, 0, publisher.next_sequence());
+    report_failure(subscription, error);
+    outcome = Outcome::finished;
   }
   written = ring.written();
   return outcome;

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "fanout/fanout.hpp"
-#include "replay/page_reader.hpp"
+#include "replay/cold_worker.hpp"
 #include "replay/subscription.hpp"
 
 namespace fanwire::replay {
@@ -35,6 +35,9 @@ class Scheduler {
   void collect_work(int timeout_ms);
   void take_back(std::uint32_t slot);
   void take_turn(Subscription& subscription);
+  void take_cold_turn(const std::shared_ptr<Subscription>& subscription, KeySet& key_set);
+  void announce(const Subscription& subscription, std::uint32_t written);
+  void report_failure(Subscription& subscription, const Error& error);
   /// `written` is the ring's count of entries as this thread left it.
   Publisher::Outcome advance(Subscription& subscription, std::uint32_t& written);
   Publisher::Outcome hand_over(Subscription& subscription, KeySet::Turn& keys,
@@ -59,7 +62,7 @@ class Scheduler {
   Counter parks_;
   Counter evictions_;
 
-  PageReader page_reader_;
+  ColdWorker cold_worker_;
   std::thread thread_;
 };
 

@@ -19,8 +19,13 @@ class Consumer {
            (head.bits & detail::Record::length_mask) != (Entry::open | taken_);
   }
   [[nodiscard]] bool has_news() const noexcept { return is_news(entry().load_head()); }
-  /// How many of the entry's pointers were taken while it was open.
+  /// Whether so many entries more are ready after it.
+  [[nodiscard]] bool has_waiting(std::uint32_t entries) const noexcept {
+    return ring_.entries[(read_ + entries) % capacity].load_head().is_for(read_ + entries);
+  }
+  /// How many of the entry's messages were taken while it was open, or by `take_part`.
   [[nodiscard]] std::uint32_t taken() const noexcept { return taken_; }
+  void take_part(std::uint32_t count) noexcept { taken_ += count; }
   void advance(Entry::Head head) noexcept {
     taken_ = head.is_open() ? head.count() : 0;
     read_ += head.is_open() ? 0 : 1;

@@ -84,8 +84,7 @@ void Client::subscribe(const Request& request, std::span<base::Fd> descriptors) 
   const auto index = static_cast<std::uint16_t>(request.id);
   auto subscription = std::make_shared<replay::Subscription>(
       outlet_, take_memory(descriptors[0], ring::memory_bytes), index, services_.journal,
-      fanout::Filter(descriptors[1].read_all(), services_.journal.keys),
-      replay::Bounds{request.from, request.until});
+      fanout::Filter(descriptors[1].read_all(), services_.journal.keys), request.bounds);
   subscription->evict = [channel = channel_] { channel->shut_down(); };
 
   const fanout::Filter& filter = subscription->publisher.filter();

@@ -1,8 +1,6 @@
 #include "stream/host.hpp"
 
-#include "base/error.hpp"
-#include "journal/recovery.hpp"
-#include "journal/retention.hpp"
+#include "base/boot.hpp"
 
 namespace fanwire::stream {
 namespace {
@@ -12,6 +10,7 @@ journal::Directory host_directory(std::string_view name, const StreamOptions& op
   if (options.segment_bytes < segment_bytes_min || options.segment_bytes > segment_bytes_max) {
     base::fail("the segment size must be from 4 MiB to 1 GiB, not {} bytes", options.segment_bytes);
   }
+  check(options.retain);
   return journal::Directory::host(root, name);
 }
 
@@ -25,25 +24,47 @@ Host::Host(std::string_view name, const StreamOptions& options, Surroundings& su
       segments_(directory_),
       contents_(segments_),
       recovered_(contents_.summary.recovered()),
-      bytes_before_(recover(options, surroundings.log)),
-      first_segment_(journal::segment_of(contents_.summary.mark.place) + 1),
+      retainer_(retain_at_start(options)),
+      recovery_(recover(options, surroundings.log)),
       preparer_(segments_, shared_.journal,
-                {first_segment_, options.segment_bytes / base::page_bytes * base::page_bytes,
-                 options.prepare_bytes, [this] { base::signal_eventfd(prepared_); }},
+                {journal::segment_of(contents_.summary.mark.place) + 1,
+                 options.segment_bytes / base::page_bytes * base::page_bytes, options.prepare_bytes,
+                 shared_.synced ? journal::Segment::Pages::small : journal::Segment::Pages::huge,
+                 [this] { base::signal_eventfd(prepared_); }},
                 surroundings.placement, surroundings.log),
-      writer_(stream_.point_, shared_.journal, preparer_, *preparer_.find(first_segment_),
-              contents_.summary.mark.sequence, bytes_before_),
-      flusher_(segments_, contents_, shared_.journal, preparer_,
-               {options.retain.bytes, shared_.fanned_out}, surroundings.placement,
-               surroundings.log),
-      fanout_(contents_.keys, *preparer_.find(first_segment_), shared_.journal.tail,
+      written_(shared_.synced ? unflushed_tail_ : shared_.journal.tail),
+      writer_(stream_.point_, shared_.journal, written_, preparer_,
+              *preparer_.find(preparer_.first()), contents_.summary.mark.sequence, recovery_.bytes),
+      durability_(preparer_, shared_.journal),
+      committer_(shared_.synced
+                     ? std::optional<journal::Committer>(std::in_place, directory_, durability_,
+                                                         written_, shared_.journal)
+                     : std::nullopt),
+      indexer_(segments_, shared_.journal, surroundings.placement, surroundings.log),
+      fanout_(contents_.keys, *preparer_.find(preparer_.first()), shared_.journal.tail,
               shared_.fanned_out, surroundings.placement),
-      sequencer_(stream_.point_, writer_, contents_.keys, fanout_),
-      ingress_(stream_, sequencer_, surroundings.alarm, recovered_) {
+      sequencer_(stream_.point_, writer_, contents_.keys, fanout_, shared_,
+                 committer_ ? &*committer_ : nullptr),
+      ingress_(stream_, sequencer_, surroundings.alarm, recovered_, shared_),
+      flusher_(segments_, contents_, shared_.journal, preparer_, durability_, retainer_,
+               {shared_.synced, shared_.fanned_out,
+                [this, &alarm = surroundings.alarm] {
+                  indexer_.prompt();
+                  if (const auto overdue = retainer_.overdue()) {
+                    sequencer_.ask_to_end(*overdue);
+                    base::signal_eventfd(alarm.event);
+                  }
+                }},
+               surroundings.placement, surroundings.log) {
   stream_.host_ = this;
   stream_.sequencer_ = &sequencer_;
   base::forbid_new_writers(shared_memory_);
-  const replay::Journal journal{segments_, shared_.journal, contents_.keys};
+  // In the journal too, from which a lost checkpoint is rebuilt.
+  if (recovery_.began_epoch) {
+    check(sequencer_.append(journal::epoch_record(shared_.epochs[shared_.epoch_count - 1])));
+    sequencer_.commit();
+  }
+  const replay::Journal journal{segments_, shared_.journal, contents_.keys, &indexer_};
   scheduler_.emplace(journal, fanout_, surroundings.placement, surroundings.log);
   housekeeper_.emplace(
       Services{journal, fanout_, *scheduler_, options.accept_publishers ? &ingress_ : nullptr},
@@ -52,17 +73,55 @@ Host::Host(std::string_view name, const StreamOptions& options, Surroundings& su
                            [this] { flusher_.hurry(); },
                            [this](StreamStat& stat) { add_counters(stat); }},
       surroundings.placement, surroundings.log);
+  if (committer_) start_committer(surroundings);
 }
 
-std::uint64_t Host::recover(const StreamOptions& options, const Log& log) {
-  static_cast<void>(stream_.clock_.now());  // So that it knows its rate by the first message.
-  const std::uint64_t bytes = journal::recover(segments_, contents_, log);
+// The committer's thread calls on parts that are declared after it.
+Host::~Host() {
+  if (committer_) committer_->stop();
+}
+
+// Before anything is written, so that retention can make room on a full disk.
+journal::Retainer Host::retain_at_start(const StreamOptions& options) {
   contents_.report(shared_.journal);
-  // Before any segment is prepared, so that retention can make room on a full disk.
-  journal::apply_retention(segments_, shared_.journal, options.retain.bytes, bytes,
-                           contents_.resumed_at);
+  journal::Retainer retainer(segments_, shared_.journal, options.retain);
+  retainer.apply(contents_.resumed_at);
+  return retainer;
+}
+
+journal::Recovery Host::recover(const StreamOptions& options, const Log& log) {
+  static_cast<void>(stream_.clock_.now());  // So that it knows its rate by the first message.
+  shared_.synced = options.sync == Sync::always;
+  shared_.recorded_time = options.recorded_time;
+  const journal::Recovery recovery =
+      journal::recover(segments_, contents_, {base::boot_id(), shared_.synced}, log);
+  shared_.take_from(contents_.summary);
   stream_.point_.time = contents_.summary.time;
-  return bytes;
+  return recovery;
+}
+
+void Host::start_committer(Surroundings& surroundings) {
+  const auto wake_sequencer = [&surroundings] {
+    if (surroundings.sequencer_sleeps) base::signal_eventfd(surroundings.alarm.event);
+  };
+  committer_->start(
+      surroundings.placement,
+      [this, wake_sequencer](journal::Mark tail) {
+        fanout_.deliver(tail);
+        wake_sequencer();
+      },
+      [this, wake_sequencer, &log = surroundings.log](const Error& error) {
+        log(fmt::format("{}: {}; it takes no more messages", name(), error.what()));
+        shared_.journal.broken = true;
+        base::signal_eventfd(prepared_);
+        wake_sequencer();
+      });
+}
+
+Status Host::flush() noexcept {
+  const Sequence last = last_sequence();
+  if (!committer_ && shared_.journal.durable_sequence < last) flusher_.demand();
+  return durability_.await(last);
 }
 
 void Host::close() {
@@ -70,12 +129,18 @@ void Host::close() {
   constexpr int polls_max = 4096;
   for (int i = 0; i < polls_max && ingress_.poll() != 0; ++i) {
   }
+  if (committer_) {
+    committer_->stop();
+    ingress_.send_receipts();
+  }
   housekeeper_.reset();
   scheduler_.reset();
   preparer_.stop();
   flusher_.stop();
   writer_.close();
+  indexer_.prompt();
   flusher_.finish();
+  indexer_.finish();
 }
 
 Counter& Host::counter(std::string_view name) {

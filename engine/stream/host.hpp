@@ -2,6 +2,8 @@
 
 #include "fanwire/engine.hpp"
 #include "journal/flusher.hpp"
+#include "journal/indexer.hpp"
+#include "journal/recovery.hpp"
 #include "stream/housekeeper.hpp"
 
 namespace fanwire::stream {
@@ -21,7 +23,7 @@ class Host {
   Host(std::string_view name, const StreamOptions& options, Surroundings& surroundings);
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
-  ~Host() = default;
+  ~Host();
 
   /// Journals what publishers have sent, sends clients away, and flushes. Throws Error.
   void close();
@@ -30,19 +32,21 @@ class Host {
   [[nodiscard]] Ingress& ingress() noexcept { return ingress_; }
   std::size_t poll() noexcept {
     const std::size_t messages = ingress_.poll();
-    if (messages == 0) fanout_.run_commands();
+    if (messages == 0) sequencer_.idle();
     return messages;
   }
 
   [[nodiscard]] const std::string& name() const noexcept { return directory_.stream(); }
-  [[nodiscard]] Sequence last_sequence() const noexcept {
-    return shared_.journal.tail.load().sequence - 1;
-  }
+  [[nodiscard]] Sequence last_sequence() const noexcept { return written_.load().sequence - 1; }
+  [[nodiscard]] SharedState& shared() noexcept { return shared_; }
+  Status flush() noexcept;
   [[nodiscard]] const Recovered& recovered() const noexcept { return recovered_; }
   [[nodiscard]] Counter& counter(std::string_view name);
 
  private:
-  std::uint64_t recover(const StreamOptions& options, const Log& log);
+  [[nodiscard]] journal::Retainer retain_at_start(const StreamOptions& options);
+  journal::Recovery recover(const StreamOptions& options, const Log& log);
+  void start_committer(Surroundings& surroundings);
   void add_counters(StreamStat& stat);
 
   Stream stream_;
@@ -56,15 +60,20 @@ class Host {
   journal::SegmentCache segments_;
   journal::Contents contents_;
   Recovered recovered_;
-  std::uint64_t bytes_before_;
-  journal::SegmentNumber first_segment_;
+  journal::Retainer retainer_;
+  journal::Recovery recovery_;
   base::Fd prepared_ = base::make_eventfd();
   journal::Preparer preparer_;
+  alignas(128) journal::SharedMark unflushed_tail_;
+  journal::SharedMark& written_;  // That under Sync::always, and otherwise the tail itself.
   journal::Writer writer_;
-  journal::Flusher flusher_;
+  journal::Durability durability_;
+  std::optional<journal::Committer> committer_;
+  journal::Indexer indexer_;
   fanout::Fanout fanout_;
   Sequencer sequencer_;
   Ingress ingress_;
+  journal::Flusher flusher_;
   std::optional<replay::Scheduler> scheduler_;
   std::optional<Housekeeper> housekeeper_;
 };

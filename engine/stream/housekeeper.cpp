@@ -142,7 +142,10 @@ void Housekeeper::announce_segment() {
 base::Fd Housekeeper::stat() const {
   StreamStat stat;
   stat.durable_seq = services_.journal.progress.durable_sequence;
-  stat.last_seq = services_.journal.progress.tail.load().sequence - 1;
+  stat.last_seq = std::max(services_.journal.progress.tail.load().sequence - 1, stat.durable_seq);
+  if (const Status stall = services_.journal.progress.stall(); stall != Status::ok) {
+    stat.stalled = describe(stall);
+  }
   stat.keys = services_.journal.keys.size() - 1;
   for (const auto& [token, client] : clients_) client.describe(stat);
   services_.fanout.add_counters(stat.counters);

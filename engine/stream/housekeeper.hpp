@@ -10,7 +10,7 @@ class Housekeeper {
   struct Options {
     const base::Fd& shared_state;
     bool sequencer_sleeps;
-    /// Signalled for each new segment, whereupon the thread calls `on_prepared`.
+    /// Signalled for each new segment and each stall, whereupon the thread calls `on_prepared`.
     const base::Fd& prepared;
     std::function<void()> on_prepared;
     std::function<void(StreamStat&)> add_counters;

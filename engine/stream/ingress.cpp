@@ -11,8 +11,14 @@ Inlet::Inlet(const base::Fd& memory, base::Fd its_event, Alarm& its_alarm)
   alarm.epoll.add(event, base::Epoll::signals);
 }
 
-Ingress::Ingress(Stream& stream, Sequencer& sequencer, Alarm& alarm, const Recovered& recovered)
-    : stream_(stream), sequencer_(sequencer), alarm_(alarm), recovered_(recovered) {
+Ingress::Ingress(Stream& stream, Sequencer& sequencer, Alarm& alarm, const Recovered& recovered,
+                 const SharedState& shared)
+    : stream_(stream),
+      sequencer_(sequencer),
+      alarm_(alarm),
+      recovered_(recovered),
+      shared_(shared),
+      synced_(shared.synced) {
   active_.reserve(publishers_max);
 }
 
@@ -70,7 +76,8 @@ void Ingress::update_inlets() noexcept {
   std::erase_if(active_, [&](Inlet* inlet) {
     if (!inlet->hung_up) return false;
     const bool pending = (inlet->ring.word_at(inlet->cursor.bytes) & PublishRing::ready) != 0;
-    if (pending && inlet->refusal == Status::ok) {
+    // If it attaches again, it must know of all that was journalled.
+    if ((pending && inlet->refusal == Status::ok) || (inlet->due && !shared_.journal.broken)) {
       changed_ = true;
       return false;
     }
@@ -96,7 +103,28 @@ std::size_t Ingress::poll() noexcept {
       inlet->was_idle = true;
     }
   }
+  if (synced_) [[unlikely]] {
+    send_receipts();
+  }
   return messages;
+}
+
+void Ingress::send_receipts() noexcept {
+  const Sequence durable = shared_.journal.tail.load().sequence;
+  for (Inlet* inlet : active_) {
+    if (!inlet->due) inlet->due = std::exchange(inlet->due_next, {});
+    ring::PublishHeader& header = inlet->ring.header();
+    bool news = false;
+    for (; inlet->due && inlet->due->sequence <= durable; news = true) {
+      header.journalled.store(inlet->due->cursor);
+      inlet->due = std::exchange(inlet->due_next, {});
+    }
+    if (shared_.journal.broken && !std::exchange(inlet->broken, true)) {
+      header.refusal.store(inlet->refusal = Status::journal_failed);
+      news = true;
+    }
+    if (news) header.publisher_park.fence_and_wake();
+  }
 }
 
 // The publisher can change its ring at any moment, so each part is read once and checked after.
@@ -145,7 +173,11 @@ std::size_t Ingress::drain(Inlet& inlet, std::uint64_t word) noexcept {
   inlet.was_idle = false;
 
   ring::PublishHeader& header = inlet.ring.header();
-  header.journalled.store(inlet.cursor);
+  if (synced_) [[unlikely]] {
+    inlet.due_next = {inlet.cursor, sequencer_.next_sequence()};
+  } else {
+    header.journalled.store(inlet.cursor);
+  }
   if (std::exchange(inlet.refusal, status) != status) header.refusal.store(status);
   header.publisher_park.fence_and_wake();
   return inlet.cursor.messages - start.messages;

@@ -25,6 +25,15 @@ struct Inlet {
 
   ring::PublishRing ring;
   ring::PublishCursor cursor;
+
+  /// Under Sync::always, the publisher is told of `cursor` once the tail has come to `sequence`.
+  struct Receipt {
+    ring::PublishCursor cursor;
+    Sequence sequence;
+  };
+  std::optional<Receipt> due;  ///< It stays as it is, or a busy publisher would never be told.
+  std::optional<Receipt> due_next;
+
   /// Messages that the last engine journalled, but was killed before it could say so.
   std::uint64_t repeats = 0;
   Source source;
@@ -42,7 +51,8 @@ struct Inlet {
 /// Copies what other processes publish into the journal.
 class Ingress {
  public:
-  Ingress(Stream& stream, Sequencer& sequencer, Alarm& alarm, const Recovered& recovered);
+  Ingress(Stream& stream, Sequencer& sequencer, Alarm& alarm, const Recovered& recovered,
+          const SharedState& shared);
 
   // For the housekeeper.
 
@@ -57,6 +67,8 @@ class Ingress {
   // For the sequencer.
 
   std::size_t poll() noexcept;
+  /// Under Sync::always: tells publishers what has reached the disk. `poll` does it too.
+  void send_receipts() noexcept;
   /// Asks publishers to wake the sequencer.
   void park() noexcept;
   /// After `park` and an empty `poll`. Empty if all new work will wake the sequencer.
@@ -74,6 +86,8 @@ class Ingress {
   Sequencer& sequencer_;
   Alarm& alarm_;
   const Recovered& recovered_;
+  const SharedState& shared_;
+  bool synced_;
   std::vector<Inlet*> active_;
   Counter malformed_;
 

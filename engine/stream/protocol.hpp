@@ -6,22 +6,38 @@
 #include <array>
 
 #include "fanwire/inspect.hpp"
+#include "journal/epochs.hpp"
 #include "journal/progress.hpp"
+#include "journal/summary.hpp"
+#include "replay/bounds.hpp"
 
 namespace fanwire::stream {
 
 inline constexpr const char* socket_name = "control";
 
 /// Covers these messages and every layout in shared memory.
-inline constexpr std::uint32_t protocol_version = 1;
+inline constexpr std::uint32_t protocol_version = 2;
 
 /// What an engine shares with all its clients, read-only.
 struct SharedState {
   journal::Progress journal;
   /// Live rings hold all that they want of the records before this.
   alignas(128) journal::SharedMark fanned_out;
+
+  alignas(128) std::atomic<bool> incremental{false};  ///< See incremental_note.
+  std::atomic<bool> recorded_time{false};
+  // The rest is fixed before any client comes.
+  bool synced = false;  ///< Under Sync::always, what is committed past the tail must not be read.
+  std::uint32_t epoch_count = 0;
+  std::array<Epoch, journal::epochs_max> epochs;
+
+  void take_from(const journal::Summary& summary) noexcept {
+    incremental = summary.incremental();
+    epoch_count = static_cast<std::uint32_t>(summary.epochs.size());
+    std::copy(summary.epochs.begin(), summary.epochs.end(), epochs.begin());
+  }
 };
-static_assert(sizeof(SharedState) == 512);
+static_assert(offsetof(SharedState, epochs) == 520);
 
 /// Text in a field of fixed size.
 template <std::size_t Capacity>
@@ -47,7 +63,8 @@ struct Request {
     unsubscribe,
     /// With a PublishRing and an eventfd.
     attach_publisher,
-    /// The engine then sends an empty Reply for each segment that it prepares.
+    /// The engine then sends an empty Reply for each segment that it prepares, and when the journal
+    /// stalls.
     watch_segments,
     /// The reply carries a file with an encoded StreamStat.
     stat,
@@ -57,11 +74,10 @@ struct Request {
   Kind kind{};
   std::uint32_t flags = 0;
   std::uint64_t id = 0;  // A subscription's index within its poller, or a publisher's id.
-  journal::Mark from = {};
-  journal::Mark until = {};
+  replay::Bounds bounds = {};
   Text<252> name = {};
 };
-static_assert(sizeof(Request) == 304);
+static_assert(sizeof(Request) == 328);
 
 struct Reply {
   enum class Verdict : std::uint32_t { ok, refused, try_again };

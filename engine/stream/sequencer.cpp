@@ -3,11 +3,15 @@
 namespace fanwire::stream {
 
 Sequencer::Sequencer(detail::AppendPoint& point, journal::Writer& writer,
-                     journal::KeyDictionary& keys, fanout::Fanout& fanout) noexcept
+                     journal::KeyDictionary& keys, fanout::Fanout& fanout, SharedState& shared,
+                     journal::Committer* committer) noexcept
     : point_(point),
       writer_(writer),
       keys_(keys),
       fanout_(fanout),
+      unusual_(committer != nullptr),
+      shared_(shared),
+      committer_(committer),
       selected_at_(writer.next_sequence()) {
   own_.name.reserve(key_bytes_max);
   point_.key_count = keys_.size();
@@ -16,7 +20,7 @@ Sequencer::Sequencer(detail::AppendPoint& point, journal::Writer& writer,
 
 // With no room left, a Batch's next message comes to make_room, which names the source first.
 void Sequencer::update_limit() noexcept {
-  point_.limit = selected_ == journalled_ ? writer_.limit() : point_.next;
+  point_.limit = selected_ == journalled_ && !diverted_ ? writer_.limit() : point_.next;
 }
 
 void Sequencer::commit() noexcept {
@@ -25,15 +29,57 @@ void Sequencer::commit() noexcept {
   deliver();
 }
 
+void Sequencer::deliver_unusually(journal::Mark tail) noexcept {
+  if (committer_ != nullptr) {
+    committer_->wake();
+  } else {
+    fanout_.deliver(tail);
+  }
+  // An open batch has its own copy of the limit, so the next one acts on it.
+  diverted_ = must_end_segment() || shared_.journal.broken;
+  update_limit();
+}
+
+void Sequencer::ask_to_end(journal::SegmentNumber segment) noexcept {
+  segment_to_end_ = segment;
+  unusual_ = true;
+}
+
+bool Sequencer::must_end_segment() noexcept {
+  if (segment_to_end_ == writer_.segment()) return writer_.can_roll_at_once();
+  // A request that this undoes is made again a second later.
+  if (committer_ == nullptr) unusual_ = false;
+  return false;
+}
+
+void Sequencer::end_segment() noexcept {
+  if (roll() == Status::ok) deliver();
+  update_limit();
+}
+
+Status Sequencer::roll() noexcept {
+  const TimeNs last_time = writer_.last_time();
+  commit();
+  const Status status = writer_.roll(last_time);
+  // Each segment names its source, so that a feed's numbers outlive the earlier ones.
+  if (status != Status::ok) return status;
+  if (!selected_->name.empty()) journalled_ = nullptr;
+  diverted_ = false;
+  return Status::ok;
+}
+
 Status Sequencer::reserve(std::size_t stride) noexcept {
+  if (shared_.journal.broken) return Status::journal_failed;
   const journal::Control source = journal::source_record(selected_->name, selected_->next_number);
-  const bool unnamed = selected_ != journalled_;
-  if (!writer_.has_room(stride + (unnamed ? source.aligned_stride_max() : 0))) {
-    commit();
-    const Status status = writer_.roll();
+  if (must_end_segment() ||
+      !writer_.has_room(stride + (selected_ != journalled_ ? source.aligned_stride_max() : 0))) {
+    const Status status = roll();
     if (status != Status::ok) return status;
   }
-  if (unnamed) writer_.append(source);
+  if (selected_ != journalled_) {
+    select(selected_);  // Brings its number, which the record points to, up to date.
+    writer_.append(source);
+  }
   journalled_ = selected_;
   update_limit();
   return Status::ok;
@@ -84,7 +130,9 @@ Status Sequencer::append_gap(std::uint64_t first_number, std::uint64_t count) no
 Status Sequencer::append_note(std::string_view name, std::string_view value) noexcept {
   if (name.size() > key_bytes_max) return Status::key_too_long;
   if (value.size() > payload_bytes_max) return Status::payload_too_large;
-  return append(journal::note_record(name, value));
+  const Status status = append(journal::note_record(name, value));
+  if (status == Status::ok && name == incremental_note) shared_.incremental = !value.empty();
+  return status;
 }
 
 void Sequencer::select(Source* source) noexcept {

@@ -2,7 +2,9 @@
 
 #include "fanout/fanout.hpp"
 #include "fanwire/stream.hpp"
+#include "journal/committer.hpp"
 #include "journal/writer.hpp"
+#include "stream/protocol.hpp"
 
 namespace fanwire::stream {
 
@@ -16,11 +18,30 @@ struct Source {
 /// All that publishing does besides writing a message in place, on the publishing thread.
 class Sequencer {
  public:
+  /// With a `committer`, its thread fans out, and this one never does.
   Sequencer(detail::AppendPoint& point, journal::Writer& writer, journal::KeyDictionary& keys,
-            fanout::Fanout& fanout) noexcept;
+            fanout::Fanout& fanout, SharedState& shared, journal::Committer* committer) noexcept;
 
   /// The open burst must be committed.
-  void deliver() noexcept { fanout_.deliver(writer_.end_burst()); }
+  void deliver() noexcept {
+    const journal::Mark tail = writer_.end_burst();
+    // Relaxed: a hint, which the next burst would see in any case.
+    if (unusual_.load(std::memory_order_relaxed)) [[unlikely]] {
+      return deliver_unusually(tail);
+    }
+    fanout_.deliver(tail);
+  }
+  /// For when it has nothing to publish. No batch may be open.
+  void idle() noexcept {
+    if (unusual_.load(std::memory_order_relaxed)) [[unlikely]] {
+      if (must_end_segment()) end_segment();
+      if (committer_ != nullptr) return;
+    }
+    fanout_.run_commands();
+  }
+  /// From any thread: has the writer leave that segment soon, if it is still there.
+  void ask_to_end(journal::SegmentNumber segment) noexcept;
+  [[nodiscard]] Sequence next_sequence() const noexcept { return writer_.next_sequence(); }
 
   Status make_room(KeyId key, std::size_t size) noexcept;
   [[nodiscard]] std::optional<KeyId> find_key(std::string_view text) const noexcept {
@@ -30,6 +51,9 @@ class Sequencer {
   Status begin_source(std::string_view name, std::uint64_t next_number) noexcept;
   Status append_gap(std::uint64_t first_number, std::uint64_t count) noexcept;
   Status append_note(std::string_view name, std::string_view value) noexcept;
+  /// Adds a record to the open burst.
+  Status append(const journal::Control& record) noexcept;
+  void commit() noexcept;
 
   /// Messages come from `source` until the next call; null is the stream's own caller.
   /// No batch may be open.
@@ -39,14 +63,21 @@ class Sequencer {
 
  private:
   Status reserve(std::size_t stride) noexcept;
-  Status append(const journal::Control& record) noexcept;
-  void commit() noexcept;
+  Status roll() noexcept;
+  void deliver_unusually(journal::Mark tail) noexcept;
+  [[nodiscard]] bool must_end_segment() noexcept;
+  void end_segment() noexcept;
   void update_limit() noexcept;
 
   detail::AppendPoint& point_;
   journal::Writer& writer_;
   journal::KeyDictionary& keys_;
   fanout::Fanout& fanout_;
+  std::atomic<bool> unusual_;  // It has a committer, or a segment to end.
+  SharedState& shared_;
+  journal::Committer* committer_;
+  std::atomic<journal::SegmentNumber> segment_to_end_{0};
+  bool diverted_ = false;  // The next message must come to `reserve`.
 
   Source own_;
   Source* selected_ = &own_;

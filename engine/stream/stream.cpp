@@ -13,6 +13,11 @@ KeyId Stream::key(std::string_view text) {
 std::size_t Stream::poll() noexcept { return batch_open_ ? 0 : host_->poll(); }
 const std::string& Stream::name() const noexcept { return host_->name(); }
 Sequence Stream::last_sequence() const noexcept { return host_->last_sequence(); }
+Sequence Stream::durable_sequence() const noexcept {
+  return host_->shared().journal.durable_sequence;
+}
+Status Stream::flush() noexcept { return host_->flush(); }
+void Stream::set_recorded_time(bool recorded) noexcept { host_->shared().recorded_time = recorded; }
 const Recovered& Stream::recovered() const noexcept { return host_->recovered(); }
 Counter& Stream::counter(std::string_view name) { return host_->counter(name); }
 

@@ -8,7 +8,8 @@
 
 namespace fanwire {
 
-/// The messages that a journal holds. With none, the sequences and times are 0.
+/// The messages that a journal holds. Before the first, the sequences and times are 0. Once
+/// retention has removed them all, `first_seq` is `last_seq + 1`.
 struct Range {
   Sequence first_seq = 0;
   Sequence last_seq = 0;

@@ -268,7 +268,7 @@ TEST_F(Journal, a_damaged_segment_header_is_a_gap_at_either_end) {
   const Lines expected{"gap 4 damaged 1+3", "4 A first", "5 A second", "6 A third",
                        "gap 10 damaged 7+3"};
   EXPECT_EQ(history(), expected);
-  EXPECT_TRUE(contains(error_of([&] { static_cast<void>(read_range(name, dir())); }), "damaged"));
+  EXPECT_EQ(read_range(name, dir()).last_seq, 9U);
   host({.segment_bytes = segment_bytes_min, .retain = {.bytes = segment_bytes_max}});
   EXPECT_TRUE(contains(logged(), "is damaged or missing"));
   close();

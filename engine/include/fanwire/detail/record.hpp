@@ -18,6 +18,8 @@ enum class RecordKind : std::uint32_t {
   gap = 3,
   source = 4,
   note = 5,
+  epoch = 6,
+  run = 7,
 };
 
 struct [[gnu::may_alias]] Record {

@@ -4,16 +4,17 @@
 #include <deque>
 
 #include "base/placement.hpp"
-#include "replay/publisher.hpp"
+#include "replay/key_set.hpp"
 
 namespace fanwire::replay {
 
-/// Waits for the disk on a thread of its own, so that a cold replay delays no warm one.
-class PageReader {
+/// Takes the steps that wait for the disk, on a thread of its own, so that a cold replay delays no
+/// warm one.
+class ColdWorker {
  public:
-  explicit PageReader(const base::Placement& placement)
+  explicit ColdWorker(const base::Placement& placement)
       : thread_(placement.start("fw-read", [this] { run(); })) {}
-  ~PageReader() {
+  ~ColdWorker() {
     {
       const std::scoped_lock lock(mutex_);
       stopping_ = true;
@@ -22,9 +23,9 @@ class PageReader {
     thread_.join();
   }
 
-  void read(ColdPages pages, std::function<void()> then) {
+  void post(std::function<void(KeySet&)> job) {
     const std::scoped_lock lock(mutex_);
-    jobs_.emplace_back(std::move(pages), std::move(then));
+    jobs_.push_back(std::move(job));
     wanted_.notify_one();
   }
 
@@ -37,14 +38,14 @@ class PageReader {
       const auto job = std::move(jobs_.front());
       jobs_.pop_front();
       lock.unlock();
-      job.first.read_in();
-      job.second();
+      job(key_set_);
     }
   }
 
   std::mutex mutex_;
   std::condition_variable wanted_;
-  std::deque<std::pair<ColdPages, std::function<void()>>> jobs_;
+  std::deque<std::function<void(KeySet&)>> jobs_;
+  KeySet key_set_;
   bool stopping_ = false;
   std::thread thread_;
 };

@@ -1,0 +1,109 @@
+#include "client/gate.hpp"
+
+namespace fanwire::client {
+
+using journal::Mark;
+using std::chrono::nanoseconds;
+using namespace std::chrono_literals;
+
+void Gate::start_at(const Position& position) {
+  if (position.kind == Position::Kind::time) {
+    start_time_.emplace(position.at);
+  } else {
+    start_source_.emplace(position.source_name, position.value);
+  }
+}
+
+void Gate::forget_places() {
+  if (start_time_) start_at(Position::time(start_time_->time()));
+  if (start_source_) start_at(Position::source(start_source_->name(), start_source_->number()));
+  if (end_) end_at(end_->time());
+  reviewed_until_ = 0;
+}
+
+bool Gate::review(View& view, replay::Bounds& bounds) {
+  // The clock before the tail, so that the tail has all that was stamped by then.
+  const TimeNs wall_time = nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  const Mark tail = view.progress().tail.load();
+  review_at_ = Moment::max();
+  const bool ended = end_ && review_end(view, bounds, tail, wall_time);
+  const bool started = seeking() && review_start(view, bounds, tail);
+  reviewed_until_ = tail.place;
+  if (started) {
+    start_time_.reset();
+    start_source_.reset();
+  }
+  return started || (ended && !seeking());
+}
+
+bool Gate::review_start(View& view, replay::Bounds& bounds, Mark tail) {
+  const bool range_is_over = bounds.until.sequence <= tail.sequence;
+  if (!start_time_) return review_source(view, bounds, tail) || range_is_over;
+  const bool found = start_time_->look(view.segments(), view.progress(), tail).has_value();
+  bounds.from = found || range_is_over ? start_time_->earlier() : tail;
+  return found || range_is_over;
+}
+
+bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail) {
+  journal::SourceSeeker& seeker = *start_source_;
+  auto start = seeker.look(view.segments(), view.progress(), tail);
+  const journal::SegmentNumber oldest = view.progress().oldest_segment;
+  if (!start && !seeker.met() && reviewed_until_ == 0 && oldest > 1) {
+    // Only the checkpoint knows of a source that retention has removed whole.
+    const auto sources = journal::Contents(view.segments()).summary.recovered().sources;
+    const auto known = sources.find(seeker.name());
+    start = seeker.look(view.segments(), view.progress(), tail = view.progress().tail.load());
+    if (!start && !seeker.met() && known != sources.end() && known->second >= seeker.number()) {
+      start = {{0, journal::earliest_sequence(view.segments(), oldest, tail)},
+               known->second - seeker.number()};
+    }
+  }
+  bounds.from = start ? start->mark : tail;
+  if (start && start->missing != 0) missing_ = {Gap::Cause::feed, seeker.number(), start->missing};
+  return start.has_value();
+}
+
+bool Gate::review_end(View& view, replay::Bounds& bounds, Mark tail, TimeNs wall_time) {
+  // A batch is stamped a little before it can be read, and under Sync::always a flush before.
+  const nanoseconds in_flight = view.state().synced ? 2000ms : view.hosted() ? 250ms : 0ms;
+  // Nothing announces a step of the clock, or a recording's passing a time on other keys.
+  constexpr nanoseconds look_again = 100ms;
+  const TimeNs settled = wall_time - in_flight.count();
+  const bool passed = settled >= end_->time() && !view.state().recorded_time;
+  const auto found = end_->look(view.segments(), view.progress(), tail);
+  if (found || passed) {
+    bounds.until = found.value_or(tail);
+    end_.reset();
+    return true;
+  }
+  const nanoseconds left(settled < end_->time() ? end_->time() - settled : look_again.count());
+  review_at_ = base::SteadyClock::now() +
+               std::min<nanoseconds>(left, view.state().recorded_time ? look_again : 1s);
+  return false;
+}
+
+std::uint32_t Gate::admit(const std::byte* base, const std::uint32_t* offsets,
+                          std::uint32_t count) {
+  const auto time_of = [&](std::uint32_t offset) { return detail::Record::at(base + offset).time; };
+  const auto keep_while = [&](auto&& fits) {
+    if (fits(offsets[count - 1])) return;
+    count =
+        static_cast<std::uint32_t>(std::partition_point(offsets, offsets + count, fits) - offsets);
+  };
+  if (end_) keep_while([&](std::uint32_t offset) { return time_of(offset) < end_->time(); });
+  if (count == 0) ask_for_review();
+  if (count == 0 || speed_ == 0) return count;
+
+  const Moment now = base::SteadyClock::now();
+  if (!first_) first_ = {now, time_of(offsets[0])};
+  const auto due_of = [&](std::uint32_t offset) {
+    constexpr double for_ever_ns = 1e18;
+    const double ns = static_cast<double>(time_of(offset) - first_->second) / speed_;
+    return first_->first + nanoseconds(static_cast<TimeNs>(std::min(ns, for_ever_ns)));
+  };
+  keep_while([&](std::uint32_t offset) { return due_of(offset) <= now; });
+  if (count == 0) shut_until_ = due_of(offsets[0]);
+  return count;
+}
+
+}  // namespace fanwire::client

@@ -1,0 +1,126 @@
+#include "client/start.hpp"
+
+#include <cmath>
+
+#include "base/error.hpp"
+
+namespace fanwire::client {
+namespace {
+
+using journal::Mark;
+using Kind = Position::Kind;
+
+void check_options(const SubscribeOptions& options) {
+  if (!(options.speed >= 0) || std::isinf(options.speed)) {
+    base::fail("the speed must be a number above 0, or 0 for full speed");
+  }
+  if (options.speed != 0 && options.on_lag != OnLag::lossless) {
+    base::fail("a paced replay lags on purpose, so it can be neither conflated nor disconnected");
+  }
+  if (options.until &&
+      (options.until->kind == Kind::snapshot || options.until->kind == Kind::source)) {
+    base::fail("a snapshot or a source's number can only be a start");
+  }
+}
+
+void refuse_backwards(const Position& from, const Position& until, const replay::Bounds& bounds,
+                      Mark tail) {
+  const bool same_kind = from.kind == until.kind;
+  if (same_kind && from.kind == Kind::time && until.at < from.at) {
+    throw BackwardsRange("the range runs backwards: it ends at an earlier time than it starts");
+  }
+  const Sequence first =
+      from.kind == Kind::snapshot ? bounds.latest.sequence : bounds.from.sequence;
+  // A time that no message has reached says nothing of sequences, and the journal's start moves.
+  const bool comparable = from.kind != Kind::earliest && !(same_kind && from.kind == Kind::time) &&
+                          (until.kind == Kind::sequence ||
+                           (until.kind == Kind::time && bounds.until.sequence < tail.sequence));
+  const bool both_sequences = same_kind && from.kind == Kind::sequence;
+  if (comparable && (both_sequences ? until.value < from.value : first > bounds.until.sequence)) {
+    throw BackwardsRange(fmt::format("the range runs backwards: from {} until {}", first,
+                                     bounds.until.sequence - 1));
+  }
+}
+
+void refuse_increments(const View& view, std::string_view what) {
+  if (!view.state().incremental) return;
+  base::fail(
+      "{} is refused: the stream carries an exchange's increments, so a key's latest message is "
+      "not its state; replay the key instead",
+      what);
+}
+
+}  // namespace
+
+void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
+  check_options(options);
+  const Mark tail = view.progress().tail.load();
+  const auto sequence_of = [&](const Position& position) {
+    return position.kind == Kind::earliest
+               ? journal::earliest_sequence(view.segments(), view.progress().oldest_segment, tail)
+               : position.value;
+  };
+  replay::Bounds& bounds = reader.bounds = {tail};
+  Gate& gate = *(reader.gate = std::make_unique<Gate>(options));
+  reader.epoch = view.epochs().back().id;
+
+  const Position& from = options.from;
+  const auto resumed = reader.cursor ? reader.cursor->resume(view.epochs(), tail) : std::nullopt;
+  if (resumed) {
+    bounds.from = resumed->from;
+    bounds.latest = resumed->snapshot;
+  } else if (from.kind == Kind::time || from.kind == Kind::source) {
+    gate.start_at(from);
+  } else if (from.kind == Kind::snapshot) {
+    bounds.from = {0, 1};
+    bounds.latest = tail;
+    refuse_increments(view, "a snapshot");
+  } else if (from.kind != Kind::now) {
+    bounds.from = {0, std::max<Sequence>(sequence_of(from), 1)};
+  }
+
+  if (options.until && options.until->kind == Kind::now) {
+    bounds.until = tail;
+  } else if (options.until && options.until->kind == Kind::time) {
+    gate.end_at(options.until->at);
+  } else if (options.until) {
+    bounds.until.sequence = std::min(sequence_of(*options.until), journal::never - 1) + 1;
+  }
+  gate.review(view, bounds);
+  if (options.until && !resumed)
+    refuse_backwards(from, *options.until, bounds, view.progress().tail.load());
+  check_reader(reader, view);
+
+  const bool from_history = bounds.from.sequence < tail.sequence;
+  if (options.on_lag == OnLag::conflate || !from_history) gate.lag_counts_from = tail.sequence;
+  reader.awaited =
+      bounds.from.sequence > view.progress().tail.load().sequence ? bounds.from.sequence : 0;
+  reader.missing = gate.take_missing();
+  reader.passed = bounds.from;
+  if (reader.cursor && !reader.missing) reader.commit(reader.passed);
+}
+
+void check_reader(Reader& reader, const View& view) {
+  if (reader.gate && reader.gate->on_lag() == OnLag::conflate)
+    refuse_increments(view, "conflation");
+  const std::span<const Epoch> epochs = view.epochs();
+  if (reader.epoch == epochs.back().id) return;
+  replay::Bounds& bounds = reader.bounds;
+  try {
+    if (reader.has_begun()) bounds.from = journal::carry_over(bounds.from, reader.epoch, epochs);
+    // These were once the journal's end, unless their places are 0.
+    for (Mark* end : {&bounds.until, &bounds.latest}) {
+      if (end->place != 0) journal::carry_over(*end, reader.epoch, epochs);
+    }
+  } catch (const Error& error) {
+    base::fail("the subscription cannot go on: it {}", error.what());
+  }
+  const Mark tail = view.progress().tail.load();
+  bounds.until.place = std::min(bounds.until.place, tail.place);
+  if (!reader.has_begun()) bounds.from.place = 0;
+  reader.passed.place = 0;
+  if (reader.gate) reader.gate->forget_places();
+  reader.epoch = epochs.back().id;
+}
+
+}  // namespace fanwire::client

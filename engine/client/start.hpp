@@ -1,0 +1,16 @@
+// Turning a subscription's options into its place in the journal.
+#pragma once
+
+#include "client/reader.hpp"
+
+namespace fanwire::client {
+
+/// Sets the reader's bounds, gate and epoch, and gives a new cursor its first point. It may be
+/// called again with a newer view. Throws Error.
+void place_reader(Reader& reader, const SubscribeOptions& options, View& view);
+
+/// Before each start: moves the reader into the view's epoch. Throws Error if its history was cut,
+/// or if the stream refuses what it asks.
+void check_reader(Reader& reader, const View& view);
+
+}  // namespace fanwire::client

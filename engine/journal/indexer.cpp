@@ -1,0 +1,124 @@
+#include "journal/indexer.hpp"
+
+#include "base/error.hpp"
+
+namespace fanwire::journal {
+
+using Check = IndexBuilder::Check;
+
+Indexer::Indexer(SegmentCache& segments, const Progress& progress, const base::Placement& placement,
+                 Log log)
+    : segments_(segments),
+      progress_(progress),
+      log_(std::move(log)),
+      following_(progress.newest_segment),
+      reached_(place_at(following_, first_record_offset)),
+      unchecked_(following_ - 1),
+      thread_(placement.start("fw-index", [this] { run(); })) {}
+
+void Indexer::prompt() noexcept {
+  if (progress_.tail.load().place < reached_ + growing_stretch_bytes_min) return;
+  wanted_ = true;
+  park_.fence_and_wake();
+}
+
+void Indexer::complain(SegmentNumber number, bool damaged) {
+  {
+    const std::scoped_lock lock(mutex_);
+    complaints_[number] |= damaged;
+  }
+  wanted_ = true;
+  park_.fence_and_wake();
+}
+
+void Indexer::stop() noexcept {
+  stopping_ = true;
+  park_.fence_and_wake();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Indexer::finish() noexcept {
+  stop();
+  try {
+    builder_.emplace(segments_.directory());
+    while (follow(true)) {
+    }
+  } catch (const std::exception&) {
+    return;  // The next engine does it.
+  }
+}
+
+void Indexer::run() {
+  // Nothing announces that a disk has room again.
+  constexpr std::chrono::seconds retry_after{1};
+  std::string last_error;
+  for (;;) {
+    park_.await([&] { return stopping_ || wanted_; });
+    if (stopping_) return;
+    wanted_ = false;
+    try {
+      builder_.emplace(segments_.directory());
+      while (!stopping_ && work()) {
+      }
+    } catch (const Error& error) {
+      if (std::exchange(last_error, error.what()).empty()) {
+        log_(fmt::format("{}: {}; replays scan meanwhile", segments_.directory().stream(),
+                         last_error));
+      }
+      park_.await([&] { return stopping_.load(); }, base::SteadyClock::now() + retry_after);
+      wanted_ = true;
+    }
+    builder_.reset();
+  }
+}
+
+bool Indexer::work() {
+  if (follow(false)) return true;
+  std::unique_lock lock(mutex_);
+  if (!complaints_.empty()) {
+    const auto complaint = complaints_.extract(complaints_.begin());
+    lock.unlock();
+    const Check check = complaint.mapped() ? Check::whole : Check::headers;
+    if (complaint.key() < following_) repair(complaint.key(), check);
+    const auto header = complaint.key() == following_ ? segments_.header(following_) : std::nullopt;
+    if (header &&
+        !IndexBuilder::is_complete(segments_.directory(), *header, followed_.begin, check)) {
+      followed_ = {};
+    }
+    return true;
+  }
+  lock.unlock();
+  if (unchecked_ < progress_.oldest_segment) return false;
+  repair(unchecked_, Check::headers);
+  --unchecked_;
+  return true;
+}
+
+bool Indexer::follow(bool last_time) {
+  const Place tail = progress_.tail.load().place;
+  const bool finished = following_ < segment_of(tail);
+  if (const auto segment = segments_.find(following_)) {
+    followed_ = builder_->extend(
+        *segment, followed_, segments_.end_of(*segment, tail),
+        finished || last_time ? Block::stretch_bytes_min : growing_stretch_bytes_min);
+  }
+  // Retention may have passed meanwhile, and it does not come back.
+  if (following_ < progress_.oldest_segment) segments_.directory().remove_segment(following_);
+  if (finished) {
+    ++following_;
+    followed_ = {};
+  }
+  reached_ = place_at(following_, followed_.begin);
+  return finished;
+}
+
+void Indexer::repair(SegmentNumber number, Check check) {
+  const Place tail = progress_.tail.load().place;
+  if (IndexBuilder::needs_repair(segments_, number, tail, check) &&
+      builder_->rebuild(segments_, number, tail) && check == Check::whole) {
+    log_(fmt::format("{}: {} was damaged, and is built again", segments_.directory().stream(),
+                     Directory::index_name(number)));
+  }
+}
+
+}  // namespace fanwire::journal

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "base/park.hpp"
+#include "base/placement.hpp"
+#include "journal/index_builder.hpp"
+#include "journal/progress.hpp"
+#include "journal/segment_cache.hpp"
+
+namespace fanwire::journal {
+
+/// Indexes what the writer adds, on a thread of its own, and replaces the indexes of earlier
+/// segments that are missing or damaged.
+class Indexer {
+ public:
+  /// The writer must have started its first segment.
+  Indexer(SegmentCache& segments, const Progress& progress, const base::Placement& placement,
+          Log log);
+  ~Indexer() { stop(); }
+
+  /// Wakes the thread if the journal has grown by enough for a block.
+  void prompt() noexcept;
+  /// A reader had to scan that segment; `damaged` if its index failed a check.
+  void complain(SegmentNumber number, bool damaged);
+  /// Ends the thread, and indexes all that this engine wrote.
+  void finish() noexcept;
+
+ private:
+  /// Of the segment being written. Smaller blocks would make a lookup read more of them.
+  static constexpr std::uint32_t growing_stretch_bytes_min = 2 << 20;
+
+  void stop() noexcept;
+  void run();
+  /// False once there is nothing left to do.
+  bool work();
+  /// Indexes one segment's new records, and says whether a later one waits.
+  bool follow(bool last_time);
+  void repair(SegmentNumber number, IndexBuilder::Check check);
+
+  SegmentCache& segments_;
+  const Progress& progress_;
+  Log log_;
+  std::optional<IndexBuilder> builder_;  // Its buffers are freed between jobs.
+
+  SegmentNumber following_;
+  IndexReader::Bookmark followed_;
+  std::atomic<Place> reached_;
+  SegmentNumber unchecked_;  // This and all before it, down to the oldest.
+
+  std::mutex mutex_;
+  std::map<SegmentNumber, bool> complaints_;
+
+  std::atomic<bool> wanted_{true};
+  std::atomic<bool> stopping_{false};
+  base::ParkWord park_;
+  std::thread thread_;
+};
+
+}  // namespace fanwire::journal

@@ -1,0 +1,170 @@
+#include "journal/seek.hpp"
+
+#include "journal/index_reader.hpp"
+#include "journal/scan.hpp"
+
+namespace fanwire::journal {
+namespace {
+
+/// Moves `from` on by the segments' headers and then by the index, as far as
+/// `precedes(sequence, time)` holds.
+template <class Precedes>
+Mark leap(SegmentCache& segments, const Progress& progress, Mark from, Place tail,
+          Precedes&& precedes) {
+  if (from.place + Block::stretch_bytes_min >= tail) return from;
+  SegmentNumber low = std::max(progress.oldest_segment.load(), segment_of(from.place));
+  const auto starts_before = [&](SegmentNumber number) {
+    const auto header = segments.header(number);
+    return header && precedes(header->first_sequence, header->time_before) ? header : std::nullopt;
+  };
+  std::optional<SegmentHeader> header;
+  for (SegmentNumber high = segment_of(tail); low < high;) {
+    const SegmentNumber middle = high - (high - low) / 2;
+    if (const auto earlier = starts_before(middle)) {
+      header = earlier;
+      low = middle;
+    } else {
+      high = middle - 1;
+    }
+  }
+  if (!header) header = starts_before(low);
+  if (!header) return from;
+
+  Mark mark{place_at(low, first_record_offset), header->first_sequence};
+  const auto reach = [&](const Signpost& post) {
+    const bool earlier = precedes(header->first_sequence + post.index, post.time);
+    if (earlier) mark = {place_at(low, post.offset), header->first_sequence + post.index};
+    return earlier;
+  };
+  IndexReader index(segments.directory(), *header,
+                    low == segment_of(tail) ? offset_of(tail) : segment_bytes_max);
+  for (std::uint32_t at = first_record_offset; index.find(at); at = index.block().end) {
+    if (index.block().last.offset == 0 || reach(index.block().last)) continue;
+    std::vector<Signpost> posts;
+    if (index.signposts(posts)) static_cast<void>(std::all_of(posts.begin(), posts.end(), reach));
+    break;
+  }
+  return mark.place > from.place ? mark : from;
+}
+
+/// Calls `visit(segment, from, end)` for each readable segment, until that returns false.
+template <class Visit>
+void for_each_segment(SegmentCache& segments, const Progress& progress, Place from, Place tail,
+                      Visit&& visit) {
+  SegmentNumber number = std::max(progress.oldest_segment.load(), segment_of(from));
+  for (; const auto segment = segments.find_first(number, segment_of(tail)); ++number) {
+    number = segment->number();
+    const std::uint32_t at = number == segment_of(from) ? offset_of(from) : first_record_offset;
+    if (!visit(*segment, at, segments.end_of(*segment, tail))) return;
+  }
+}
+
+}  // namespace
+
+Place approach(SegmentCache& segments, const Progress& progress, Mark from) {
+  const Mark tail = progress.tail.load();
+  if (from.sequence > tail.sequence) return from.place;
+  return leap(segments, progress, from, tail.place,
+              [&](Sequence sequence, TimeNs) { return sequence < from.sequence; })
+      .place;
+}
+
+std::optional<Mark> TimeSeeker::look(SegmentCache& segments, const Progress& progress, Mark tail) {
+  earlier_ = leap(segments, progress, earlier_, tail.place,
+                  [&](Sequence, TimeNs time) { return time < time_; });
+  std::optional<Mark> found;
+  for_each_segment(
+      segments, progress, earlier_.place, tail.place,
+      [&](const Segment& segment, std::uint32_t from, std::uint32_t end) {
+        const auto on_record = [&](const Record& record, std::uint32_t offset) {
+          if (!Record::is_message(record.head)) return true;
+          const Mark mark{place_at(segment.number(), offset), segment.sequence_at(offset)};
+          if (record.time >= time_) {
+            found = mark;
+          } else {
+            earlier_ = {mark.place + record.stride(), mark.sequence + 1};
+          }
+          return !found;
+        };
+        scan(segment, from, end, on_record, [](std::uint32_t) {});
+        return !found;
+      });
+  return found;
+}
+
+std::optional<SourceSeeker::Start> SourceSeeker::look(SegmentCache& segments,
+                                                      const Progress& progress, Mark tail) {
+  SegmentNumber expected = segment_of(place_);
+  for_each_segment(segments, progress, place_, tail.place,
+                   [&](const Segment& segment, std::uint32_t from, std::uint32_t end) {
+                     if (segment.number() != expected) meet_damage();
+                     expected = segment.number() + 1;
+                     look_within(segments.directory(), segment, from, end);
+                     return !found_;
+                   });
+  place_ = tail.place;
+  count_until(tail.sequence);
+  // Repeats, after a gap event for the damage, are better than a silent skip.
+  if (found_ && doubt_ && doubt_->sequence < found_->mark.sequence) found_ = {*doubt_};
+  return found_;
+}
+
+void SourceSeeker::look_within(const Directory& directory, const Segment& segment, std::uint32_t at,
+                               std::uint32_t end) {
+  if (end - at >= Block::stretch_bytes_min) {
+    IndexReader index(directory, segment.header(), end);
+    for (std::vector<std::uint32_t> offsets; index.find(at) && index.numbering(offsets);) {
+      const auto sound = [&](std::uint32_t offset) {
+        return examine(segment.bytes(), offset) == Found::record;
+      };
+      if (!std::all_of(offsets.begin(), offsets.end(), sound)) break;
+      for (const std::uint32_t offset : offsets) {
+        if (offset >= at && !pass(segment, offset)) return;
+      }
+      at = index.block().end;
+    }
+  }
+  scan(
+      segment, at, end, [&](const Record&, std::uint32_t offset) { return pass(segment, offset); },
+      [&](std::uint32_t) { meet_damage(); });
+}
+
+void SourceSeeker::meet_damage() {
+  if (met_ && !doubt_) doubt_ = passed_;
+}
+
+void SourceSeeker::count_until(Sequence sequence) {
+  if (!found_ && current_ && sequence - numbered_at_.sequence >= number_ - next_number_) {
+    found_ = {{numbered_at_.place, numbered_at_.sequence + (number_ - next_number_)}};
+  }
+}
+
+bool SourceSeeker::pass(const Segment& segment, std::uint32_t offset) {
+  const Record& record = segment.record(offset);
+  const Mark after{place_at(segment.number(), offset + record.stride()),
+                   segment.sequence_at(offset)};
+  count_until(after.sequence);
+  if (found_) return false;
+  passed_ = {after.place, after.sequence + (Record::is_message(record.head) ? 1 : 0)};
+  std::uint64_t next = 0;
+  if (record.kind() == RecordKind::source) {
+    next = body_of<std::uint64_t>(record);
+    current_ = values_of(record).second == name_ && next != source_finished;
+  } else if (record.kind() == RecordKind::gap) {
+    next = body_of<GapBody>(record).end();
+  } else {
+    return true;
+  }
+  if (!current_) return true;
+  met_ = true;
+  if (next >= number_) {
+    found_ = {after, next - number_};
+    return false;
+  }
+  doubt_.reset();
+  next_number_ = next;
+  numbered_at_ = after;
+  return true;
+}
+
+}  // namespace fanwire::journal

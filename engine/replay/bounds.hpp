@@ -1,0 +1,24 @@
+#pragma once
+
+#include "journal/format.hpp"
+
+namespace fanwire::replay {
+
+/// What a subscription asks for.
+struct Bounds {
+  /// Which messages it is owed of those before `latest`.
+  enum class Thinning : std::uint64_t {
+    snapshot,  ///< Each key's last.
+    conflate,  ///< Those, and every keyless one.
+  };
+
+  /// The first sequence. Its place, unless 0, is a record's, and nothing before that is owed.
+  journal::Mark from;
+  /// The first sequence that is not wanted. Gaps before its place still are.
+  journal::Mark until{0, journal::never};
+  /// From here on it is owed every message of its keys.
+  journal::Mark latest{0, 0};
+  Thinning thinning = Thinning::snapshot;
+};
+
+}  // namespace fanwire::replay
