@@ -8,10 +8,13 @@ void add_delivery_cases(Catalog& catalog);
 void add_sustained_cases(Catalog& catalog);
 void add_disconnect_cases(Catalog& catalog);
 void add_footprint_cases(Catalog& catalog);
+void add_history_cases(Catalog& catalog);
+void add_growth_cases(Catalog& catalog);
 void add_import_cases(Catalog& catalog);
 void add_wire_cases(Catalog& catalog);
 void add_aeron_cases(Catalog& catalog);
 void add_iceoryx_cases(Catalog& catalog);
+void add_jetstream_cases(Catalog& catalog);
 void add_zeromq_cases(Catalog& catalog);
 
 }  // namespace fanwire::bench

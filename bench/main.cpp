@@ -14,9 +14,12 @@ std::vector<Benchmark> all_benchmarks() {
   add_sustained_cases(catalog);
   add_disconnect_cases(catalog);
   add_footprint_cases(catalog);
+  add_history_cases(catalog);
+  add_growth_cases(catalog);
   add_import_cases(catalog);
   add_wire_cases(catalog);
   add_iceoryx_cases(catalog);
+  add_jetstream_cases(catalog);
   add_zeromq_cases(catalog);
 #ifdef FANWIRE_BENCH_AERON
   add_aeron_cases(catalog);
@@ -36,8 +39,10 @@ int run(std::vector<char*> arguments) {
   Round::fail_on_signals();
 
   bool failed = false;
-  for (const Benchmark& entry : all_benchmarks()) {
-    const auto repetition = [&failed, entry](benchmark::State& state) {
+  // They own the stores. Google Benchmark's copies would be destroyed as each forked part exits.
+  const std::vector<Benchmark> benchmarks = all_benchmarks();
+  for (const Benchmark& entry : benchmarks) {
+    const auto repetition = [&failed, &entry](benchmark::State& state) {
       while (state.KeepRunning()) {
         try {
           for (const auto& [name, value] : entry.run_round()) state.counters[name] = value;

@@ -29,14 +29,6 @@ struct FanwireWithStalled : Fanwire {
   Shared<Signal> subscribed;
 };
 
-Plan wake_plan(std::size_t payload_bytes) {
-  // Far enough apart for a subscriber that spins at first to fall asleep.
-  return {.payload_bytes = payload_bytes,
-          .messages = whole_bursts(512),
-          .period_ns = 500'000,
-          .parked = true};
-}
-
 Plan fanwire_rate_plan(Audience audience, std::size_t payload_bytes) {
   return rate_plan(audience, payload_bytes, audience.keyed ? 1 : audience.subscribers);
 }

@@ -1,4 +1,4 @@
-// Long rounds, through segment rolls, flushing and retention.
+// Rounds that the disk decides: segment rolls, flushing, retention and Sync::always.
 #include "cases.hpp"
 #include "harness/settings.hpp"
 #include "systems/bare_ring.hpp"
@@ -61,6 +61,39 @@ struct BareRingBesideWriter : BareRing {
   }
 };
 
+/// The bare ring, whose sender first writes each record and flushes it. The file has its blocks
+/// already, so no flush waits for the file system's own journal.
+struct BareRingAfterFlush : BareRing {
+  explicit BareRingAfterFlush(const Scene& scene)
+      : BareRing(scene), log(scene.round.dir() / "log") {}
+
+  class Sender : public BareRing::Sender {
+   public:
+    explicit Sender(const BareRingAfterFlush& system)
+        : BareRing::Sender(system),
+          file_(system.log, O_WRONLY | O_CREAT),
+          record_(plan.record_bytes()) {
+      for (std::uint32_t index = 0; index < plan.messages; ++index) file_.write(record_);
+      file_.flush();
+      checked(lseek(file_.descriptor(), 0, SEEK_SET), "rewind a file");
+    }
+
+    template <std::size_t Size>
+    void send(Stamp stamp) {
+      stamp.write<Size>(record_.data());
+      file_.write(record_);
+      file_.flush();
+      BareRing::Sender::send<Size>(stamp);
+    }
+
+   private:
+    File file_;
+    std::vector<std::byte> record_;
+  };
+
+  std::filesystem::path log;
+};
+
 /// The clock stops when all is on disk, as the floor's does.
 Figures journal_rate(const Plan& plan) {
   Scene scene(plan);
@@ -103,6 +136,17 @@ void add_sustained_cases(Catalog& catalog) {
   const Plan minute{.messages = whole_bursts(60'000'000), .period_ns = 1000, .sustained = true};
   catalog.add("latency/sustained/fanwire", one_way<Fanwire>, minute);
   catalog.add("latency/sustained/floor", one_way<BareRingBesideWriter>, minute);
+
+  // The subscriber sleeps, as the thread that flushes shares its core.
+  const Plan singly{
+      .messages = whole_bursts(128), .period_ns = 5'000'000, .parked = true, .synced = true};
+  catalog.add("latency/sync/fanwire", one_way<Fanwire>, singly);
+  catalog.add("latency/sync/floor", one_way<BareRingAfterFlush>, singly);
+  // Less than is retained, so that the subscriber cannot be overtaken.
+  const Plan flood{
+      .messages = whole_bursts(6'000'000), .parked = true, .sustained = true, .synced = true};
+  catalog.add("rate/sync/fanwire", one_way<Fanwire>, flood);
+  catalog.add("rate/sync/floor", plain_write_rate, flood);
 }
 
 }  // namespace fanwire::bench

@@ -189,7 +189,7 @@ Figures play_subscriber(System& system, const Scene& scene) {
   require_count(calls, wanted);
   digests.require_equal(Digests(scene.workload));
   figures.merge(outcome(plan, samples, end - schedule.start));
-  if (plan.parked) figures["sleeps_per_message"] = slept / plan.messages;
+  if (plan.parked && plan.timed()) figures["sleeps_per_message"] = slept / plan.messages;
   return figures;
 }
 

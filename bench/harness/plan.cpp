@@ -10,6 +10,13 @@ Plan latency_plan(Audience audience, std::size_t payload_bytes) {
   return {audience, payload_bytes, whole_bursts(16'000), 10'000};
 }
 
+Plan wake_plan(std::size_t payload_bytes) {
+  return {.payload_bytes = payload_bytes,
+          .messages = whole_bursts(512),
+          .period_ns = wake_period_ns,
+          .parked = true};
+}
+
 Plan rate_plan(Audience audience, std::size_t payload_bytes, std::uint32_t steps) {
   constexpr std::size_t round_bytes_max = std::size_t{256} << 20;
   constexpr std::size_t round_steps_max = std::size_t{64} << 20;

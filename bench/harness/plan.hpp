@@ -12,6 +12,7 @@ struct Plan {
   std::uint32_t period_ns = 0;  ///< 0 for a rate round, which sends bursts as fast as it can.
   bool parked = false;          ///< The subscriber sleeps between messages.
   bool sustained = false;       ///< No space is prepared, and retention runs.
+  bool synced = false;          ///< A message is on the disk before it is delivered.
 
   [[nodiscard]] bool timed() const noexcept { return period_ns != 0; }
   /// What one message takes in fanwire's journal.
@@ -20,6 +21,12 @@ struct Plan {
 
 /// 100,000 messages a second.
 [[nodiscard]] Plan latency_plan(Audience audience, std::size_t payload_bytes);
+
+/// Long enough for a subscriber that spins at first to fall asleep.
+inline constexpr std::uint32_t wake_period_ns = 500'000;
+
+/// A subscriber that sleeps between messages.
+[[nodiscard]] Plan wake_plan(std::size_t payload_bytes);
 
 /// `steps` is a system's work for one message, in units of about a handler call. It only sets the
 /// round's length, so that slow systems finish in a fraction of a second too.

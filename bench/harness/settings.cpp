@@ -52,6 +52,16 @@ std::filesystem::path journal_parent() {
   return dir;
 }
 
+void require_room(std::uint64_t bytes) {
+  const std::filesystem::path dir = journal_parent();
+  const std::uint64_t available = std::filesystem::space(dir).available;
+  if (available >= bytes) return;
+  throw Error(
+      fmt::format("this needs {} MiB in {}, which has {} MiB free: make room, or set "
+                  "FANWIRE_BENCH_DIR to a folder on another disk",
+                  bytes >> 20, dir.string(), available >> 20));
+}
+
 std::uint32_t scaled(std::uint64_t count) {
   const double scale = number_from_environment("FANWIRE_BENCH_SCALE").value_or(1);
   if (scale > 1) throw Error(fmt::format("FANWIRE_BENCH_SCALE is {}, and 1 is the most", scale));

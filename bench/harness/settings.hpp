@@ -20,6 +20,9 @@ void unpin_thread(std::optional<unsigned> except = {});
 /// $FANWIRE_BENCH_DIR, or else /var/tmp. Throws Error if it is in memory.
 [[nodiscard]] std::filesystem::path journal_parent();
 
+/// Throws Error unless the disk of `journal_parent` has this much free.
+void require_room(std::uint64_t bytes);
+
 /// `count` times $FANWIRE_BENCH_SCALE, which shortens rounds to see that they work. At least 1.
 [[nodiscard]] std::uint32_t scaled(std::uint64_t count);
 

@@ -5,14 +5,6 @@
 namespace fanwire::bench {
 namespace {
 
-/// Defines every key before the round, as a feed's directory does before the open.
-std::vector<KeyId> define_keys(Stream& stream) {
-  std::vector<KeyId> ids;
-  ids.reserve(key_count);
-  for (std::uint32_t key = 0; key < key_count; ++key) ids.push_back(stream.key(key_name(key)));
-  return ids;
-}
-
 StreamOptions with_publishers(StreamOptions options) {
   options.accept_publishers = true;
   return options;
@@ -24,13 +16,22 @@ EngineOptions pinned_engine(const std::filesystem::path& dir) {
   return {.dir = dir, .cpu = cpus().publisher};
 }
 
+std::vector<KeyId> define_keys(Stream& stream, std::uint32_t count) {
+  std::vector<KeyId> ids;
+  ids.reserve(count);
+  for (std::uint32_t key = 0; key < count; ++key) ids.push_back(stream.key(key_name(key)));
+  return ids;
+}
+
 StreamOptions stream_options(const Plan& plan) {
   constexpr std::size_t key_definitions_bytes = std::size_t{2} << 20;
-  if (plan.sustained) return {.retain = {.bytes = sustained_retain_bytes}};
+  const Sync sync = plan.synced ? Sync::always : Sync::background;
+  if (plan.sustained) return {.retain = {.bytes = sustained_retain_bytes}, .sync = sync};
   // The engine keeps spare segments ahead of the writer, and would make more during the round.
   constexpr std::size_t spare_bytes = StreamOptions().segment_bytes;
-  return {.prepare_bytes =
-              plan.messages * plan.record_bytes() + key_definitions_bytes + spare_bytes};
+  return {
+      .prepare_bytes = plan.messages * plan.record_bytes() + key_definitions_bytes + spare_bytes,
+      .sync = sync};
 }
 
 void run_until(const Signal& stop, Engine& engine, std::span<Input* const> inputs) {
@@ -53,9 +54,10 @@ void await_caught_up(Poller& poller, std::size_t count) {
   }
 }
 
-std::uint64_t read_journal(const std::filesystem::path& dir, Digests& digests) {
+std::uint64_t read_journal(const std::filesystem::path& dir, Digests& digests,
+                           const Position& from) {
   std::uint64_t calls = 0;
-  Subscriber(stream_name, {.from = Position::earliest(), .until = Position::now(), .dir = dir})
+  Subscriber(stream_name, {.from = from, .until = Position::now(), .dir = dir})
       .run([&calls, handler = digests.handler()](const Message& message) {
         handler(0, message.payload);
         ++calls;

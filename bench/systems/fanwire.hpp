@@ -12,6 +12,9 @@ inline constexpr std::uint64_t sustained_retain_bytes = std::uint64_t{512} << 20
 /// Pinned to the publisher's CPU, and so spinning.
 [[nodiscard]] EngineOptions pinned_engine(const std::filesystem::path& dir);
 
+/// Defines every key before the round, as a feed's directory does before the open.
+std::vector<KeyId> define_keys(Stream& stream, std::uint32_t count = key_count);
+
 /// Space prepared for the whole of a short round, or retention for a sustained one.
 [[nodiscard]] StreamOptions stream_options(const Plan& plan);
 
@@ -21,8 +24,9 @@ void run_until(const Signal& stop, Engine& engine, std::span<Input* const> input
 /// Polls until `count` subscriptions are live. No message may come meanwhile.
 void await_caught_up(Poller& poller, std::size_t count);
 
-/// Hands `digests` every message that a journal holds, as subscriber 0, and returns how many.
-std::uint64_t read_journal(const std::filesystem::path& dir, Digests& digests);
+/// Hands `digests` a journal's messages `from` there on, as subscriber 0, and returns how many.
+std::uint64_t read_journal(const std::filesystem::path& dir, Digests& digests,
+                           const Position& from = Position::earliest());
 
 /// Throws Error unless what a closed journal retains is the end of the workload, in order.
 void check_journal(const std::filesystem::path& dir, const Workload& workload);

@@ -74,6 +74,33 @@ def test_growth_is_judged_apart_from_the_engines_allowance(compare):
     ]
 
 
+@pytest.mark.parametrize(
+    "large_ns, expected",
+    [(1200, ["1,200 ns", "1.20x", "1.5x", "met"]), (9000, ["9,000 ns", "9.00x", "1.5x", "missed"])],
+)
+def test_a_time_must_barely_move_with_the_journals_size(compare, large_ns, expected):
+    rounds = {"x:10M/fanwire": [latency(0, 1000)], "x:100M/fanwire": [latency(0, large_ns)]}
+    assert cells(compare.report([compare.Growth("x")], rounds)) == [
+        ["`x`", "fanwire", "1+1", "1,000 ns", *expected]
+    ]
+
+
+def test_indexes_are_judged_by_their_share_of_the_records(compare):
+    rounds = {"x/fanwire": [{"index_bytes": 32, "record_bytes": 200}]}
+    (row,) = cells(compare.report([compare.index_share("x")], rounds))
+    assert row[2:] == ["16.0%", "15.0%", "missed"]
+
+
+def test_rounds_that_share_stores_share_a_process(compare):
+    seek, replay, start = "latency/seek/a", "rate/replay/b", "growth/start:10M/a"
+    assert compare.batches([seek, "x/a", start, replay, "x/a", seek]) == [
+        ["x/a"],
+        ["x/a"],
+        [seek, replay, seek],
+        [start],
+    ]
+
+
 def test_rounds_interleave_alternate_and_share_benchmarks(compare):
     rows = [compare.Comparison("x", "a"), compare.Comparison("x", "b", rounds_max=1)]
     assert compare.schedule(rows, 3) == (
@@ -94,6 +121,7 @@ def test_only_targets_short_of_near_rounds_are_run_again(compare):
         ("rate/keyed:64/aeron$", ["rate/keyed:64/aeron"]),
         ("rate/keyed:64$", ["rate/keyed:64/aeron", "rate/keyed:64/aeron-dispatch"]),
         ("latency/wake", ["latency/wake/floor", "latency/wake/floor/bytes:1024"]),
+        ("latency/seek/jetstream$", ["latency/seek/jetstream"]),
     ],
 )
 def test_a_filter_picks_rows(compare, pattern, expected):

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <set>
 
+#include "harness/history.hpp"
 #include "harness/resident.hpp"
 #include "systems/bare_ring.hpp"
 
@@ -138,6 +139,71 @@ TEST(BenchRound, a_killed_part_fails_the_round) {
   round.start("victim", []() -> Figures { return {{"raised", raise(SIGKILL)}}; });
   EXPECT_THAT([&] { static_cast<void>(round.finish()); },
               ThrowsMessage<Error>(HasSubstr("victim: killed by signal 9")));
+}
+
+constexpr History small_history{.messages = 2000, .keys = 16};
+
+/// Answers by a plain scan, which `spoil` may change.
+Figures scan(Query::Kind kind, const std::function<void(std::vector<std::uint32_t>&)>& spoil) {
+  return time_queries(queries_of(small_history, kind), [&](const Query& query, Answer& answer) {
+    std::vector<std::uint32_t> found;
+    for (std::uint32_t index = 0; index < small_history.messages; ++index) {
+      const std::uint32_t key = small_history.key_of(index);
+      if (kind == Query::Kind::key && key != query.value) continue;
+      if (kind == Query::Kind::seek && index < query.value) continue;
+      if (kind == Query::Kind::snapshot) {
+        std::erase_if(found, [&](std::uint32_t held) { return small_history.key_of(held) == key; });
+      }
+      found.push_back(index);
+    }
+    spoil(found);
+    answer.begin();
+    for (const std::uint32_t index : found) {
+      std::array<std::byte, small_payload_bytes> payload{};
+      small_history.stamp(index).write<small_payload_bytes>(payload.data());
+      answer(payload);
+    }
+  });
+}
+
+TEST(BenchHistory, passes_a_scan_and_catches_a_wrong_answer) {
+  using enum Query::Kind;
+  const auto caught = [](const char* text) { return ThrowsMessage<Error>(HasSubstr(text)); };
+  for (const Query::Kind kind : {everything, key, seek, snapshot}) {
+    SCOPED_TRACE(case_of(kind));
+    EXPECT_GT(scan(kind, [](auto&) {}).at("p50_ns"), 0);
+    EXPECT_THAT([&] { scan(kind, [](auto& found) { found.clear(); }); }, caught("lost"));
+    EXPECT_THAT([&] { scan(kind, [](auto& found) { ++found[0]; }); }, caught("wrong messages"));
+    if (kind == seek) continue;
+    EXPECT_THAT([&] { scan(kind, [](auto& found) { found.push_back(0); }); }, caught("duplicated"));
+  }
+}
+
+TEST(BenchHistory, varies_keys_and_times) {
+  for (const Query::Kind kind : {Query::Kind::key, Query::Kind::seek}) {
+    const std::vector<Query> queries = queries_of(small_history, kind);
+    std::set<std::uint32_t> values;
+    for (const Query& query : queries) values.insert(query.value);
+    EXPECT_GT(values.size(), queries.size() / 2);
+  }
+}
+
+TEST(BenchHistory, fills_a_store_once_and_removes_it) {
+  static int fills = 0;
+  std::filesystem::path dir;
+  {
+    Store store(small_history, [](const History&, const std::filesystem::path&) { ++fills; });
+    dir = store.filled();
+    EXPECT_EQ(store.filled(), dir);
+    EXPECT_TRUE(std::filesystem::exists(dir));
+  }
+  EXPECT_EQ(fills, 1);
+  EXPECT_FALSE(std::filesystem::exists(dir));
+}
+
+TEST(BenchHistory, refuses_a_disk_that_lacks_the_room) {
+  EXPECT_THAT([] { require_room(std::uint64_t{1} << 60); },
+              ThrowsMessage<Error>(HasSubstr("MiB free: make room, or set FANWIRE_BENCH_DIR")));
 }
 
 TEST(BenchResident, counts_shared_pages_that_were_never_touched_here_but_no_journal_pages) {

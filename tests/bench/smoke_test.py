@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -25,7 +26,7 @@ def test_every_benchmark_runs_and_fills_its_row(compare, bench):
     errors = {name: each["error_message"] for name, each in runs.items() if "error_message" in each}
     assert errors == {}
     assert done.returncode == 0
-    rows = compare.runnable([*compare.comparisons(), *compare.limits()], bench)
+    rows = compare.runnable(compare.all_rows(), bench)
     text = compare.report(rows, {name: [figures] for name, figures in runs.items()})
     assert text.count("\n| `") == len(rows)
 
@@ -39,6 +40,23 @@ def test_compare_prints_a_table_and_keeps_the_rounds(compare, bench, tmp_path):
     assert {name: len(rounds) for name, rounds in json.loads(kept.read_text()).items()} == {
         "rate/stalled/fanwire": 2,
         "rate/stalled/floor": 2,
+    }
+
+
+def test_rounds_that_share_stores_are_all_kept_and_leave_nothing(compare, bench, tmp_path):
+    kept = tmp_path / "rounds.json"
+    options = ["latency/seek/jetstream$|start-killed", "--rounds=2", f"--bench={bench}"]
+    with tempfile.TemporaryDirectory(dir=os.environ.get("FANWIRE_BENCH_DIR", "/var/tmp")) as disk:
+        command = [sys.executable, compare.__file__, *options, f"--json={kept}"]
+        done = run(*command, FANWIRE_BENCH_DIR=disk)
+        assert done.returncode == 0, done.stderr
+        assert os.listdir(disk) == []
+    assert "| `latency/seek` " in done.stdout and "| `growth/start-killed` " in done.stdout
+    assert {name: len(rounds) for name, rounds in json.loads(kept.read_text()).items()} == {
+        "latency/seek/fanwire": 2,
+        "latency/seek/jetstream": 2,
+        "growth/start-killed:10M/fanwire": 2,
+        "growth/start-killed:100M/fanwire": 2,
     }
 
 
