@@ -13,7 +13,6 @@ using port::Datagram;
 constexpr std::size_t rivals_max = 16;
 // A map node and the headers of two allocations.
 constexpr std::size_t held_overhead_bytes = 112;
-constexpr auto retry_period = std::chrono::milliseconds(100);
 
 Arbiter::Instant steady_now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
@@ -225,7 +224,7 @@ std::optional<std::chrono::nanoseconds> Arbiter::due_in() const {
   return std::max(due - options_.clock(), Instant::zero());
 }
 
-void Arbiter::finish() {
+Status Arbiter::finish() {
   status_ = Status::ok;
   release(Instant::max());
   while (status_ == Status::ok && !rivals_.empty()) {
@@ -236,7 +235,14 @@ void Arbiter::finish() {
   flowing_ = nullptr;
   tally_.losses.flush();
   tally_.noise.flush();
-  check(status_);
+  return status_;
+}
+
+Status Arbiter::retry() {
+  if (status_ == Status::ok) return status_;
+  status_ = Status::ok;
+  settle(options_.clock());
+  return status_;
 }
 
 void Arbiter::settle(Instant now) {
@@ -403,7 +409,7 @@ bool Arbiter::save_session() {
 
 bool Arbiter::succeeded(Status status) {
   if (status == Status::ok) return true;
-  // A file's reader throws instead.
+  // A file's reader does its own reporting.
   if (!failure_logged_ && !options_.trust_sessions) {
     tally_.log(fmt::format("{}: cannot journal message {}: {}", current_.session->name,
                            current_.session->next, describe(status)));

@@ -16,6 +16,9 @@ class Arbiter {
  public:
   using Instant = std::chrono::nanoseconds;
 
+  /// How often a journal that refuses messages is tried again.
+  static constexpr auto retry_period = std::chrono::milliseconds(100);
+
   Arbiter(FeedWriter& writer, FeedOptions options);
 
   void on_datagrams(std::span<const port::Datagram> burst);
@@ -25,7 +28,9 @@ class Arbiter {
     }
   }
   [[nodiscard]] std::optional<std::chrono::nanoseconds> due_in() const;
-  void finish();
+  Status finish();
+  /// Offers a journal that has refused packets those that wait, now and not by the clock.
+  Status retry();
   Status status() const noexcept { return status_; }
 
   /// Names sessions that began while their line was being captured, so that a late start is a gap.

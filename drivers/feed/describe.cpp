@@ -5,6 +5,7 @@
 #include "feed/calendar.hpp"
 #include "feed/layouts.hpp"
 #include "feed/notes.hpp"
+#include "feed/sessions.hpp"
 
 namespace fanwire::feed {
 namespace {
@@ -79,9 +80,22 @@ void append_message(std::string& line, const Layout& layout, Bytes message, std:
 }  // namespace
 
 FeedInfo feed_info(const notes::Notes& notes) {
-  return {.itch = notes.contains(notes::itch),
-          .iex = notes.contains(notes::iex),
-          .time_zone = std::string(notes::find(notes, notes::time_zone))};
+  FeedInfo info{.itch = notes.contains(notes::itch),
+                .iex = notes.contains(notes::iex),
+                .time_zone = std::string(notes::find(notes, notes::time_zone))};
+  notes::for_each_under(notes, notes::session, [&](std::string_view name, const std::string&) {
+    info.sessions.emplace_back(name);
+  });
+  return info;
+}
+
+std::vector<std::string> find_sessions(const FeedInfo& feed, std::string_view text) {
+  std::vector<std::string> found;
+  for (const std::string& name : feed.sessions) {
+    if (name == text) return {name};
+    if (is_called(name, text)) found.push_back(name);
+  }
+  return found;
 }
 
 bool describe(const FeedInfo& feed, Bytes payload, std::string& line) {

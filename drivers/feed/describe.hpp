@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "fanwire/types.hpp"
 
@@ -12,10 +13,17 @@ struct FeedInfo {
   bool itch = false;
   bool iex = false;
   std::string time_zone = {};  ///< The exchange's, by its IANA name. Empty if there is no feed.
+  /// The source name of each MoldUDP64 or IEX-TP session, as Position::source takes it.
+  std::vector<std::string> sessions = {};
 };
 
 /// `notes` is what read_notes gives.
 [[nodiscard]] FeedInfo feed_info(const std::map<std::string, std::string, std::less<>>& notes);
+
+/// The sessions that `text` names: by a whole source name, or else by what the exchange calls the
+/// session, which is MoldUDP64's ten characters or IEX-TP's number. An IEX-TP session whose numbers
+/// restarted is several.
+[[nodiscard]] std::vector<std::string> find_sessions(const FeedInfo& feed, std::string_view text);
 
 /// Appends the message's name and fields to `line`, in printable ASCII, as in
 /// `AddOrder locate=7 tracking=0 time=09:30:00.000000125 order=42 side=B shares=100 ...`.

@@ -27,7 +27,7 @@ std::optional<std::chrono::nanoseconds> FeedHandler::due_in() const {
   return impl_->arbiter.due_in();
 }
 
-void FeedHandler::finish() { impl_->arbiter.finish(); }
+void FeedHandler::finish() { check(impl_->arbiter.finish()); }
 
 Status FeedHandler::status() const noexcept { return impl_->arbiter.status(); }
 

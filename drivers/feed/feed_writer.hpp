@@ -16,8 +16,8 @@ class FeedWriter {
     std::string_view locate_scope;  // ITCH locates are forgotten when it changes.
   };
 
-  FeedWriter(Stream& stream, Log log)
-      : stream_(stream), tally_(stream, std::move(log)), itch_keys_(stream.recovered().notes) {}
+  /// Notes at once that the stream carries a feed, as subscribers may come before its first packet.
+  FeedWriter(Stream& stream, Log log);
 
   [[nodiscard]] Stream& stream() const noexcept { return stream_; }
   [[nodiscard]] Tally& tally() noexcept { return tally_; }
@@ -44,6 +44,8 @@ class FeedWriter {
   }
 
  private:
+  Status announce();
+
   template <class Keys>
   [[gnu::always_inline]] static Status write_keyed(Batch& batch, Keys& keys,
                                                    Bytes message) noexcept {
@@ -81,6 +83,7 @@ class FeedWriter {
   ItchKeys itch_keys_;
   IexKeys iex_keys_;
   std::string source_;
+  bool announced_;
 };
 
 }  // namespace fanwire::feed

@@ -13,11 +13,26 @@ namespace fanwire::feed {
 namespace {
 
 using std::chrono::nanoseconds;
+using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t step_messages_max = 2048;
 // With the engine and the decompressor, that keeps an import under 64 MiB.
 constexpr std::size_t held_bytes_max = std::size_t{28} << 20;
 constexpr TimeNs never = std::numeric_limits<TimeNs>::max();
+
+/// A refusal by the journal that may pass. Whatever throws it can be called again, and loses
+/// nothing.
+class NoRoom : public Error {
+ public:
+  using Error::Error;
+};
+
+void require(Status status) {
+  if (status == Status::disk_full || status == Status::journal_failed) {
+    throw NoRoom(std::string(describe(status)));
+  }
+  check(status);
+}
 
 /// Maps a file's recorded times to the steady clock.
 class Pace {
@@ -39,12 +54,12 @@ class Pace {
 
  private:
   [[nodiscard]] double elapsed_ns() const {
-    return static_cast<double>(nanoseconds(std::chrono::steady_clock::now() - began_).count());
+    return static_cast<double>(nanoseconds(Clock::now() - began_).count());
   }
 
   std::optional<double> speed_;
   TimeNs start_;
-  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+  Clock::time_point began_ = Clock::now();
 };
 
 /// Plays one file into the stream.
@@ -86,7 +101,7 @@ class ItchPlayer final : public Player {
       message_ = message;
     }
     writer_.tally().messages.add(written);
-    check(status);
+    require(status);
     return written;
   }
 
@@ -115,9 +130,9 @@ class ItchPlayer final : public Player {
     const std::string& date = itch_.day.date();
     if (itch_.starts_day) {
       const std::string start = std::to_string(writer_.stream().last_sequence() + 1);
-      check(writer_.untimed_batch().note(std::string(notes::day) + date, start));
+      require(writer_.untimed_batch().note(std::string(notes::day) + date, start));
     }
-    check(
+    require(
         writer_.begin({.name = itch_.source, .next_number = itch_.skip + 1, .locate_scope = date}));
     begun_ = true;
   }
@@ -154,8 +169,8 @@ class CapturePlayer final : public Player {
       due_.back().time = std::max<TimeNs>(due_.back().time, 1);  // 0 would mean live.
     }
     arbiter_.on_datagrams(due_);
-    check(arbiter_.status());
     rest_ = taken == rest_.size() ? capture_.receive() : rest_.subspan(taken);
+    require(arbiter_.status());  // The arbiter holds what was refused.
     return taken;
   }
 
@@ -226,11 +241,26 @@ struct FileSource::Impl {
                          .clock = [this] { return nanoseconds(capture_clock); }}) {
     arbiter.expect_from_start(plan.from_start);
     for (const std::string& gap : plan.old_gaps) writer.tally().losses.write([&] { return gap; });
+    stream.set_recorded_time(!plan.parts.empty());
+  }
+
+  std::size_t play() {
+    require(arbiter.retry());
+    const Part& part = plan.parts[played];
+    if (!player) open(part);
+    const std::optional<TimeNs> next = player->next_time();
+    if (!next) {
+      close(part);
+      return 1;
+    }
+    if (part.start && *next < *part.start) return player->step(*part.start - 1);
+    if (!pace) pace.emplace(options.speed, part.start);
+    return player->step(pace->horizon());
   }
 
   void open(const Part& part) {
     if (std::holds_alternative<ItchPart>(part.content)) {
-      arbiter.finish();
+      require(arbiter.finish());
       player = std::make_unique<ItchPlayer>(writer, part);
     } else {
       player = std::make_unique<CapturePlayer>(arbiter, capture_clock, writer.tally().log, part,
@@ -240,14 +270,16 @@ struct FileSource::Impl {
   }
 
   void close(const Part& part) {
+    const bool is_last = played + 1 == plan.parts.size();
+    // Captures that follow each other share their held packets, as one may fill another's hole.
+    if (is_last) require(arbiter.finish());
     for (const std::string& loss : player->conclude()) {
       writer.tally().log(fmt::format("{}: {}", part.path.string(), loss));
       any_cut = true;
     }
     player.reset();
-    // Captures that follow each other share their held packets, as one may fill another's hole.
-    if (played + 1 == plan.parts.size()) arbiter.finish();
     ++played;
+    if (is_last) writer.stream().set_recorded_time(false);
   }
 
   FileOptions options;
@@ -259,6 +291,7 @@ struct FileSource::Impl {
   std::unique_ptr<Player> player;
   std::optional<Pace> pace;  // From when the player reaches its first new message.
   bool any_cut = false;
+  std::optional<Clock::time_point> retry_at;  // Set while the journal has no room.
 };
 
 FileSource::FileSource(Stream& stream, const FileOptions& options)
@@ -272,7 +305,9 @@ FileSource::FileSource(Engine& engine, std::string_view stream, const StreamOpti
   if (!std::filesystem::exists(options.dir / stream, unreadable)) {
     plan = checked_plan(options, nullptr);
   }
-  Stream& opened = engine.open(stream, stream_options);
+  StreamOptions recorded = stream_options;
+  recorded.recorded_time = true;
+  Stream& opened = engine.open(stream, recorded);
   // Another process may have made the stream meanwhile.
   if (!plan || opened.last_sequence() != 0) plan = checked_plan(options, &opened);
   impl_ = std::make_unique<Impl>(opened, options, std::move(*plan));
@@ -281,22 +316,23 @@ FileSource::FileSource(Engine& engine, std::string_view stream, const StreamOpti
 FileSource::~FileSource() = default;
 
 std::size_t FileSource::poll() {
-  if (done()) return 0;
   Impl& self = *impl_;
-  const Part& part = self.plan.parts[self.played];
-  if (!self.player) self.open(part);
-  const std::optional<TimeNs> next = self.player->next_time();
-  if (!next) {
-    self.close(part);
-    return 1;
+  if (done() || (self.retry_at && Clock::now() < *self.retry_at)) return 0;
+  try {
+    const std::size_t work = self.play();
+    if (std::exchange(self.retry_at, std::nullopt)) self.writer.tally().log("the feed plays on");
+    return work;
+  } catch (const NoRoom& refusal) {
+    if (!self.options.waits_for_room) throw;
+    if (!self.retry_at) self.writer.tally().log(fmt::format("the feed pauses: {}", refusal.what()));
+    self.retry_at = Clock::now() + Arbiter::retry_period;
+    return 0;
   }
-  if (part.start && *next < *part.start) return self.player->step(*part.start - 1);
-  if (!self.pace) self.pace.emplace(self.options.speed, part.start);
-  return self.player->step(self.pace->horizon());
 }
 
 Input::Wakeup FileSource::wakeup() {
   if (done()) return {};
+  if (impl_->retry_at) return {.within = *impl_->retry_at - Clock::now()};
   const std::optional<TimeNs> next = impl_->player ? impl_->player->next_time() : std::nullopt;
   return {.within = next && impl_->pace ? impl_->pace->until(*next) : nanoseconds(0)};
 }

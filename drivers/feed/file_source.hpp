@@ -17,6 +17,8 @@ struct FileOptions {
   std::string filter = {};  ///< A BPF expression that picks the packets of captures.
   /// A multiple of the recorded pace. Empty means as fast as possible.
   std::optional<double> speed = {};
+  /// While the journal refuses messages, as on a full disk, pause instead of throwing Error.
+  bool waits_for_room = false;
   Log log = {};  ///< By default, standard error.
   /// Asked now and then. Once it is true, examining the files throws Error and import_files ends.
   std::function<bool()> stop = {};
@@ -32,7 +34,8 @@ struct FileReport {
 };
 
 /// Appends to a stream what it lacks of some files, in time order and in bounded steps.
-/// As with FeedHandler, its thread must publish nothing else to the stream.
+/// As with FeedHandler, its thread must publish nothing else to the stream. Until it is done, the
+/// stream's time is a recorded one; see Stream::set_recorded_time.
 class FileSource final : public Input {
  public:
   /// Examines the files. Throws Error, having added nothing, if any is refused.
@@ -42,7 +45,8 @@ class FileSource final : public Input {
              const FileOptions& options);
   ~FileSource() override;
 
-  /// Journals some of what is due. Throws Error if the journal cannot take it.
+  /// Journals some of what is due. Throws Error if the journal cannot take it, unless
+  /// FileOptions::waits_for_room.
   std::size_t poll() override;
   [[nodiscard]] Wakeup wakeup() override;
 

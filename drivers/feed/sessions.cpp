@@ -12,6 +12,8 @@
 namespace fanwire::feed {
 namespace {
 
+constexpr std::string_view mold_prefix = "mold/";
+
 std::string iex_feed_name(std::uint16_t protocol) {
   switch (protocol) {
     case 0x8002:
@@ -52,9 +54,24 @@ std::string name_of(const SessionId& id) {
   std::array<char, mold::session_bytes> text = {};
   std::memcpy(text.data(), &id.high, sizeof id.high);
   std::memcpy(text.data() + sizeof id.high, &id.low, sizeof id.low);
-  std::string name = "mold/";
+  std::string name(mold_prefix);
   append_printable(name, without_padding({text.data(), text.size()}));
   return name;
+}
+
+bool is_called(std::string_view name, std::string_view text) {
+  if (name.starts_with(mold_prefix)) {
+    // Exchanges pad a session's name on either side.
+    constexpr std::string_view space = "\\x20";
+    name.remove_prefix(mold_prefix.size());
+    while (name.starts_with(space)) name.remove_prefix(space.size());
+    text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+    std::string printable;
+    append_printable(printable, without_padding(text));
+    return name == printable;
+  }
+  name = name.substr(0, name.find('@'));
+  return name.substr(name.rfind('/') + 1) == text;
 }
 
 void Session::sample(const Packet& packet) noexcept {

@@ -15,6 +15,9 @@ namespace fanwire::feed {
 /// As in `mold/000010059B` or `iex-tops/1/1353121792`, the last two being channel and session.
 [[nodiscard]] std::string name_of(const SessionId& id);
 
+/// Whether `text` is what the exchange calls the session of this Session::name.
+[[nodiscard]] bool is_called(std::string_view name, std::string_view text);
+
 /// One run of a feed's numbering: a session, or the part of one between IEX-TP restarts.
 struct Session {
   /// The journal keeps this many of a session's latest gaps, to tell late messages from duplicates.

@@ -39,6 +39,7 @@ void check(const HostConfig& config) {
     check_stream_name(name);
     if (!seen.insert(name).second) throw Error(fmt::format("stream '{}' is named twice", name));
   }
+  fanwire::check(config.stream.retain);
 
   const FeedConfig& feed = config.feed;
   if (feed.live()) {

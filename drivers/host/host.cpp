@@ -74,6 +74,7 @@ feed::FileOptions file_options(const HostConfig& config) {
           .date = config.feed.date,
           .filter = config.feed.filter,
           .speed = std::isinf(speed) ? std::nullopt : std::optional(speed),
+          .waits_for_room = true,
           .log = config.engine.log,
           .stop = config.give_up};
 }

@@ -149,6 +149,12 @@ TEST_F(FeedHandlerTest, joining_in_mid_session_is_no_gap) {
   EXPECT_EQ(contents().gaps, Gaps{});
 }
 
+TEST_F(FeedHandlerTest, the_stream_is_known_as_a_feed_before_its_first_packet) {
+  const auto notes = read_notes(name, dir.path());
+  EXPECT_TRUE(notes.contains(incremental_note));
+  EXPECT_EQ(feed_info(notes).time_zone, exchange_time_zone);
+}
+
 TEST_F(FeedHandlerTest, full_memory_ends_a_wait_early) {
   options.held_bytes_max = 2000;
   start();

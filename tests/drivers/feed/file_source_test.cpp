@@ -310,6 +310,15 @@ TEST_F(FileSourceTest, any_disorder_is_undone_even_if_the_import_is_stopped_and_
   }
 }
 
+TEST_F(FileSourceTest, only_a_file_that_is_accepted_makes_the_stream_a_feed) {
+  Engine engine({.dir = dir.path()});
+  Stream& stream = engine.open(name, {.segment_bytes = segment_bytes_min});
+  EXPECT_THROW(FileSource(stream, options({file("20191230.txt", "no feed")})), Error);
+  EXPECT_FALSE(read_notes(name, dir.path()).contains(incremental_note));
+  const FileSource source(stream, options({file("20191230", blocks(numbered(1, 2)))}));
+  EXPECT_TRUE(read_notes(name, dir.path()).contains(incremental_note));
+}
+
 TEST_F(FileSourceTest, a_paced_source_plays_only_what_is_due) {
   const Strings messages = {itch_delete(1, 0), itch_delete(1, 1), itch_delete(1, 10 * hour_ns)};
   const Paths paths = {file("20191230", blocks(messages)),
