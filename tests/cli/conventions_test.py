@@ -3,19 +3,17 @@
 import os
 import re
 import resource
-import shutil
 import signal
 
 import pytest
-from harness import BINARY
-
-NOBODY = 65534
+from harness import as_nobody
 
 
 def test_version_and_help_go_to_standard_output(fanwire):
     assert re.fullmatch(rb"fanwire \d+\.\d+\.\d+\n", fanwire.run("--version").out)
     listed = re.findall(r"^  (\w+) ", fanwire.run("--help").out.decode(), re.MULTILINE)
     assert set(listed) >= {"demo", "serve", "import", "pub", "sub", "range", "stat"}
+    assert set(listed) >= {"cursors", "verify"}
     for command in listed:
         assert b"--dir DIR" in fanwire.run(command, "--help").out
 
@@ -28,8 +26,11 @@ def test_version_and_help_go_to_standard_output(fanwire):
         ("sub", "STREAM is required"),
         ("serve", "STREAM is required"),
         ("sub s extra", "extra"),
-        ("sub s --cursor c", "--cursor"),
-        ("sub s --on-lag conflate", "--on-lag"),
+        ("sub s --cursor ../c", "cursor name"),
+        ("cursors s --delete .c", "cursor name"),
+        ("sub s --on-lag drop", "lossless|conflate|disconnect"),
+        ("sub s --speed 0", "neither max nor a number above 0"),
+        ("verify s --against 127.0.0.1:9", "network address, which is not supported"),
         ("stat s --connect 127.0.0.1:1", "--connect"),
         ("sub s --key", "--key"),
         ("sub s --count -1", '"-1" is not a whole number'),
@@ -37,11 +38,14 @@ def test_version_and_help_go_to_standard_output(fanwire):
         ("sub s --count 18446744073709551616", "more than the limit"),
         ("sub s --count 1 --count 2", "--count"),
         ("sub s --format csv", "text|tsv|jsonl|binaryfile"),
-        ("sub s --from snapshot", '--from: "snapshot" is not a sequence'),
-        ("sub s --from 5m", '--from: "5m" is not a sequence'),
+        ("sub s --until snapshot", '--until: "snapshot" is not a sequence'),
         ("sub s --from end", '--from: "end" is not a sequence'),
-        ("sub s --from feed:A:1", '--from: "feed:A:1" is not a sequence'),
-        ("sub s --until 2019-01-30T14:30:00Z", "is not a sequence"),
+        ("sub s --until feed:A:1", '--until: "feed:A:1" is not a sequence'),
+        ("sub s --from feed:A", "is not feed:SESSION:N"),
+        ("sub s --from feed::1", "is not feed:SESSION:N"),
+        ("sub s --from 09:30 --tz Mars/Olympus", '"Mars/Olympus" is not a known time zone'),
+        ("sub s --from 5m --until 10m", "runs backwards"),
+        ("verify s --from 5 --until 4", "runs backwards, from 5 until 4"),
         ("sub s --from 5 --until 4", "runs backwards, from 5 until 4"),
         ("--dir a range s --dir b", "--dir takes one value"),
         ("serve s --segment-size 3MiB", "4 MiB to 1024 MiB"),
@@ -50,6 +54,19 @@ def test_version_and_help_go_to_standard_output(fanwire):
         ("serve s --segment-size -64M", "is not a size"),
         ("serve s --segment-size M", "is not a size"),
         ("serve s --segment-size nanM", "is not a size"),
+        ("serve s --sync never", "background|always"),
+        ("serve s --retain-age 5", "is not a time span"),
+        ("serve s --retain-age 5M", "is not a time span"),
+        ("serve s --retain-age 99999d", "limit of 100 years"),
+        ("serve s --retain-count 5M", "is not a whole number"),
+        ("serve s --retain-free half", "is not a size"),
+        ("serve s --retain-count 5 --trim-to 0", "above 0"),
+        ("serve s --retain-count 5 --trim-to 1.5", "a count (5000)"),
+        ("serve s --retain-count 5 --trim-to 1H", "a time span (5m)"),
+        ("serve s --trim-to 5M", "trim"),
+        ("serve s --retain-bytes 4M --trim-to 5M", "trim"),
+        ("serve s --retain-count 4 --trim-to 5", "trim"),
+        ("serve s --retain-age 4m --trim-to 5m", "trim"),
     ],
 )
 def test_wrong_usage_exits_2_and_names_the_cause(fanwire, arguments, cause):
@@ -67,7 +84,7 @@ def test_sizes_take_the_usual_spellings(fanwire, size):
     assert 4 << 20 <= largest <= 6 << 20
 
 
-@pytest.mark.parametrize("command", ["serve", "pub", "sub", "range", "stat"])
+@pytest.mark.parametrize("command", ["serve", "pub", "sub", "range", "stat", "cursors", "verify"])
 def test_bad_stream_names_are_refused(fanwire, command):
     for name in ["", ".hidden", "..", "../up", "a/b", "a b", "é", "x" * 65]:
         assert "stream name" in fanwire.run(command, name, status=2).err
@@ -163,13 +180,6 @@ def test_signals_end_commands_cleanly(fanwire, engine, number):
     assert publisher.err == subscriber.err == ""
 
 
-def as_nobody(fanwire):
-    """A launcher for the unprivileged user, who may be unable to reach the build's folder."""
-    binary = shutil.copy(BINARY, fanwire.scratch)
-    os.chown(fanwire.scratch, NOBODY, NOBODY)
-    return ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", binary]
-
-
 def test_everything_works_without_root(fanwire):
     if os.geteuid() == 0:
         fanwire.launcher = as_nobody(fanwire)
@@ -186,7 +196,7 @@ def test_everything_works_without_root(fanwire):
 def test_another_user_is_refused(fanwire, engine):
     fanwire.run("pub", "s", input=b"K\tsecret\n")
     fanwire.launcher = as_nobody(fanwire)
-    for arguments in (["sub", "--until", "end"], ["pub"], ["range"], ["stat"]):
+    for arguments in (["sub", "--until", "end"], ["pub"], ["range"], ["stat"], ["verify"]):
         refused = fanwire.run(*arguments, "s", status=1)
         assert "Permission denied" in refused.err
         assert refused.out == b""

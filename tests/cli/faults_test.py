@@ -1,22 +1,9 @@
-"""Processes that stop or die, and a disk that fills."""
+"""Processes that stop or die."""
 
-import re
 import signal
 
 import pytest
-from harness import wait_until
-
-KEYS = 10
-
-
-def numbered(first, last, padding=0):
-    """Input in which each payload is the sequence that it should get."""
-    return "".join(f"K{n % KEYS}\t{n:{padding}}\n" for n in range(first, last + 1)).encode()
-
-
-def assert_exactly(rows, expected):
-    assert [row.seq for row in rows] == list(expected)
-    assert [int(row.payload) for row in rows] == list(expected)
+from harness import KEYS, assert_exactly, numbered, wait_until
 
 
 def test_stopped_subscriber_harms_nobody_and_loses_nothing(fanwire, engine):
@@ -113,39 +100,3 @@ def test_ten_messages_take_under_a_mebibyte_once_closed(fanwire):
     engine.stop()
     assert sum(path.stat().st_blocks * 512 for path in fanwire.dir.rglob("*")) < 1 << 20
     assert_exactly(fanwire.stored_rows("s"), range(1, 11))
-
-
-def use_small_disk(fanwire, size):
-    """Later commands run in a mount namespace in which the streams' folder is a tmpfs."""
-    fanwire.dir.mkdir()
-    launcher = fanwire.launcher
-    fanwire.launcher = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    script = 'mount -t tmpfs -o "size=$1" tmpfs "$0" && echo mounted && exec cat'
-    holder = fanwire.start(script, fanwire.dir, size)
-    wait_until(lambda: holder.out or holder.popen.poll() is not None, "the mount")
-    if not holder.out:
-        pytest.skip(f"needs a mount namespace: {holder.err.strip()}")
-    enter = ["nsenter", f"--target={holder.popen.pid}", "--user", "--mount"]
-    fanwire.launcher = [*enter, "--preserve-credentials", *launcher]
-
-
-def test_full_disk_is_an_error_and_what_was_stored_stays_readable(fanwire):
-    use_small_disk(fanwire, "16m")
-    engine = fanwire.serve("s", "--segment-size", "4MiB")
-    subscriber = fanwire.subscribe("s", "--format", "tsv")
-    error = fanwire.run("pub", "s", input=numbered(1, 30_000, padding=1000), status=1).err
-    stored = int(re.search(r"messages journalled: (\d+)\n", error)[1])
-    assert 4000 < stored < 16_000
-    assert re.search(rf"line {stored + 1}: .*disk is full", error)
-
-    assert fanwire.stat("s")["last_seq"] == stored
-    subscriber.wait_for_lines(stored)
-    assert_exactly(subscriber.stop().rows(), range(1, stored + 1))
-    engine.kill()
-    assert fanwire.run("range", "s", "--json").json()["last_seq"] == stored
-    assert_exactly(fanwire.stored_rows("s"), range(1, stored + 1))
-
-
-def test_disk_too_small_to_start_on_is_an_error(fanwire):
-    use_small_disk(fanwire, "64k")
-    assert re.search("No space left|disk is full", fanwire.run("serve", "s", status=1).err)

@@ -1,9 +1,15 @@
 """Runs the real `fanwire` binary. Every wait is bounded, and every process is reaped."""
 
+import base64
+import calendar
+import hashlib
 import json
 import os
 import select
+import shutil
 import signal
+import socket
+import struct
 import subprocess
 import time
 from collections import namedtuple
@@ -15,6 +21,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("FANWIRE_BINARY", ROOT / "build" / "fanwire")).resolve()
 DATA = Path(os.environ.get("FANWIRE_DATA", ROOT.parent / "shared" / "data"))
 PATIENCE_S = 60
+NOBODY = 65534
+KEYS = 10
 
 Row = namedtuple("Row", "seq time key payload")
 
@@ -33,6 +41,64 @@ def wait_until(condition, what):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)
     return value
+
+
+def numbered(first, last, padding=0):
+    """Input for `pub`, in which each payload is the sequence that it should get."""
+    return "".join(f"K{n % KEYS}\t{n:{padding}}\n" for n in range(first, last + 1)).encode()
+
+
+def assert_exactly(rows, expected):
+    assert [row.seq for row in rows] == list(expected)
+    assert [int(row.payload) for row in rows] == list(expected)
+
+
+def nanoseconds(text):
+    """Of a time as the commands print it."""
+    return calendar.timegm(time.strptime(text[:19], "%Y-%m-%dT%H:%M:%S")) * 10**9 + int(text[20:29])
+
+
+def digest_of(jsonl):
+    """The documented digest, from the output of `sub --format jsonl`."""
+
+    def field(item, name):
+        return item[name].encode() if name in item else base64.b64decode(item[f"{name}_base64"])
+
+    digest = hashlib.sha256()
+    for item in map(json.loads, jsonl.splitlines()):
+        key, payload = field(item, "key"), field(item, "payload")
+        header = (item["seq"], nanoseconds(item["time"]), len(key), len(payload))
+        digest.update(struct.pack("<QqII", *header) + key + payload)
+    return digest.hexdigest()
+
+
+def files_under(folder):
+    """A fingerprint of each file, by its path."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path: hashlib.sha256(path.read_bytes()).digest() for path in files}
+
+
+def as_nobody(fanwire):
+    """A launcher for the unprivileged user, who may be unable to reach the build's folder."""
+    binary = shutil.copy(BINARY, fanwire.scratch)
+    os.chown(fanwire.scratch, NOBODY, NOBODY)
+    return ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", binary]
+
+
+class Line:
+    """A free UDP port on loopback, and a way to send to it."""
+
+    def __init__(self, host="127.0.0.1"):
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.address = (host, probe.getsockname()[1])
+        self.url = "udp://%s:%d" % self.address
+
+    def send(self, *packets):
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as out:
+            out.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, socket.inet_aton("127.0.0.1"))
+            for packet in packets:
+                out.sendto(packet, self.address)
 
 
 class Process:
@@ -63,6 +129,9 @@ class Process:
         """The output of `sub --format tsv`, still escaped."""
         lines = (line.split("\t") for line in self.out.decode().splitlines())
         return [Row(int(seq), *rest) for seq, *rest in lines]
+
+    def sequences(self):
+        return [row.seq for row in self.rows()]
 
     def send(self, data):
         """Writes to standard input."""
@@ -132,7 +201,7 @@ class Fanwire:
 
     def start(self, *arguments, **options):
         command = [x if isinstance(x, bytes) else str(x) for x in (*self.launcher, *arguments)]
-        options.setdefault("env", os.environ | {"FANWIRE_DIR": str(self.dir)})
+        options.setdefault("env", self.environment())
         process = Process(command, self.scratch / f"process-{len(self._processes)}", **options)
         self._processes.append(process)
         return process
@@ -151,9 +220,12 @@ class Fanwire:
         path.write_bytes(data)
         return path
 
-    def serve(self, stream, *arguments):
+    def environment(self, **variables):
+        return os.environ | {"FANWIRE_DIR": str(self.dir)} | variables
+
+    def serve(self, stream, *arguments, **options):
         """Starts an engine and waits until it hosts the stream."""
-        return self.wait_until_hosted(self.start("serve", stream, *arguments), stream)
+        return self.wait_until_hosted(self.start("serve", stream, *arguments, **options), stream)
 
     def wait_until_hosted(self, engine, stream):
         engine.wait_until(
@@ -163,6 +235,13 @@ class Fanwire:
 
     def stat(self, stream):
         return self.run("stat", stream, "--json").json()
+
+    def range(self, stream):
+        return self.run("range", stream, "--json").json()
+
+    def cursors(self, stream):
+        listed = self.run("cursors", stream, "--json").json()["cursors"]
+        return {entry["name"]: entry for entry in listed}
 
     def stored_rows(self, stream):
         return self.run("sub", stream, "--until", "end", "--format", "tsv").rows()

@@ -7,9 +7,12 @@ from harness import wait_until
 
 def test_range_of_an_empty_stream(fanwire, engine):
     found = fanwire.run("range", "s", "--json").json()
-    assert list(found) == ["first_seq", "last_seq", "first_time", "last_time", "bytes"]
+    assert list(found)[:5] == ["first_seq", "last_seq", "first_time", "last_time", "bytes"]
     assert list(found.values())[:4] == [0, 0, None, None]
-    assert fanwire.run("range", "s").out == b"no messages\n"
+    (epoch,) = found["epochs"]
+    assert re.fullmatch("[0-9a-f]{16}", epoch["id"]) and epoch["first_seq"] == 1
+    assert found["sessions"] == []
+    assert fanwire.run("range", "s").out.startswith(b"no messages\n")
 
 
 def test_range_is_the_same_with_and_without_an_engine(fanwire, engine):
@@ -26,11 +29,12 @@ def test_range_is_the_same_with_and_without_an_engine(fanwire, engine):
         f"last      {last.time}  sequence 3",
         "messages  3",
         f"bytes     {found['bytes']}",
+        f"epoch     {found['epochs'][0]['id']}  from sequence 1",
     ]
 
 
 def test_missing_stream_is_named(fanwire):
-    for command in ("range", "stat"):
+    for command in ("range", "stat", "cursors", "verify"):
         refused = fanwire.run(command, "missing", "--json", status=1)
         assert "missing" in refused.err
         assert refused.out == b""
@@ -47,7 +51,7 @@ def test_stat_shows_the_stream_and_its_subscribers(fanwire, engine):
     wait_until(lambda: fanwire.subscribers("s")[subscriber.name]["lag"] == 0, "no lag")
     wait_until(lambda: fanwire.stat("s")["durable_seq"] == 3, "a flush")
     stat = fanwire.stat("s")
-    assert stat["last_seq"] == 3
+    assert (stat["last_seq"], stat["stalled"]) == (3, None)
     assert stat["subscribers"] == [
         {
             "name": subscriber.name,

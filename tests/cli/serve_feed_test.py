@@ -4,13 +4,12 @@ import gzip
 import hashlib
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from harness import BINARY, data_file, wait_until
+from harness import BINARY, Line, data_file, wait_until
 from wire import GROUP, blocks, frame, manifest, mold, pcap
 
 TOPS = "iex_tops16_20260713.pcap.gz"
@@ -34,22 +33,6 @@ def stored(fanwire, *arguments, stream="s", format="binaryfile", status=0):
 def process_status(process):
     lines = Path(f"/proc/{process.popen.pid}/status").read_text().splitlines()
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
-
-
-class Line:
-    """A free UDP port on loopback, and a way to send to it."""
-
-    def __init__(self, host="127.0.0.1"):
-        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.address = (host, probe.getsockname()[1])
-        self.url = "udp://%s:%d" % self.address
-
-    def send(self, *packets):
-        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as out:
-            out.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, socket.inet_aton("127.0.0.1"))
-            for packet in packets:
-                out.sendto(packet, self.address)
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "239.255.0.7"])

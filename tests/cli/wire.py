@@ -22,9 +22,25 @@ def blocks(numbers):
     return b"".join(struct.pack(">H", len(data)) + data for data in map(add_order, numbers))
 
 
-def mold(first, count=1):
+def mold(first, count=1, session=b"SYNTHETIC "):
+    return struct.pack(">10sQH", session, first, count) + blocks(range(first, first + count))
+
+
+def bulky_blocks(numbers):
+    """Messages of 1,000 bytes that are not ITCH, and so have no key."""
+    return b"".join(struct.pack(">H", 1000) + b"%1000d" % number for number in numbers)
+
+
+def bulky_mold(first, count):
     header = struct.pack(">10sQH", b"SYNTHETIC ", first, count)
-    return header + blocks(range(first, first + count))
+    return header + bulky_blocks(range(first, first + count))
+
+
+def iex(first, session):
+    """An IEX-TP packet with one synthetic TOPS System Event."""
+    message = struct.pack("<HccQ", 10, b"S", b"O", first)
+    fields = (1, 0x8003, 1, session, len(message), 1, 0, first, first)
+    return struct.pack("<BxHIIHHQQQ", *fields) + message
 
 
 def frame(payload, destination=GROUP):
@@ -34,12 +50,19 @@ def frame(payload, destination=GROUP):
     return bytes(12) + b"\x08\x00" + ip + udp
 
 
-def pcap(frames, seconds_apart=0):
+def timed_pcap(timed_frames):
+    """From pairs of a time in nanoseconds and a frame."""
     records = (
-        struct.pack("<IIII", START_S + index * seconds_apart, 0, len(data), len(data)) + data
-        for index, data in enumerate(frames)
+        struct.pack("<IIII", *divmod(time, 10**9), len(data), len(data)) + data
+        for time, data in timed_frames
     )
-    return struct.pack("<IHHQII", 0xA1B2C3D4, 2, 4, 0, 262_144, 1) + b"".join(records)
+    return struct.pack("<IHHQII", 0xA1B23C4D, 2, 4, 0, 262_144, 1) + b"".join(records)
+
+
+def pcap(frames, seconds_apart=0):
+    return timed_pcap(
+        ((START_S + index * seconds_apart) * 10**9, data) for index, data in enumerate(frames)
+    )
 
 
 def manifest(name):

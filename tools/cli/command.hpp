@@ -14,7 +14,7 @@ enum class Exit : std::uint8_t {
   done = 0,
   failed = 1,
   usage = 2,
-  incomplete = 3,  ///< Finished, but messages are missing, and standard error names them.
+  incomplete = 3,  ///< Finished, but messages are missing or differ, and standard error names them.
 };
 
 class Command {
@@ -24,8 +24,8 @@ class Command {
   /// Binds options to the command's members. It runs at every start, so it does nothing else.
   virtual void declare(Options& options) = 0;
 
-  /// `dir` holds one folder per stream. A UsageError gives Exit::usage; any other exception gives
-  /// Exit::failed. Either is reported as one line.
+  /// `dir` holds one folder per stream. A UsageError or BackwardsRange gives Exit::usage; any other
+  /// exception gives Exit::failed. Either is reported as one line.
   virtual Exit run(const std::filesystem::path& dir) = 0;
 };
 

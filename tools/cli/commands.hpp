@@ -14,6 +14,8 @@ std::unique_ptr<Command> make_pub();
 std::unique_ptr<Command> make_sub();
 std::unique_ptr<Command> make_range();
 std::unique_ptr<Command> make_stat();
+std::unique_ptr<Command> make_cursors();
+std::unique_ptr<Command> make_verify();
 
 /// In the order that --help lists them.
 inline std::vector<CommandEntry> make_commands() {
@@ -25,6 +27,8 @@ inline std::vector<CommandEntry> make_commands() {
   all.push_back({"sub", "Print a stream's messages, stored and live", make_sub()});
   all.push_back({"range", "Show which messages a stream's journal holds", make_range()});
   all.push_back({"stat", "Show a hosted stream's subscribers and counters", make_stat()});
+  all.push_back({"cursors", "List or delete a stream's named cursors", make_cursors()});
+  all.push_back({"verify", "Check and digest a journal, or compare two copies", make_verify()});
   return all;
 }
 

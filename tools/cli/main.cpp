@@ -1,5 +1,6 @@
 #include "command_line.hpp"
 #include "commands.hpp"
+#include "fanwire/position.hpp"
 #include "output.hpp"
 #include "process.hpp"
 
@@ -15,6 +16,9 @@ Exit run(std::span<char* const> arguments) {
   } catch (const OutputClosed&) {
     return Exit::done;
   } catch (const UsageError& error) {
+    report(error.what());
+    return Exit::usage;
+  } catch (const BackwardsRange& error) {
     report(error.what());
     return Exit::usage;
   } catch (const std::exception& error) {

@@ -47,6 +47,7 @@ MessageWriter::MessageWriter(Format format, std::string stream, std::filesystem:
       buffer_(std::make_unique_for_overwrite<char[]>(flush_bytes + message_bytes_max)) {}
 
 void MessageWriter::write(const Message& message) {
+  if (used_ >= flush_bytes) flush();
   char* out = buffer_.get() + used_;
   switch (format_) {
     case Format::text:
@@ -63,10 +64,11 @@ void MessageWriter::write(const Message& message) {
       break;
   }
   used_ = static_cast<std::size_t>(out - buffer_.get());
-  if (used_ >= flush_bytes) flush();
 }
 
 void MessageWriter::flush() { print({buffer_.get(), std::exchange(used_, 0)}); }
+
+std::uint64_t MessageWriter::bytes_written() const { return bytes_printed() + used_; }
 
 char* MessageWriter::write_text(char* out, const Message& message) {
   constexpr std::size_t key_width = 8;  // An exchange's longest symbol.

@@ -18,6 +18,8 @@ class MessageWriter {
   /// Throws Error if the format cannot hold the message, and what `print` throws.
   void write(const Message& message);
   void flush();
+  /// What bytes_printed() will be after a flush.
+  [[nodiscard]] std::uint64_t bytes_written() const;
 
  private:
   // Each writes at `out`, and returns the end of what it wrote.

@@ -1,16 +1,41 @@
 #include "options.hpp"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
+#include <absl/time/time.h>
 #include <fmt/core.h>
 
 #include <charconv>
 #include <cmath>
 
 #include "escape.hpp"
-#include "fanwire/types.hpp"
+#include "fanwire/cursors.hpp"
 
 namespace fanwire::cli {
+
+bool is_digits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+std::optional<std::chrono::nanoseconds> read_span(std::string_view text) {
+  // Abseil also takes signs, "inf" and a bare 0, and has no days.
+  const auto read = [](const std::string& part, absl::Duration& span) {
+    return part.find_first_of("+-i") == std::string::npos && !is_digits(part) &&
+           absl::ParseDuration(part, &span);
+  };
+  absl::Duration days_as_hours;
+  if (const std::size_t end = text.find('d'); end != std::string_view::npos) {
+    const std::string days(text.substr(0, end));
+    if (days.find_first_not_of("0123456789.") != std::string::npos) return std::nullopt;
+    if (!read(days + 'h', days_as_hours)) return std::nullopt;
+    text.remove_prefix(end + 1);
+    if (text.empty()) text = "0s";
+  }
+  absl::Duration rest;
+  if (!read(std::string(text), rest)) return std::nullopt;
+  return absl::ToChronoNanoseconds(days_as_hours * 24 + rest);
+}
 
 std::uint64_t parse_count(std::string_view text, std::uint64_t max) {
   std::uint64_t value = 0;
@@ -48,6 +73,33 @@ std::size_t parse_segment_size(std::string_view text) {
                                  segment_bytes_min >> 20, segment_bytes_max >> 20, quote(text)));
   }
   return bytes;
+}
+
+std::chrono::nanoseconds parse_span(std::string_view text) {
+  const std::optional<std::chrono::nanoseconds> span = read_span(text);
+  if (!span) {
+    throw UsageError(
+        fmt::format("{} is not a time span, such as 90s, 5m, 1h30m or 2d", quote(text)));
+  }
+  if (*span > std::chrono::years(100)) {
+    throw UsageError(fmt::format("{} is more than the limit of 100 years", quote(text)));
+  }
+  return *span;
+}
+
+double parse_speed(std::string_view text) {
+  if (text == "max") return std::numeric_limits<double>::infinity();
+  const std::size_t digits = text.size() - (text.ends_with('x') ? 1 : 0);
+  double speed = 0;
+  if (!absl::SimpleAtod({text.data(), digits}, &speed) || !std::isfinite(speed) || speed <= 0) {
+    throw UsageError(fmt::format("{} is neither max nor a number above 0", quote(text)));
+  }
+  return speed;
+}
+
+std::string parse_cursor_name(std::string_view text) {
+  check_cursor_name(text);
+  return std::string(text);
 }
 
 std::string parse_stream_name(std::string_view text) {

@@ -1,6 +1,7 @@
 // A command's options as plain data, so that one file alone compiles the parsing library.
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <deque>
@@ -21,6 +22,10 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+[[nodiscard]] bool is_digits(std::string_view text);
+/// A time span, as in 500ms, 90s, 1.5h, 1h30m or 2d, if `text` is one. It saturates at 292 years.
+[[nodiscard]] std::optional<std::chrono::nanoseconds> read_span(std::string_view text);
+
 // Each of these throws a UsageError that names the text and what was expected.
 
 /// Decimal digits, at most `max`.
@@ -30,7 +35,12 @@ class UsageError : public std::runtime_error {
 [[nodiscard]] std::uint64_t parse_size(std::string_view text);
 /// A size within the journal's limits for a segment.
 [[nodiscard]] std::size_t parse_segment_size(std::string_view text);
+/// A time span of at most 100 years.
+[[nodiscard]] std::chrono::nanoseconds parse_span(std::string_view text);
+/// A multiple of the recorded pace, as in 2 or 0.5x. `max` is infinity.
+[[nodiscard]] double parse_speed(std::string_view text);
 [[nodiscard]] std::string parse_stream_name(std::string_view text);
+[[nodiscard]] std::string parse_cursor_name(std::string_view text);
 [[noreturn]] void refuse_choice(std::string_view text, std::string_view choices);
 
 struct Option {

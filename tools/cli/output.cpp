@@ -1,8 +1,11 @@
 #include "output.hpp"
 
 #include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
@@ -13,6 +16,8 @@
 
 namespace fanwire::cli {
 namespace {
+
+std::uint64_t printed = 0;
 
 short poll_output(short events, int timeout_ms) {
   pollfd output{STDOUT_FILENO, events, 0};
@@ -34,6 +39,7 @@ void print(std::string_view data) {
     }
     const ssize_t written = write(STDOUT_FILENO, part.data(), part.size());
     if (written >= 0) {
+      printed += static_cast<std::size_t>(written);
       data.remove_prefix(static_cast<std::size_t>(written));
     } else if (errno == EPIPE || errno == ECONNRESET) {
       throw OutputClosed();
@@ -45,8 +51,22 @@ void print(std::string_view data) {
   }
 }
 
+std::uint64_t bytes_printed() { return printed; }
+
+std::uint64_t bytes_taken() {
+  static const bool is_pipe = [] {
+    struct stat status {};
+    return fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
+  }();
+  int unread = 0;
+  if (is_pipe) ioctl(STDOUT_FILENO, FIONREAD, &unread);
+  return printed - std::min(printed, static_cast<std::uint64_t>(unread));
+}
+
+bool is_output_read() { return (poll_output(0, 0) & (POLLERR | POLLHUP)) == 0; }
+
 void check_output_is_read() {
-  if ((poll_output(0, 0) & (POLLERR | POLLHUP)) != 0) throw OutputClosed();
+  if (!is_output_read()) throw OutputClosed();
 }
 
 void report(std::string_view line) {

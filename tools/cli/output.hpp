@@ -1,6 +1,7 @@
 // Data goes to standard output, and all else to standard error.
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <string_view>
 
@@ -12,6 +13,12 @@ class OutputClosed : public std::exception {};
 /// Writes to standard output, unbuffered. Throws OutputClosed, or an error that names the cause.
 void print(std::string_view data);
 
+/// How many bytes `print` has written, even in calls that then threw.
+[[nodiscard]] std::uint64_t bytes_printed();
+/// The same, less those that still wait in a pipe.
+[[nodiscard]] std::uint64_t bytes_taken();
+
+[[nodiscard]] bool is_output_read();
 /// Throws OutputClosed if the reader has gone, which a command with nothing to write cannot see.
 void check_output_is_read();
 

@@ -1,9 +1,13 @@
 // Signals and limits of the whole process.
 #pragma once
 
+#include <chrono>
 #include <functional>
 
 namespace fanwire::cli {
+
+/// How often a command that waits looks at what nothing announces, such as a reader that has gone.
+inline constexpr std::chrono::milliseconds idle_period{250};
 
 /// Takes over SIGINT and SIGTERM, turns SIGPIPE and SIGXFSZ into errors of the call that caused
 /// them, and raises the descriptor limit as far as allowed.

@@ -1,35 +1,44 @@
 // fanwire range: which messages a journal holds.
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "commands.hpp"
+#include "escape.hpp"
 #include "fanwire/inspect.hpp"
+#include "feed/describe.hpp"
+#include "json_line.hpp"
 #include "output.hpp"
-#include "time_text.hpp"
+#include "wording.hpp"
 
 namespace fanwire::cli {
 namespace {
 
-std::string to_json(const Range& range) {
-  const auto time = [&](TimeNs value) -> nlohmann::ordered_json {
-    if (range.last_seq == 0) return nullptr;
-    return TimeText()(value);
-  };
-  const nlohmann::ordered_json object{{"first_seq", range.first_seq},
-                                      {"last_seq", range.last_seq},
-                                      {"first_time", time(range.first_time)},
-                                      {"last_time", time(range.last_time)},
-                                      {"bytes", range.bytes}};
-  return object.dump() + '\n';
+/// As text, since a JSON reader may round a 64-bit number.
+std::string id_of(const Epoch& epoch) { return fmt::format("{:016x}", epoch.id); }
+
+std::string to_json(const Range& range, const std::vector<std::string>& sessions) {
+  Json object = ends_as_json(range);
+  object["bytes"] = range.bytes;
+  object["epochs"] = Json::array();
+  for (const Epoch& epoch : range.epochs) {
+    object["epochs"].push_back({{"id", id_of(epoch)}, {"first_seq", epoch.first_seq}});
+  }
+  object["sessions"] = sessions;
+  return json_line(object);
 }
 
-std::string to_text(const Range& range) {
-  if (range.last_seq == 0) return "no messages\n";
-  return fmt::format(
-      "first     {}  sequence {}\nlast      {}  sequence {}\nmessages  {}\nbytes     {}\n",
-      TimeText()(range.first_time), range.first_seq, TimeText()(range.last_time), range.last_seq,
-      range.last_seq - range.first_seq + 1, range.bytes);
+std::string to_text(const Range& range, const std::vector<std::string>& sessions) {
+  std::string text = "no messages\n";
+  if (range.last_seq != 0) {
+    text = fmt::format("{}messages  {}\nbytes     {}\n", ends_as_text(range),
+                       range.last_seq - range.first_seq + 1, range.bytes);
+  }
+  for (const Epoch& epoch : range.epochs) {
+    text += fmt::format("epoch     {}  from sequence {}\n", id_of(epoch), epoch.first_seq);
+  }
+  for (const std::string& name : sessions) {
+    text += fmt::format("session   {}\n", escape_controls(name));
+  }
+  return text;
 }
 
 class RangeCommand final : public Command {
@@ -41,7 +50,8 @@ class RangeCommand final : public Command {
 
   Exit run(const std::filesystem::path& dir) override {
     const Range range = read_range(stream_, dir);
-    print(json_ ? to_json(range) : to_text(range));
+    const std::vector<std::string> sessions = feed::feed_info(read_notes(stream_, dir)).sessions;
+    print(json_ ? to_json(range, sessions) : to_text(range, sessions));
     return Exit::done;
   }
 

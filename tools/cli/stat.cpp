@@ -2,18 +2,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "commands.hpp"
 #include "escape.hpp"
 #include "fanwire/inspect.hpp"
+#include "json_line.hpp"
 #include "output.hpp"
 
 namespace fanwire::cli {
 namespace {
 
 std::string to_json(const StreamStat& stat) {
-  using Json = nlohmann::ordered_json;
   Json subscribers = Json::array();
   for (const SubscriberStat& entry : stat.subscribers) {
     subscribers.push_back({{"name", entry.name},
@@ -26,12 +25,12 @@ std::string to_json(const StreamStat& stat) {
   }
   const Json object{{"last_seq", stat.last_seq},
                     {"durable_seq", stat.durable_seq},
+                    {"stalled", text_or_null(stat.stalled)},
                     {"keys", stat.keys},
                     {"publishers", stat.publishers},
                     {"subscribers", std::move(subscribers)},
                     {"counters", stat.counters}};
-  // Names are their owners' bytes, and need not be UTF-8.
-  return object.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+  return json_line(object);
 }
 
 std::string to_text(const StreamStat& stat) {
@@ -46,6 +45,9 @@ std::string to_text(const StreamStat& stat) {
   for (const auto& figure : figures) width = std::max(width, figure.first.size());
 
   std::string text;
+  if (!stat.stalled.empty()) {
+    text += fmt::format("{:{}}  {}\n", "stalled", width, escape_controls(stat.stalled));
+  }
   for (const auto& [name, value] : figures) text += fmt::format("{:{}}  {}\n", name, width, value);
   if (stat.subscribers.empty()) return text;
 

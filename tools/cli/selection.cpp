@@ -1,0 +1,121 @@
+#include "selection.hpp"
+
+#include <absl/strings/str_join.h>
+#include <fmt/core.h>
+
+#include "escape.hpp"
+#include "fanwire/inspect.hpp"
+#include "feed/describe.hpp"
+#include "key_list.hpp"
+#include "time_text.hpp"
+
+namespace fanwire::cli {
+namespace {
+
+/// Turns each kind of Bound into a Position.
+struct Resolver {
+  std::string_view stream;
+  const std::filesystem::path& dir;
+  std::optional<absl::TimeZone> zone;
+  absl::Time now;
+  std::optional<absl::Time> last_time = {};  // Read once, so that both ends fall on one day.
+
+  Position operator()(const Position& position) const { return position; }
+
+  Position operator()(const Age& age) const { return at(now - age.span); }
+
+  Position operator()(const ClockTime& time) {
+    const absl::TimeZone in = time.offset ? *time.offset : default_zone();
+    return at(instant_of(time, time.day ? *time.day : last_day(in), in));
+  }
+
+  Position operator()(const FeedNumber& place) const {
+    const feed::FeedInfo feed = feed::feed_info(read_notes(stream, dir));
+    const std::vector<std::string> found = feed::find_sessions(feed, place.session);
+    if (found.size() == 1) return Position::source(found.front(), place.number);
+    if (!found.empty()) {
+      throw UsageError(fmt::format("--from: {} is several sessions; name one of {}",
+                                   quote(place.session), list(found)));
+    }
+    throw UnknownSession(fmt::format("{} has not seen the session {} (it has {})", stream,
+                                     quote(place.session), list(feed.sessions)));
+  }
+
+  /// Beyond the years 1677 to 2262, where no message can be, this saturates.
+  static Position at(absl::Time time) { return Position::time(absl::ToUnixNanos(time)); }
+
+  static std::string list(std::span<const std::string> names) {
+    constexpr std::size_t shown_max = 8;
+    if (names.empty()) return "none";
+    if (names.size() <= shown_max) return absl::StrJoin(names, ", ");
+    return fmt::format("{}, and {} more that `range` lists",
+                       absl::StrJoin(names.last(shown_max), ", "), names.size() - shown_max);
+  }
+
+  absl::TimeZone default_zone() {
+    if (!zone) {
+      const std::string exchange = feed::feed_info(read_notes(stream, dir)).time_zone;
+      zone = parse_zone(exchange.empty() ? "local" : exchange);
+    }
+    return *zone;
+  }
+
+  absl::CivilDay last_day(absl::TimeZone in) {
+    if (!last_time) {
+      const Range range = read_range(stream, dir);
+      last_time = range.last_seq == 0 ? now : absl::FromUnixNanos(range.last_time);
+    }
+    return absl::ToCivilDay(*last_time, in);
+  }
+};
+
+}  // namespace
+
+void Selection::declare(Options& options, std::string_view from_default,
+                        std::string_view until_default) {
+  options.value("--key KEY", keys_, parse_key, "Only this key, and keyless messages (repeatable)");
+  options.value("--prefix PREFIX", prefixes_, parse_key,
+                "Only keys that start so, and keyless messages (repeatable)");
+  options.text("--keys-from FILE", key_files_,
+               "Like --key for each line of the file; - is standard input (repeatable)");
+  options.value("--from POSITION", from_, parse_from,
+                fmt::format("A sequence, a time (2019-01-30T14:30:00Z, 09:30), an age (5m), now, "
+                            "earliest, snapshot or feed:SESSION:N (default: {})",
+                            from_default));
+  options.value("--until POSITION", until_, parse_until,
+                fmt::format("The last sequence, the first time or age to leave out, or end: the "
+                            "last message so far (default: {})",
+                            until_default));
+  options.value("--tz ZONE", zone_, parse_zone,
+                "The zone of times with no offset (default: the feed's exchange's, else local)");
+}
+
+void Selection::resolve_keys(SubscribeOptions& subscription) const {
+  subscription.keys = keys_;
+  subscription.prefixes = prefixes_;
+  for (const std::filesystem::path& path : key_files_) {
+    for (std::string& key : read_key_list(path)) subscription.keys.push_back(std::move(key));
+  }
+}
+
+void Selection::resolve_range(std::string_view stream, SubscribeOptions& subscription) const {
+  Resolver resolver{stream, subscription.dir, zone_, now_};
+  if (until_) subscription.until = std::visit(resolver, *until_);
+  if (from_ || until_) {
+    subscription.from = from_ ? std::visit(resolver, *from_) : Position::earliest();
+  }
+}
+
+std::string to_text(const Position& position) {
+  if (position.kind == Position::Kind::time) return std::string(TimeText()(position.at));
+  return std::to_string(position.value);
+}
+
+void refuse_backwards(const Position& from, const std::optional<Position>& until) {
+  if (until && until->kind == from.kind && (until->value < from.value || until->at < from.at)) {
+    throw BackwardsRange(
+        fmt::format("the range runs backwards, from {} until {}", to_text(from), to_text(*until)));
+  }
+}
+
+}  // namespace fanwire::cli

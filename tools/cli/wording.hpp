@@ -1,0 +1,24 @@
+// Lines that several commands write alike.
+#pragma once
+
+#include <fmt/core.h>
+
+#include "fanwire/message.hpp"
+#include "time_text.hpp"
+
+namespace fanwire::cli {
+
+/// The first and last message of a Range or a Receipt that has some, a line each.
+template <class Span>
+[[nodiscard]] std::string ends_as_text(const Span& span) {
+  return fmt::format("first     {}  sequence {}\nlast      {}  sequence {}\n",
+                     TimeText()(span.first_time), span.first_seq, TimeText()(span.last_time),
+                     span.last_seq);
+}
+
+[[nodiscard]] inline std::string describe_gap(const Event& event) {
+  if (event.gap.cause != Gap::Cause::feed) return describe(event.gap);
+  return fmt::format("{}, before sequence {}", describe(event.gap), event.sequence);
+}
+
+}  // namespace fanwire::cli
