@@ -2,6 +2,9 @@
 
 #include <sys/stat.h>
 
+#include <fstream>
+#include <set>
+
 #include "base/error.hpp"
 #include "client/connection.hpp"
 #include "journal/contents.hpp"
@@ -15,6 +18,23 @@ auto read_contents(std::string_view stream, const std::filesystem::path& dir, Re
   const auto directory = journal::Directory::open(dir, stream);
   journal::SegmentCache segments(directory);
   return read(journal::Contents(segments));
+}
+
+std::uint64_t pinned_by(std::int64_t pid, std::string_view stream) {
+  constexpr std::string_view deleted = ".segment (deleted)";
+  const std::string folder = fmt::format("/{}/", stream);
+  std::ifstream maps(fmt::format("/proc/{}/maps", pid));
+  std::set<std::string> files;
+  std::uint64_t bytes = 0;
+  for (std::string line; std::getline(maps, line);) {
+    if (!line.ends_with(deleted)) continue;
+    const std::size_t name = line.rfind('/') + 1;
+    if (!line.substr(0, name).ends_with(folder) || !files.insert(line.substr(name)).second)
+      continue;
+    bytes +=
+        std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - std::stoull(line, nullptr, 16);
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -63,7 +83,14 @@ StreamStat read_stat(std::string_view stream, const std::filesystem::path& dir) 
   const auto carried = connection ? connection->call({stream::Request::Kind::stat}) : std::nullopt;
   if (!carried || carried->empty())
     base::fail("no engine is serving the stream '{}', or it does not answer", stream);
-  return stream::decode_stat(carried->front().read_all());
+  StreamStat stat = stream::decode_stat(carried->front().read_all());
+  std::map<std::int64_t, std::uint64_t> pinned;
+  for (SubscriberStat& subscriber : stat.subscribers) {
+    const auto [known, is_new] = pinned.try_emplace(subscriber.pid);
+    if (is_new) known->second = pinned_by(subscriber.pid, stream);
+    subscriber.pinned_bytes = known->second;
+  }
+  return stat;
 }
 
 }  // namespace fanwire

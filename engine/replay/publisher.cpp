@@ -3,13 +3,10 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <numeric>
 
-#include "journal/indexer.hpp"
-#include "journal/latest.hpp"
+#include "replay/wanted.hpp"
 
 namespace fanwire::replay {
-namespace {
 
 using journal::Block;
 using journal::first_record_offset;
@@ -20,13 +17,6 @@ using journal::place_at;
 using journal::Record;
 using journal::RecordKind;
 using journal::segment_of;
-
-/// The test for a subscription that wants everything, whose entries are spans.
-struct Everything {
-  constexpr bool operator()(const Record& /*record*/, Place /*place*/) const { return true; }
-};
-
-}  // namespace
 
 Publisher::Publisher(Journal journal, fanout::Filter filter, Bounds bounds, ring::Producer& ring)
     : journal_(journal),
@@ -76,27 +66,6 @@ void Publisher::begin(Mark tail) {
   if (bounds_.latest.place > tail.place) bounds_.latest = tail;
 }
 
-void Publisher::choose_latest() {
-  std::vector<std::uint32_t> keys(filter_.ids().begin(), filter_.ids().end());
-  if (filter_.everything()) {
-    keys.resize(journal_.keys.size());
-    std::iota(keys.begin(), keys.end(), 0);
-  }
-  auto [places, complete] =
-      journal::find_latest(journal_.segments, journal_.progress, std::move(keys), place_,
-                           {bounds_.latest.place, bounds_.until.sequence});
-  // With every key found, what came before is not missed, even if retention has removed it.
-  if (complete && bounds_.thinning == Bounds::Thinning::snapshot) {
-    const journal::SegmentNumber first =
-        segment_of(places.empty() ? bounds_.latest.place : places.front());
-    if (const auto header = journal_.segments.header(first)) {
-      place_ = std::max(place_, place_at(first, first_record_offset));
-      next_ = std::max(next_, header->first_sequence);
-    }
-  }
-  latest_ = std::move(places);
-}
-
 Publisher::Outcome Publisher::run(Step& step) {
   const Mark tail = step.tail;
   for (;;) {
@@ -127,7 +96,11 @@ Publisher::Outcome Publisher::run(Step& step) {
       }
       end = sealed_end_;
     }
-    if (!look_up(step, end)) scan(step, end);
+    if (sealed_end_ != 0 && offset() + sizeof(Record) == end && end < segment_->size()) {
+      leave_segment(Gap::Cause::removed);  // Only the end mark is left, and it may be cold.
+    } else if (!look_up(step, end)) {
+      scan(step, end);
+    }
   }
 }
 
@@ -165,23 +138,12 @@ void Publisher::warm_up(base::Disk disk, std::uint32_t end) {
   const std::uint32_t stop = std::min(start - start % window + window, end);
   if (!segment_->mapping().resident(start, stop - start)) {
     if (disk == base::Disk::avoid) throw base::NotInMemory{};
+    // A fault would fetch whole huge pages.
+    if (stop - start < Block::stretch_bytes_min)
+      segment_->mapping().advise(MADV_WILLNEED, start, stop - start);
     segment_->mapping().populate(base::Access::read, start, stop - start);
   }
   warm_until_ = stop;
-}
-
-template <class Use>
-auto Publisher::with_test(KeySet::Turn& keys, Use&& use) {
-  if (latest_) {
-    const bool keyless = bounds_.thinning == Bounds::Thinning::conflate;
-    auto next = std::lower_bound(latest_->begin(), latest_->end(), place_);
-    return use([&, keyless, end = latest_->end()](const Record& record, Place place) {
-      while (next != end && *next < place) ++next;
-      return (next != end && *next == place) || (keyless && record.key == 0);
-    });
-  }
-  if (filter_.everything()) return use(Everything{});
-  return use([&](const Record& record, Place) { return keys.contains(record.key); });
 }
 
 void Publisher::scan(Step& step, std::uint32_t end) {
@@ -235,121 +197,6 @@ std::int64_t Publisher::fill_entry(Wanted&& is_wanted, std::uint32_t end) {
   passed_ = passed;
   place_ = place_at(entered_, at);
   return at - start;
-}
-
-bool Publisher::look_up(Step& step, std::uint32_t end) {
-  // As long as the indexer waits before it makes a block.
-  constexpr std::uint32_t unindexed_bytes = 2 << 20;
-  constexpr std::int64_t block_cost = 32 << 10;
-  constexpr std::int64_t pick_cost = 256;
-  if (!step.disk || (filter_.everything() && !latest_) || offset() < scan_until_ ||
-      offset() + Block::stretch_bytes_min > end) {
-    return false;
-  }
-  if (!step.index) {
-    step.index.emplace(journal_.segments.directory(), segment_->header(), end, *step.disk)
-        .resume(bookmark_);
-  }
-  journal::IndexReader& index = *step.index;
-  const bool covered = index.find(offset());
-  if (covered) bookmark_ = index.bookmark();
-  constexpr std::array<std::uint32_t, 1> keyless{0};
-  if (!covered || !index.records(latest_ ? keyless : filter_.ids(), step.picks)) {
-    scan_until_ = covered ? index.block().end : offset() + unindexed_bytes;
-    if (journal_.indexer != nullptr &&
-        (covered ? index.damaged() : scan_until_ < end || sealed_end_ != 0)) {
-      journal_.indexer->complain(entered_, covered);
-    }
-    return false;
-  }
-
-  const Block& block = index.block();
-  std::vector<std::uint32_t>& picks = step.picks;
-  picks.erase(picks.begin(), std::lower_bound(picks.begin(), picks.end(), offset()));
-  if (latest_) {
-    const auto keyless_count = static_cast<std::ptrdiff_t>(picks.size());
-    std::transform(
-        std::lower_bound(latest_->begin(), latest_->end(), place_),
-        std::lower_bound(latest_->begin(), latest_->end(), place_at(entered_, block.end)),
-        std::back_inserter(picks), journal::offset_of);
-    std::inplace_merge(picks.begin(), picks.begin() + keyless_count, picks.end());
-    picks.erase(std::unique(picks.begin(), picks.end()), picks.end());
-  }
-  picks.erase(std::lower_bound(picks.begin(), picks.end(), block.end), picks.end());
-  warm_up_picks(step);
-  step.budget -= block_cost + pick_cost * static_cast<std::int64_t>(picks.size());
-  if (!with_test(step.keys, [&](auto&& wanted) { return take_picks(wanted, picks); })) return true;
-
-  const Sequence after =
-      block.last.offset == 0 ? 0 : segment_->first_sequence() + block.last.index + 1;
-  if (after > bounds_.until.sequence) {
-    reach_until();
-  } else {
-    place_ = place_at(entered_, block.end);
-    passed_ = std::max(passed_, after);
-    next_ = std::max(next_, after);
-  }
-  return true;
-}
-
-// Few picks are asked about, and fetched, page by page, so that a rare key reads little.
-void Publisher::warm_up_picks(const Step& step) {
-  constexpr std::size_t dense_stride_bytes = 16 << 10;
-  const std::vector<std::uint32_t>& picks = step.picks;
-  if (picks.empty() || picks.back() < warm_until_) return;
-  if (picks.size() * dense_stride_bytes > step.index->block().end - offset()) {
-    while (warm_until_ <= picks.back()) warm_up(*step.disk, step.index->block().end);
-    return;
-  }
-  const base::Mapping& mapping = segment_->mapping();
-  for (const std::uint32_t pick : picks) {
-    const std::size_t size = std::min<std::size_t>(256, segment_->size() - pick);
-    if (mapping.resident(pick, size)) continue;
-    if (step.disk == base::Disk::avoid) throw base::NotInMemory{};
-    mapping.advise(MADV_WILLNEED, pick, size);
-  }
-}
-
-template <class Wanted>
-bool Publisher::take_picks(Wanted&& is_wanted, std::span<const std::uint32_t> picks) {
-  constexpr std::size_t fetch_ahead = 16;
-  const Bytes file = segment_->bytes();
-  std::uint32_t count = 0;
-  Sequence last_wanted = 0;
-  const auto commit = [&] {
-    if (count != 0)
-      ring_.commit(ring::Kind::pointers, std::exchange(count, 0), entered_, last_wanted);
-  };
-  for (std::size_t i = 0; i < picks.size(); ++i) {
-    __builtin_prefetch(file.data() + picks[std::min(i + fetch_ahead, picks.size() - 1)]);
-    const std::uint32_t pick = picks[i];
-    const Record& record = Record::at(file.data() + pick);
-    if (journal::examine(file, pick) != Found::record || !Record::is_message(record.head)) {
-      // A scan learns the exact range of any damage, and whether a gap is owed.
-      commit();
-      scan_until_ = pick + 1;
-      return false;
-    }
-    const Sequence sequence = segment_->sequence_at(pick);
-    if (sequence >= bounds_.until.sequence) {
-      commit();
-      reach_until();
-      return false;
-    }
-    if (sequence >= next_ && is_wanted(record, place_at(entered_, pick))) {
-      ring_.next().offsets[count++] = pick;
-      last_wanted = sequence;
-    }
-    place_ = place_at(entered_, pick + record.stride());
-    passed_ = sequence + 1;
-    next_ = std::max(next_, passed_);
-    if (count == ring::Entry::pointers_max) {
-      commit();
-      if (!ring_.has_room(3)) return false;
-    }
-  }
-  commit();
-  return true;
 }
 
 void Publisher::reach_until() noexcept {

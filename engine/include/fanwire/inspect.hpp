@@ -47,6 +47,8 @@ struct SubscriberStat {
   std::uint64_t keys = 0;
   std::uint64_t prefixes = 0;
   std::uint64_t fallbacks = 0;  ///< How often its ring filled and it dropped back to replay.
+  /// Of deleted segments that its process still has mapped, where this user may look.
+  std::uint64_t pinned_bytes = 0;
 };
 
 struct StreamStat {

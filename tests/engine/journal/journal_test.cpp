@@ -75,6 +75,31 @@ TEST_F(Journal, the_stored_bytes_are_as_documented) {
                                                                 {0x81000000, 0, 2, 0x0103}}));
 }
 
+TEST_F(Journal, the_stored_checkpoint_and_cursor_are_as_documented) {
+  publish_words(host());
+  subscribe({.from = Position::sequence(2), .cursor = "c"}).commit(2);
+  close();
+  const auto words = [](const std::string& stored, std::size_t offset, std::size_t count) {
+    std::vector<std::uint64_t> values(count);
+    std::memcpy(values.data(), &stored.at(offset), 8 * count);
+    return values;
+  };
+  using Words = std::vector<std::uint64_t>;
+  const std::uint64_t id = words(read_file(file("stream")), 16, 1)[0];
+
+  const std::string cursor = read_file(file("cursors/c"));
+  const std::uint64_t opening = std::uint64_t{1} << 32 | bitwise_crc32c(cursor.substr(516, 60));
+  EXPECT_EQ(words(cursor, 512, 8), (Words{opening, 2, id, id, 0, 3, 0, 0}));
+
+  // An unnumbered source, the first epoch and the end mark.
+  const std::string checkpoint = read_file(file("checkpoint"));
+  ASSERT_EQ(checkpoint.size(), 32U + 40 + 40);
+  EXPECT_EQ(words(checkpoint, 32, 1), Words{0x86000010});
+  EXPECT_EQ(words(checkpoint, 32 + 24, 2), (Words{id, 1}));
+  EXPECT_EQ(words(checkpoint, 72, 1), Words{0x2'81000010});
+  EXPECT_EQ(words(checkpoint, 72 + 24, 2), (Words{0x1'00000000 + 128 + 2 * 64 + 3 * 32, 4}));
+}
+
 TEST_F(Journal, reopening_keeps_sequences_keys_sources_and_notes) {
   {
     Batch batch = host().batch();
