@@ -7,6 +7,7 @@ import signal
 
 import pytest
 from harness import KEYS, PATIENCE_S, numbered, wait_until
+from wire import frame, mold, pcap
 
 FLOOD = 200_000
 CURSOR = ["--cursor", "c", "--format", "tsv"]
@@ -61,6 +62,21 @@ def test_resumes_exactly_after_count_and_until_whatever_from_says(fanwire, engin
     assert resume(fanwire, "--until", 40, "--key", "K1") == [31]
     assert resume(fanwire, "--until", "end") == list(range(41, 101))
     assert resume(fanwire, "--until", "end") == []
+
+
+@pytest.mark.parametrize("stop", ["--count", "--until"])
+def test_a_feeds_gap_where_it_stopped_is_told_once(fanwire, stop):
+    fanwire.run("import", "s", fanwire.file(pcap([frame(mold(1, 2)), frame(mold(8, 2))])), status=3)
+    runs = [fanwire.run("sub", "s", *CURSOR, "--from", 1, stop, 2, status=None)]
+    runs += [fanwire.run("sub", "s", *CURSOR, "--until", "end", status=None) for _ in range(2)]
+    assert [run.sequences() for run in runs] == [[1, 2], [3, 4], []]
+    assert sum("messages 3 to 7 are missing" in run.err for run in runs) == 1
+
+
+def test_resumes_exactly_within_a_snapshot(fanwire, engine):
+    fanwire.run("pub", "s", input=b"A\t1\nB\t2\nC\t3\nB\t4\nC\t5\n")
+    assert resume(fanwire, "--from", "snapshot", "--count", 1) == [1]
+    assert resume(fanwire, "--from", "snapshot", "--until", "end") == [4, 5]
 
 
 def test_a_new_cursor_keeps_its_start_although_nothing_came(fanwire, engine):

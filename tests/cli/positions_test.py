@@ -238,5 +238,5 @@ def test_one_command_prints_sqqq_between_two_times_of_day(fanwire):
     ]
     printed = fanwire.run("sub", "s", "--key", "SQQQ", "--from", "08:00", "--until", "08:05")
     assert printed.out.decode().splitlines() == expected
-    assert sum("QuoteUpdate" in line and "symbol=SQQQ" in line for line in expected) > 1000
+    assert sum(" Quote " in line and "symbol=SQQQ" in line for line in expected) > 1000
     assert got(fanwire, "--from", "feed:1353121792:200000", "--count", 1) == [200_000]

@@ -79,7 +79,11 @@ def test_sync_always_acknowledges_only_what_is_durable(fanwire):
 def test_retain_age_deletes_with_no_further_traffic(fanwire):
     fanwire.serve("s", *SMALL_SEGMENTS, "--retain-age", "1s")
     fill(fanwire, 1, 10_000)
-    wait_until(lambda: kept(fanwire) < SEGMENT, "retention")
+    wait_until(lambda: kept(fanwire) == 0, "retention")
+    assert list(fanwire.range("s").values())[:4] == [10_001, 10_000, None, None]
+    assert b"all up to sequence 10000 were removed" in fanwire.run("range", "s").out
+    assert fanwire.run("verify", "s", "--json").json()["messages"] == 0
+    assert "1 to 10000 were removed" in fanwire.run("verify", "s", "--from", 1, status=3).err
 
 
 def test_a_subscriber_that_retention_overtakes_gets_the_range_and_carries_on(fanwire):

@@ -68,7 +68,7 @@ def test_starts_now_by_default_and_waits_for_the_future(fanwire, filled):
 
 def test_from_now_until_the_past_runs_backwards(fanwire, filled):
     error = fanwire.run("sub", "s", "--from", "now", "--until", 3, status=2).err
-    assert "runs backwards, from 9 until 3" in error
+    assert "runs backwards: from 9 until 3" in error
 
 
 KEYS = 'AAPL\nBRK A\n"x,""y"""\n'

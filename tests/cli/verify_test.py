@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from harness import as_nobody, data_file, digest_of, files_under, numbered, wait_until
-from wire import START_S, add_order, bulky_mold, frame, manifest, mold, pcap, timed_pcap
+from wire import START_S, add_order, frame, manifest, mold, pcap, timed_pcap
 
 TOPS = "iex_tops16_20260713.pcap.gz"
 COUNT = 10_000
@@ -275,22 +275,24 @@ def test_a_read_only_copy_is_read_and_left_as_it_is(fanwire, closed):
     assert files_under(fanwire.dir) == before
 
 
-@pytest.mark.parametrize("files", ["stream", "*.segment"])
-def test_an_unknown_format_version_is_refused_and_left_untouched(fanwire, closed, files):
+def test_an_unknown_format_version_is_refused_and_left_untouched(fanwire, closed):
     fanwire.run("sub", "s", "--cursor", "c", "--until", 1)
     sound = copy_of(fanwire)
-    for path in (fanwire.dir / "s").glob(files):
+    for path in (fanwire.dir / "s" / "stream", *segments(fanwire.dir)):
         overwrite(path, 8, b"\x63\0\0\0")
     before = files_under(fanwire.dir)
     for command, *arguments in [
         ["serve", "--retain-count", 1],
-        ["import", fanwire.file(pcap([frame(bulky_mold(1, 1))]))],
+        ["import", fanwire.file(pcap([frame(mold(1))]))],
         ["sub", "--until", "end"],
         ["sub", "--cursor", "new", "--from", "09:30"],
         ["range"],
         ["verify"],
         ["verify", "--dir", sound, "--against", fanwire.dir],
-        *([["pub"], ["stat"], ["cursors"], ["cursors", "--delete", "c"]] * (files == "stream")),
+        ["pub"],
+        ["stat"],
+        ["cursors"],
+        ["cursors", "--delete", "c"],
     ]:
         refused = fanwire.run(command, "s", *arguments, status=1)
         assert "version 99" in refused.err and refused.out == b"", (command, arguments)

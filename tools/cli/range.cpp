@@ -28,9 +28,11 @@ std::string to_json(const Range& range, const std::vector<std::string>& sessions
 
 std::string to_text(const Range& range, const std::vector<std::string>& sessions) {
   std::string text = "no messages\n";
-  if (range.last_seq != 0) {
+  if (has_messages(range)) {
     text = fmt::format("{}messages  {}\nbytes     {}\n", ends_as_text(range),
                        range.last_seq - range.first_seq + 1, range.bytes);
+  } else if (range.last_seq != 0) {
+    text = fmt::format("no messages: all up to sequence {} were removed\n", range.last_seq);
   }
   for (const Epoch& epoch : range.epochs) {
     text += fmt::format("epoch     {}  from sequence {}\n", id_of(epoch), epoch.first_seq);

@@ -114,7 +114,7 @@ std::string to_text(const Position& position) {
 void refuse_backwards(const Position& from, const std::optional<Position>& until) {
   if (until && until->kind == from.kind && (until->value < from.value || until->at < from.at)) {
     throw BackwardsRange(
-        fmt::format("the range runs backwards, from {} until {}", to_text(from), to_text(*until)));
+        fmt::format("the range runs backwards: from {} until {}", to_text(from), to_text(*until)));
   }
 }
 

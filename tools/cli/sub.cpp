@@ -47,6 +47,9 @@ class Sub final : public Command {
   }
 
   Exit run(const std::filesystem::path& dir) override {
+    if (subscription_.speed != 0 && subscription_.on_lag != OnLag::lossless) {
+      throw UsageError("--speed lags on purpose, so --on-lag must be lossless");
+    }
     subscription_.dir = dir;
     selection_.resolve_keys(subscription_);
     start_.settle(selection_);
@@ -114,9 +117,6 @@ class Sub final : public Command {
 
   void handle(const Event& event) {
     switch (event.kind) {
-      case Event::Kind::subscribed:
-        start_.confirm(event.sequence);
-        break;
       case Event::Kind::gap:
         missed_ = true;
         report(describe_gap(event));
@@ -136,6 +136,7 @@ class Sub final : public Command {
         break;
       case Event::Kind::failed:
         throw Error(event.reason);
+      case Event::Kind::subscribed:
       case Event::Kind::caught_up:
       case Event::Kind::changed:
       case Event::Kind::end:

@@ -88,10 +88,4 @@ void SubStart::explain_wait() const {
   }
 }
 
-void SubStart::confirm(Sequence first) const {
-  if (subscription_.from.kind == Kind::now && !resumes_) {
-    refuse_backwards(Position::sequence(first), subscription_.until);
-  }
-}
-
 }  // namespace fanwire::cli

@@ -15,8 +15,6 @@ class SubStart {
   /// Sets `from` and `until`. It waits for a feed's session to begin, or for a stop signal. Throws
   /// what Selection::resolve_range does, and BackwardsRange.
   void settle(const Selection& selection);
-  /// Takes the `subscribed` event's sequence. Throws BackwardsRange.
-  void confirm(Sequence first) const;
   /// For when nothing has come for a while: reports a start that the stream has yet to reach.
   void explain_wait() const;
 

@@ -8,7 +8,13 @@
 
 namespace fanwire::cli {
 
-/// The first and last message of a Range or a Receipt that has some, a line each.
+/// For a Range or a Receipt.
+template <class Span>
+[[nodiscard]] bool has_messages(const Span& span) {
+  return span.last_seq != 0 && span.first_seq <= span.last_seq;
+}
+
+/// The first and last message of one that has some, a line each.
 template <class Span>
 [[nodiscard]] std::string ends_as_text(const Span& span) {
   return fmt::format("first     {}  sequence {}\nlast      {}  sequence {}\n",
