@@ -253,6 +253,8 @@ bool Session::review(Reader& reader) {
     reader.missing = gate.take_missing();
     reader.passed = bounds.from;
     if (reader.cursor && !reader.missing) reader.commit(reader.passed);
+  } else if (bounds.from.sequence > bounds.until.sequence) {
+    bounds.from = bounds.until;  // It had passed only messages that it did not want.
   }
   return true;
 }

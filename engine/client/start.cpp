@@ -87,7 +87,9 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
     bounds.until.sequence = std::min(sequence_of(*options.until), journal::never - 1) + 1;
   }
   gate.review(view, bounds);
-  if (options.until && !resumed)
+  reader.missing = gate.take_missing();
+  // A source's lost numbers have no sequences to compare.
+  if (options.until && !resumed && !reader.missing)
     refuse_backwards(from, *options.until, bounds, view.progress().tail.load());
   check_reader(reader, view);
 
@@ -95,7 +97,6 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
   if (options.on_lag == OnLag::conflate || !from_history) gate.lag_counts_from = tail.sequence;
   reader.awaited =
       bounds.from.sequence > view.progress().tail.load().sequence ? bounds.from.sequence : 0;
-  reader.missing = gate.take_missing();
   reader.passed = bounds.from;
   if (reader.cursor && !reader.missing) reader.commit(reader.passed);
 }

@@ -21,6 +21,7 @@ Sequence earliest_sequence(SegmentCache& segments, SegmentNumber oldest, Mark ta
 
 Contents::Contents(SegmentCache& segments) : checkpoint(segments.directory()), segments_(segments) {
   const Directory& directory = segments.directory();
+  directory.check_segment_versions();
   if (auto loaded = checkpoint.load(keys)) {
     summary = std::move(*loaded);
     had_checkpoint = true;

@@ -62,12 +62,41 @@ Directory Directory::host(const std::filesystem::path& root, std::string_view st
     directory.replace_file(signature_file,
                            base::bytes_of(Signature{.stream_id = directory.stream_id_}));
   }
+  directory.check_segment_versions();
   for (const std::string& name : directory.list()) {
     if (name.ends_with(draft_suffix)) directory.remove_file(name);
   }
   // Made here, so that subscribers who may not write to the stream's folder can have cursors.
   mkdirat(directory.fd_.get(), cursors_folder, ACCESSPERMS);
   return directory;
+}
+
+void Directory::refuse_version(std::uint32_t version) const {
+  if (version == format_version) return;
+  base::fail("the journal in {} has format version {}, and this fanwire reads only version {}",
+             path_.c_str(), version, format_version);
+}
+
+// One flipped bit is damage, which costs only that segment. So it takes a sound checksum, or the
+// same version at both ends, to be believed.
+void Directory::check_segment_versions() const {
+  const std::vector<SegmentNumber> numbers = segments();
+  if (numbers.empty()) return;
+  std::array<SegmentHeader, 2> ends{};
+  for (std::size_t i = 0; i < ends.size(); ++i) {
+    SegmentHeader& header = ends[i];
+    const base::Fd file =
+        open_file(segment_name(i == 0 ? numbers.front() : numbers.back()), O_RDONLY);
+    if (!file || !file.read_at(0, std::as_writable_bytes(std::span(&header, 1))) ||
+        header.signature.magic != Signature::expected_magic ||
+        header.signature.stream_id != stream_id_) {
+      header.signature = {};
+    } else if (header.crc == header.expected_crc()) {
+      refuse_version(header.signature.version);
+    }
+  }
+  if (ends[0].signature.version == ends[1].signature.version)
+    refuse_version(ends[0].signature.version);
 }
 
 bool Directory::read_signature() {
@@ -78,10 +107,7 @@ bool Directory::read_signature() {
       signature.magic != Signature::expected_magic) {
     base::fail("{} is damaged, or is not a fanwire stream's", path_of(signature_file));
   }
-  if (signature.version != format_version) {
-    base::fail("the journal in {} has format version {}, and this fanwire reads only version {}",
-               path_.c_str(), signature.version, format_version);
-  }
+  refuse_version(signature.version);
   stream_id_ = signature.stream_id;
   return true;
 }

@@ -40,6 +40,8 @@ class Directory {
   }
   /// When the segment's file was last written, or 0.
   [[nodiscard]] TimeNs modified(SegmentNumber number) const;
+  /// Throws Error if they are of another format.
+  void check_segment_versions() const;
   /// With its index.
   void remove_segment(SegmentNumber number) const;
   /// Where the segment's file has only zeros left. It reads the file, as a mapping would fill
@@ -63,6 +65,7 @@ class Directory {
  private:
   Directory(const std::filesystem::path& root, std::string_view stream);
   [[nodiscard]] bool read_signature();
+  void refuse_version(std::uint32_t version) const;
 
   std::string stream_;
   std::filesystem::path path_;

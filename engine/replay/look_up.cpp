@@ -27,11 +27,12 @@ void Publisher::choose_latest() {
                            {bounds_.latest.place, bounds_.until.sequence});
   // With every key found, what came before is not missed, even if retention has removed it.
   if (complete && bounds_.thinning == Bounds::Thinning::snapshot) {
-    const journal::SegmentNumber first =
-        segment_of(places.empty() ? bounds_.latest.place : places.front());
+    const journal::Place earliest = places.empty() ? bounds_.latest.place : places.front();
+    const journal::SegmentNumber first = segment_of(earliest);
     if (const auto header = journal_.segments.header(first)) {
       place_ = std::max(place_, place_at(first, first_record_offset));
       next_ = std::max(next_, header->first_sequence);
+      bounds_.from.place = std::max(bounds_.from.place, earliest);
     }
   }
   latest_ = std::move(places);

@@ -57,7 +57,7 @@ TEST_P(Gated, a_recording_ends_a_range_on_any_key_or_once_it_is_over) {
   Subscriber by_key = subscribe_live(wanting({.until = Position::time(20)}));
   Subscriber by_end = subscribe_live({.keys = {"A"}, .until = Position::time(30)});
   check(stream.batch(20).publish("B", "other"));
-  EXPECT_TRUE(contains(rest_of(by_key).at(0), "end"));
+  EXPECT_EQ(rest_of(by_key), Lines{"end 1"});
   EXPECT_FALSE(by_end.wait(150ms));
   stream.set_recorded_time(false);
   EXPECT_EQ(rest_of(by_end), Lines{"end 2"});

@@ -339,6 +339,16 @@ TEST_F(Journal, an_unknown_format_version_is_refused) {
   EXPECT_TRUE(contains(error_of([&] { static_cast<void>(subscribe()); }), "format version 99"));
 }
 
+TEST_F(Journal, segments_of_another_version_are_refused_and_one_flipped_bit_is_damage) {
+  for (int segments = 0; segments < 2; ++segments) publish_words(host());
+  close();
+  overwrite(segment(1), 8, "\3");
+  EXPECT_EQ(history().front(), "gap 4 damaged 1+3");
+  overwrite(segment(2), 8, "\3");
+  EXPECT_TRUE(contains(error_of([&] { host(); }), "format version 3"));
+  EXPECT_TRUE(contains(error_of([&] { static_cast<void>(history()); }), "format version 3"));
+}
+
 TEST_F(Journal, a_reader_that_retention_overtakes_gets_the_exact_gap) {
   constexpr Sequence last = 12 * per_segment;
   Stream& stream =
