@@ -48,14 +48,15 @@ bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail) {
   journal::SourceSeeker& seeker = *start_source_;
   auto start = seeker.look(view.segments(), view.progress(), tail);
   const journal::SegmentNumber oldest = view.progress().oldest_segment;
-  if (!start && !seeker.met() && reviewed_until_ == 0 && oldest > 1) {
-    // Only the checkpoint knows of a source that retention has removed whole.
+  if (!start && !seeker.met() && reviewed_until_ == 0 && (oldest > 1 || seeker.first_damage())) {
+    // Only the checkpoint knows of a source whose records are all removed or damaged.
     const auto sources = journal::Contents(view.segments()).summary.recovered().sources;
     const auto known = sources.find(seeker.name());
     start = seeker.look(view.segments(), view.progress(), tail = view.progress().tail.load());
     if (!start && !seeker.met() && known != sources.end() && known->second >= seeker.number()) {
       start = {{0, journal::earliest_sequence(view.segments(), oldest, tail)},
                known->second - seeker.number()};
+      if (const auto damage = seeker.first_damage()) start->mark = *damage;
     }
   }
   bounds.from = start ? start->mark : tail;

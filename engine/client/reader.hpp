@@ -37,7 +37,6 @@ class Reader {
   }
   void tell_subscribed(Harvest& harvest) {
     if (std::exchange(told_subscribed, true)) return;
-    const Sequence first = std::max(bounds.from.sequence, bounds.latest.sequence);
     harvest.add_event({.kind = Event::Kind::subscribed, .sequence = first, .tag = tag});
   }
 
@@ -72,6 +71,7 @@ class Reader {
   std::unique_ptr<Gate> gate;
   std::unique_ptr<Cursor> cursor;
   std::uint64_t epoch = 0;     ///< The one that its marks are of.
+  Sequence first = 0;          ///< What `subscribed` says.
   Sequence awaited = 0;        ///< A first sequence that was in the future.
   std::optional<Gap> missing;  ///< At its start, and not yet told.
 

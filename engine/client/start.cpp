@@ -97,6 +97,7 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
   if (options.on_lag == OnLag::conflate || !from_history) gate.lag_counts_from = tail.sequence;
   reader.awaited =
       bounds.from.sequence > view.progress().tail.load().sequence ? bounds.from.sequence : 0;
+  reader.first = std::max(bounds.from.sequence, bounds.latest.sequence);
   reader.passed = bounds.from;
   if (reader.cursor && !reader.missing) reader.commit(reader.passed);
 }

@@ -94,7 +94,7 @@ std::optional<Mark> TimeSeeker::look(SegmentCache& segments, const Progress& pro
 
 std::optional<SourceSeeker::Start> SourceSeeker::look(SegmentCache& segments,
                                                       const Progress& progress, Mark tail) {
-  SegmentNumber expected = segment_of(place_);
+  SegmentNumber expected = std::max(progress.oldest_segment.load(), segment_of(place_));
   for_each_segment(segments, progress, place_, tail.place,
                    [&](const Segment& segment, std::uint32_t from, std::uint32_t end) {
                      if (segment.number() != expected) meet_damage();
@@ -102,15 +102,18 @@ std::optional<SourceSeeker::Start> SourceSeeker::look(SegmentCache& segments,
                      look_within(segments.directory(), segment, from, end);
                      return !found_;
                    });
+  if (!found_ && expected <= segment_of(tail.place)) meet_damage();
   place_ = tail.place;
   count_until(tail.sequence);
   // Repeats, after a gap event for the damage, are better than a silent skip.
-  if (found_ && doubt_ && doubt_->sequence < found_->mark.sequence) found_ = {*doubt_};
+  if (found_ && doubt_ && doubt_->sequence <= found_->mark.sequence) found_ = {*doubt_};
   return found_;
 }
 
 void SourceSeeker::look_within(const Directory& directory, const Segment& segment, std::uint32_t at,
                                std::uint32_t end) {
+  if (at == first_record_offset)
+    passed_ = {place_at(segment.number(), at), segment.first_sequence()};
   if (end - at >= Block::stretch_bytes_min) {
     IndexReader index(directory, segment.header(), end);
     for (std::vector<std::uint32_t> offsets; index.find(at) && index.numbering(offsets);) {
@@ -121,7 +124,11 @@ void SourceSeeker::look_within(const Directory& directory, const Segment& segmen
       for (const std::uint32_t offset : offsets) {
         if (offset >= at && !pass(segment, offset)) return;
       }
-      at = index.block().end;
+      const Block& block = index.block();
+      at = block.end;
+      if (block.last.offset != 0) {
+        passed_ = {place_at(segment.number(), at), segment.first_sequence() + block.last.index + 1};
+      }
     }
   }
   scan(
@@ -130,7 +137,8 @@ void SourceSeeker::look_within(const Directory& directory, const Segment& segmen
 }
 
 void SourceSeeker::meet_damage() {
-  if (met_ && !doubt_) doubt_ = passed_;
+  if (!doubt_) doubt_ = passed_;
+  if (!first_damage_) first_damage_ = passed_;
 }
 
 void SourceSeeker::count_until(Sequence sequence) {
@@ -155,10 +163,12 @@ bool SourceSeeker::pass(const Segment& segment, std::uint32_t offset) {
   } else {
     return true;
   }
+  if (!current_ && !met_ && record.kind() == RecordKind::source) doubt_.reset();
   if (!current_) return true;
   met_ = true;
   if (next >= number_) {
     found_ = {after, next - number_};
+    if (next == number_) doubt_.reset();
     return false;
   }
   doubt_.reset();

@@ -43,6 +43,8 @@ class SourceSeeker {
   [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
   /// Whether the journal has named the source at all.
   [[nodiscard]] bool met() const noexcept { return met_; }
+  /// Where it first met damage, which may have had that name.
+  [[nodiscard]] std::optional<Mark> first_damage() const noexcept { return first_damage_; }
 
  private:
   void look_within(const Directory& directory, const Segment& segment, std::uint32_t at,
@@ -61,6 +63,7 @@ class SourceSeeker {
   Mark numbered_at_;
   Mark passed_;
   std::optional<Mark> doubt_;  // Where damage since then may have hidden a renumbering.
+  std::optional<Mark> first_damage_;
   std::optional<Start> found_;
 };
 
