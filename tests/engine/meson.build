@@ -21,3 +21,5 @@ engine_test = executable('engine_test',
   'stream/publish_test.cpp',
   link_with: engine_fixture, dependencies: engine_test_deps)
 test('engine', engine_test, protocol: 'gtest', timeout: 600)
+
+subdir('history')

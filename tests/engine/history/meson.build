@@ -1,0 +1,16 @@
+engine_history_test = executable('engine_history_test',
+  'audit.cpp',
+  'damage_test.cpp',
+  'disk_calls.cpp',
+  'doomed.cpp',
+  'ext4_disk.cpp',
+  'join_test.cpp',
+  'kill_test.cpp',
+  'power_cut_test.cpp',
+  'range_test.cpp',
+  'script.cpp',
+  'simulated_disk.cpp',
+  'stored.cpp',
+  link_with: engine_fixture, dependencies: [test_dep, engine_dep])
+test('engine_history', engine_history_test, protocol: 'gtest', timeout: 900,
+  args: '--gtest_filter=-*Damage.*:*after_retention*:*RangesToCome.*')
