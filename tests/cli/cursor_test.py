@@ -126,6 +126,16 @@ def test_what_a_closed_pipe_still_held_comes_again(fanwire, engine):
     assert place(fanwire) == whole_lines(data)[-1] + 1
 
 
+def test_a_reader_that_fails_without_reading_takes_nothing_with_it(fanwire, engine):
+    fanwire.run("pub", "s", input=numbered(1, 10))
+    reader, writer = os.pipe()
+    with open(reader, "rb") as source, open(writer, "wb") as pipe:
+        subscriber = fanwire.start("sub", "s", *CURSOR, "--until", "end", stdout=pipe)
+        assert select.select([source], [], [], PATIENCE_S)[0]
+    subscriber.wait()
+    assert resume(fanwire, "--until", "end") == list(range(1, 11))
+
+
 def test_stops_before_what_could_not_be_written(fanwire, engine):
     fanwire.run("pub", "s", input=b"K\ta\nK\tb\nK\t" + b"x" * 70_000 + b"\nK\td\n")
     with open("/dev/full", "wb") as full:

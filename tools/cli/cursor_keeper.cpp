@@ -13,7 +13,7 @@ void CursorKeeper::keep_up() {
   commit_through(bytes_taken());
 }
 
-void CursorKeeper::finish() { commit_through(is_output_read() ? bytes_printed() : bytes_taken()); }
+void CursorKeeper::finish() { commit_through(bytes_delivered()); }
 
 void CursorKeeper::commit_through(std::uint64_t bytes) {
   const auto rest = std::ranges::upper_bound(waiting_, bytes, {}, &Waiting::end);

@@ -25,7 +25,7 @@ class CursorKeeper {
   void keep_up();
   [[nodiscard]] bool is_behind() const { return !waiting_.empty(); }
 
-  /// At the end. What is in a pipe counts now, unless the reader has gone.
+  /// At the end: commits as far as bytes_delivered().
   void finish();
 
  private:

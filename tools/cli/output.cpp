@@ -17,6 +17,9 @@
 namespace fanwire::cli {
 namespace {
 
+/// How long a reader that has stalled may hold up the end.
+constexpr int patience_ms = 1000;
+
 std::uint64_t printed = 0;
 
 short poll_output(short events, int timeout_ms) {
@@ -26,15 +29,18 @@ short poll_output(short events, int timeout_ms) {
   return output.revents;
 }
 
+bool reader_leaves_within(int timeout_ms) {
+  return (poll_output(0, timeout_ms) & (POLLERR | POLLHUP)) != 0;
+}
+
 }  // namespace
 
 void print(std::string_view data) {
-  constexpr int stop_patience_ms = 1000;
   while (!data.empty()) {
     std::string_view part = data;
     if (stop_requested()) {
       // A reader that is alive still gets whole messages, but a stalled one cannot hold us up.
-      if (poll_output(POLLOUT, stop_patience_ms) == 0) throw OutputClosed();
+      if (poll_output(POLLOUT, patience_ms) == 0) throw OutputClosed();
       part = data.substr(0, PIPE_BUF);
     }
     const ssize_t written = write(STDOUT_FILENO, part.data(), part.size());
@@ -63,10 +69,17 @@ std::uint64_t bytes_taken() {
   return printed - std::min(printed, static_cast<std::uint64_t>(unread));
 }
 
-bool is_output_read() { return (poll_output(0, 0) & (POLLERR | POLLHUP)) == 0; }
+std::uint64_t bytes_delivered() {
+  constexpr int step_ms = 2;  // Nothing announces that a pipe is empty.
+  for (int waited_ms = 0; waited_ms < patience_ms && bytes_taken() != printed;
+       waited_ms += step_ms) {
+    if (reader_leaves_within(step_ms)) return bytes_taken();
+  }
+  return printed;
+}
 
 void check_output_is_read() {
-  if (!is_output_read()) throw OutputClosed();
+  if (reader_leaves_within(0)) throw OutputClosed();
 }
 
 void report(std::string_view line) {

@@ -17,8 +17,10 @@ void print(std::string_view data);
 [[nodiscard]] std::uint64_t bytes_printed();
 /// The same, less those that still wait in a pipe.
 [[nodiscard]] std::uint64_t bytes_taken();
+/// For the end: waits a second at most for a pipe to empty. What a reader that is still there has
+/// not taken by then counts too, since it may read only once this process has ended.
+[[nodiscard]] std::uint64_t bytes_delivered();
 
-[[nodiscard]] bool is_output_read();
 /// Throws OutputClosed if the reader has gone, which a command with nothing to write cannot see.
 void check_output_is_read();
 
