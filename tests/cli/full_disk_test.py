@@ -79,6 +79,13 @@ def unread_bytes(line):
     raise AssertionError("the engine's socket has gone")
 
 
+def send_bulk(line, count):
+    """Sends that many messages, and no faster than the engine reads them."""
+    for first in range(1, count, 60):
+        line.send(bulky_mold(first, 60))
+        wait_until(lambda: unread_bytes(line) <= 100_000, "the engine to read")
+
+
 @pytest.mark.parametrize("count, overflows", [(18_000, False), (42_000, True)])
 def test_what_a_live_feed_sent_meanwhile_is_kept_or_is_an_exact_gap(
     fanwire, ballast, count, overflows
@@ -86,9 +93,7 @@ def test_what_a_live_feed_sent_meanwhile_is_kept_or_is_an_exact_gap(
     line = Line()
     engine = fanwire.serve("s", "--feed", line.url, *SMALL_SEGMENTS)
     subscriber = fanwire.subscribe("s", "--format", "binaryfile")
-    for first in range(1, count, 60):
-        line.send(bulky_mold(first, 60))
-        wait_until(lambda: unread_bytes(line) <= 100_000, "the engine to read")
+    send_bulk(line, count)
     subscriber.wait_for_err("s is stalled")
 
     ballast.unlink()
@@ -99,6 +104,21 @@ def test_what_a_live_feed_sent_meanwhile_is_kept_or_is_an_exact_gap(
     assert subscriber.out == bulky_blocks(n for n in range(1, count + 1) if n not in lost)
     assert fanwire.stat("s")["counters"]["feed_missing"] == len(lost)
     engine.stop()
+
+
+def test_what_waited_when_the_engine_was_stopped_becomes_a_gap(fanwire, ballast):
+    line = Line()
+    engine = fanwire.serve("s", "--feed", line.url, *SMALL_SEGMENTS)
+    send_bulk(line, 18_000)
+    stored = wait_until(lambda: (s := fanwire.stat("s"))["stalled"] and s["last_seq"], "the stall")
+    engine.stop(1)
+    assert "disk is full" in engine.err.splitlines()[-1]
+    ballast.unlink()
+    fanwire.serve("s", "--feed", line.url, *SMALL_SEGMENTS)
+    line.send(bulky_mold(18_001, 1))
+    read = fanwire.run("sub", "s", "--from", stored, "--count", 2, "--format=binaryfile", status=3)
+    assert read.out == bulky_blocks([stored, 18_001])
+    assert f"messages {stored + 1} to 18000 are missing" in read.err
 
 
 @pytest.mark.parametrize("kind", ["capture", "itch"])

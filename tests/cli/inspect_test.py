@@ -61,6 +61,7 @@ def test_stat_shows_the_stream_and_its_subscribers(fanwire, engine):
             "keys": 2,
             "prefixes": 1,
             "fallbacks": 0,
+            "pinned_bytes": 0,
         }
     ]
     text = fanwire.run("stat", "s").out.decode()

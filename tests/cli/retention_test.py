@@ -92,6 +92,8 @@ def test_a_subscriber_that_retention_overtakes_gets_the_range_and_carries_on(fan
     subscriber.halt(signal.SIGSTOP)
     fill(fanwire, 1, 30_000)
     wait_until(lambda: kept(fanwire) < 1000 + SEGMENT, "retention")
+    assert fanwire.subscribers("s")[subscriber.name]["pinned_bytes"] >= 4 << 20
+    assert b"(PID %d) pins" % subscriber.popen.pid in fanwire.run("stat", "s").out
     subscriber.signal(signal.SIGCONT)
     got = subscriber.wait(3).sequences()
     lost = sorted(set(range(1, 30_001)) - set(got))

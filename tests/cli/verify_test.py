@@ -275,10 +275,11 @@ def test_a_read_only_copy_is_read_and_left_as_it_is(fanwire, closed):
     assert files_under(fanwire.dir) == before
 
 
-def test_an_unknown_format_version_is_refused_and_left_untouched(fanwire, closed):
+@pytest.mark.parametrize("files", ["stream", "*.segment"])
+def test_an_unknown_format_version_is_refused_and_left_untouched(fanwire, closed, files):
     fanwire.run("sub", "s", "--cursor", "c", "--until", 1)
     sound = copy_of(fanwire)
-    for path in (fanwire.dir / "s" / "stream", *segments(fanwire.dir)):
+    for path in (fanwire.dir / "s").glob(files):
         overwrite(path, 8, b"\x63\0\0\0")
     before = files_under(fanwire.dir)
     for command, *arguments in [
@@ -292,8 +293,10 @@ def test_an_unknown_format_version_is_refused_and_left_untouched(fanwire, closed
         ["pub"],
         ["stat"],
         ["cursors"],
-        ["cursors", "--delete", "c"],
+        *([["cursors", "--delete", "c"]] if files == "stream" else []),
     ]:
         refused = fanwire.run(command, "s", *arguments, status=1)
-        assert "version 99" in refused.err and refused.out == b"", (command, arguments)
+        # These two only talk to an engine, and never open a segment.
+        cause = "no engine" if command in ("pub", "stat") and files != "stream" else "version 99"
+        assert cause in refused.err and refused.out == b"", (command, arguments)
     assert files_under(fanwire.dir) == before

@@ -21,7 +21,8 @@ std::string to_json(const StreamStat& stat) {
                            {"lag", entry.lag},
                            {"keys", entry.keys},
                            {"prefixes", entry.prefixes},
-                           {"fallbacks", entry.fallbacks}});
+                           {"fallbacks", entry.fallbacks},
+                           {"pinned_bytes", entry.pinned_bytes}});
   }
   const Json object{{"last_seq", stat.last_seq},
                     {"durable_seq", stat.durable_seq},
@@ -56,6 +57,11 @@ std::string to_text(const StreamStat& stat) {
   for (const SubscriberStat& entry : stat.subscribers) {
     text += fmt::format(row, entry.lag, escape(entry.state), entry.keys, entry.prefixes,
                         entry.fallbacks, entry.pid, escape(entry.name));
+  }
+  for (const SubscriberStat& entry : stat.subscribers) {
+    if (entry.pinned_bytes == 0) continue;
+    text += fmt::format("{} (PID {}) pins {} bytes of deleted journal files\n", quote(entry.name),
+                        entry.pid, entry.pinned_bytes);
   }
   return text;
 }
