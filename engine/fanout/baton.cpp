@@ -40,23 +40,17 @@ void Baton::run(const std::function<void()>& command) {
     }
   };
   // A burst that came while the baton was taken may be the last for a long time.
-  for (bool taken = post(contained); taken && behind_();) {
-    sequencer_absent_until_ = {};
-    taken = post([] {});
-  }
+  for (bool taken = post(contained); taken && behind_();) taken = post([] {});
   if (error) std::rethrow_exception(error);
 }
 
 bool Baton::post(const std::function<void()>& command) {
   constexpr std::chrono::microseconds pick_up_time{50};
-  // Commands come in runs. If one was not picked up, those right behind it do not wait in turn.
-  constexpr std::chrono::microseconds absence{200};
 
   const auto done = [&] { return state_ == State::free; };
   command_ = &command;
   state_ = State::posted;
-  const bool absent = base::SteadyClock::now() < sequencer_absent_until_;
-  if (!absent && base::spin_until(done, pick_up_time)) return false;
+  if (sequencer_ != Sequencer::absent && base::spin_until(done, pick_up_time)) return false;
   State expected = State::posted;
   if (!state_.compare_exchange_strong(expected, State::taken)) {
     poster_park_.await(done);
@@ -65,14 +59,16 @@ bool Baton::post(const std::function<void()>& command) {
 
   membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
   // The sequencer has begun a burst after all. It leaves in microseconds unless it is preempted.
-  while (!base::spin_until([&] { return !inside_; }, base::spin_before_sleep)) {
+  while (
+      !base::spin_until([&] { return sequencer_ != Sequencer::inside; }, base::spin_before_sleep)) {
     std::this_thread::yield();
   }
+  auto outside = Sequencer::outside;
+  sequencer_.compare_exchange_strong(outside, Sequencer::absent);
   catch_up_();
   command();
   state_ = State::free;
   membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-  if (!absent) sequencer_absent_until_ = base::SteadyClock::now() + absence;
   return true;
 }
 

@@ -23,7 +23,7 @@ class Baton {
   template <class Work>
   void carry(Work&& work) noexcept {
     // Relaxed: the taker's membarrier orders this store before the load below.
-    inside_.store(true, std::memory_order_relaxed);
+    sequencer_.store(Sequencer::inside, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     // order(baton): sees the tables as the last holder left them.
     const State state = state_.load(std::memory_order_acquire);
@@ -34,7 +34,7 @@ class Baton {
       }
     }
     // order(baton): hands the tables to a taker.
-    inside_.store(false, std::memory_order_release);
+    sequencer_.store(Sequencer::outside, std::memory_order_release);
   }
   [[nodiscard]] bool command_waiting() const noexcept {
     // Relaxed: a hint, which `carry` checks.
@@ -47,6 +47,8 @@ class Baton {
 
  private:
   enum class State : std::uint32_t { free, posted, running, taken };
+  /// `absent` is outside too: it has not come by since a command went unanswered.
+  enum class Sequencer : std::uint8_t { absent, outside, inside };
 
   void run_posted() noexcept;
   /// True if it had to take the baton.
@@ -56,10 +58,9 @@ class Baton {
   std::function<bool()> behind_;
   std::mutex mutex_;
   const std::function<void()>* command_ = nullptr;
-  base::SteadyClock::time_point sequencer_absent_until_;
   base::ParkWord poster_park_;
   alignas(64) std::atomic<State> state_{State::free};
-  alignas(64) std::atomic<bool> inside_{false};
+  alignas(64) std::atomic<Sequencer> sequencer_{Sequencer::outside};
 };
 
 }  // namespace fanwire::fanout

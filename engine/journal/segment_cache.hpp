@@ -32,7 +32,7 @@ class SegmentCache {
   [[nodiscard]] const Directory& directory() const noexcept { return directory_; }
 
  private:
-  static constexpr std::size_t recent_max = 4;
+  static constexpr std::size_t recent_max = 8;
 
   [[nodiscard]] std::shared_ptr<Segment> find_mapped(SegmentNumber number);
 

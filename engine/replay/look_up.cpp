@@ -93,7 +93,7 @@ bool Publisher::look_up(Step& step, std::uint32_t end) {
   return true;
 }
 
-// Few picks are asked about, and fetched, page by page, so that a rare key reads little.
+// Few picks are fetched page by page, so that a rare key reads little.
 void Publisher::warm_up_picks(const Step& step) {
   constexpr std::size_t dense_stride_bytes = 16 << 10;
   const std::vector<std::uint32_t>& picks = step.picks;
@@ -103,12 +103,14 @@ void Publisher::warm_up_picks(const Step& step) {
     return;
   }
   const base::Mapping& mapping = segment_->mapping();
-  for (const std::uint32_t pick : picks) {
-    const std::size_t size = std::min<std::size_t>(256, segment_->size() - pick);
-    if (mapping.resident(pick, size)) continue;
-    if (step.disk == base::Disk::avoid) throw base::NotInMemory{};
-    mapping.advise(MADV_WILLNEED, pick, size);
-  }
+  const auto size_at = [&](std::uint32_t pick) {
+    return std::min<std::size_t>(256, segment_->size() - pick);
+  };
+  // Pages come and go in the journal's order or key by key, so the ends speak for the rest.
+  const auto warm = [&](std::uint32_t pick) { return mapping.resident(pick, size_at(pick)); };
+  if (warm(picks.front()) && (picks.size() == 1 || warm(picks.back()))) return;
+  if (step.disk == base::Disk::avoid) throw base::NotInMemory{};
+  for (const std::uint32_t pick : picks) mapping.advise(MADV_WILLNEED, pick, size_at(pick));
 }
 
 template <class Wanted>
@@ -121,6 +123,8 @@ bool Publisher::take_picks(Wanted&& is_wanted, std::span<const std::uint32_t> pi
     if (count != 0)
       ring_.commit(ring::Kind::pointers, std::exchange(count, 0), entered_, last_wanted);
   };
+  for (const std::uint32_t pick : picks.first(std::min(fetch_ahead, picks.size())))
+    __builtin_prefetch(file.data() + pick);
   for (std::size_t i = 0; i < picks.size(); ++i) {
     __builtin_prefetch(file.data() + picks[std::min(i + fetch_ahead, picks.size() - 1)]);
     const std::uint32_t pick = picks[i];
