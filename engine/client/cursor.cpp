@@ -1,7 +1,6 @@
 #include "client/cursor.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/error.hpp"
 #include "fanwire/cursors.hpp"
@@ -74,9 +73,7 @@ Cursor::Point carry_over(Cursor::Point point, std::uint64_t stream_id,
 Cursor::Cursor(const Directory& directory, std::string_view name)
     : name_(name), stream_id_(directory.stream_id()) {
   const std::string path = path_in_stream(name);
-  if (mkdirat(directory.fd().get(), Directory::cursors_folder, ACCESSPERMS) == 0) {
-    directory.flush(directory.fd());
-  }
+  directory.make_cursors_folder();
   // Again if its last holder deleted it meanwhile.
   do {
     file_ = directory.open_file(path, O_RDWR | O_CREAT | O_NOFOLLOW);

@@ -48,15 +48,19 @@ bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail) {
   journal::SourceSeeker& seeker = *start_source_;
   auto start = seeker.look(view.segments(), view.progress(), tail);
   const journal::SegmentNumber oldest = view.progress().oldest_segment;
-  if (!start && !seeker.met() && reviewed_until_ == 0 && (oldest > 1 || seeker.first_damage())) {
-    // Only the checkpoint knows of a source whose records are all removed or damaged.
+  const auto may_be_lost = [&] {
+    return !start && (seeker.doubt() || (!seeker.met() && oldest > 1));
+  };
+  if (reviewed_until_ == 0 && may_be_lost()) {
+    // Only the checkpoint knows how far a source came whose records are removed or damaged.
     const auto sources = journal::Contents(view.segments()).summary.recovered().sources;
     const auto known = sources.find(seeker.name());
     start = seeker.look(view.segments(), view.progress(), tail = view.progress().tail.load());
-    if (!start && !seeker.met() && known != sources.end() && known->second >= seeker.number()) {
-      start = {{0, journal::earliest_sequence(view.segments(), oldest, tail)},
-               known->second - seeker.number()};
-      if (const auto damage = seeker.first_damage()) start->mark = *damage;
+    if (may_be_lost() && known != sources.end() && known->second >= seeker.number()) {
+      start = seeker.doubt() ? journal::SourceSeeker::Start{*seeker.doubt()}
+                             : journal::SourceSeeker::Start{
+                                   {0, journal::earliest_sequence(view.segments(), oldest, tail)},
+                                   known->second - seeker.number()};
     }
   }
   bounds.from = start ? start->mark : tail;

@@ -24,6 +24,7 @@ class Gate {
   void forget_places();
   /// What a source lacks at the start that `review` found, once.
   [[nodiscard]] std::optional<Gap> take_missing() { return std::exchange(missing_, {}); }
+  [[nodiscard]] bool has_missing() const noexcept { return missing_.has_value(); }
 
   [[nodiscard]] bool needed() const noexcept {
     return seeking() || end_ || speed_ != 0 || on_lag_ != OnLag::lossless;
@@ -53,7 +54,7 @@ class Gate {
     return on_lag_ != OnLag::lossless && sequence >= lag_counts_from;
   }
   Sequence lag_counts_from = journal::never;
-  bool must_conflate = false;
+  bool fell_behind = false;
 
  private:
   bool review_start(View& view, replay::Bounds& bounds, journal::Mark tail);

@@ -34,7 +34,7 @@ void Gatherer::start(Reader& reader) {
     drained_.reserve(by_index_.size());
   }
   reader.ignores_ring = reader.seeking();
-  reader.gated = reader.gate && reader.gate->needed();
+  reader.gated = reader.gate->needed();
   if (reader.gated) return gated_.push_back(&reader);
   by_index_[reader.index] = &reader;
   reader.rank = static_cast<std::uint32_t>(rings_.size());
@@ -149,7 +149,7 @@ template <bool Gated>
   const ring::Entry& entry = reader.ring.entry();
   const ring::Entry::Head head = entry.load_head();
   if (!reader.ring.is_news(head)) return false;
-  if (Gated && !may_take(reader, head, harvest)) return false;
+  if (Gated && !may_take(reader, head)) return false;
   if (head.kind() == ring::Kind::message) {
     const auto* const base = reinterpret_cast<const std::byte*>(&entry);
     if (Gated && reader.gate->admit(base, &at_start, 1) == 0) return false;
@@ -302,7 +302,7 @@ void Gatherer::watch_rings(Harvest& harvest) {
   }
 }
 
-bool Gatherer::may_take(Reader& reader, ring::Entry::Head head, Harvest& harvest) {
+bool Gatherer::may_take(Reader& reader, ring::Entry::Head head) {
   const ring::Entry& entry = reader.ring.entry();
   const ring::Kind kind = head.kind();
   if (kind == ring::Kind::gap && !reader.gate->vouches_for(entry.event.place)) {
@@ -311,9 +311,9 @@ bool Gatherer::may_take(Reader& reader, ring::Entry::Head head, Harvest& harvest
   }
   const Sequence next = reader.bounds.from.sequence;
   if (kind > ring::Kind::span || !reader.gate->minds_lag_at(next)) return true;
-  const bool behind = kind == ring::Kind::span ? session_.is_far_behind(next)
+  const bool behind = kind == ring::Kind::span ? session_.is_far_behind(reader, next)
                                                : reader.ring.has_waiting(lagging_entries);
-  if (behind) session_.fall_behind(reader, harvest);
+  if (behind) session_.fall_behind(reader);
   return !behind;
 }
 
@@ -328,7 +328,9 @@ void Gatherer::await_start(Reader& reader) {
 // A few entries each, so that a slow handler comes back soon to the test of its lag.
 void Gatherer::gather_gated(Harvest& harvest) {
   constexpr int entries_max = 4;
+  // Before the followers look, so that a gate which they find shut is still due later than this.
   const Gate::Moment now = base::SteadyClock::now();
+  followers_.gather(harvest);
   for (Reader* reader : gated_) {
     const Gate& gate = *reader->gate;
     if (reader->ignores_ring) {
@@ -346,8 +348,9 @@ void Gatherer::gather_gated(Harvest& harvest) {
 }
 
 void Gatherer::gather(Harvest& harvest) {
-  followers_.gather(harvest);
-  if (!gated_.empty()) [[unlikely]] {
+  if (gated_.empty()) [[likely]] {
+    followers_.gather(harvest);
+  } else {
     gather_gated(harvest);
   }
   if (page_ != nullptr && rings_.size() > watched_max) {

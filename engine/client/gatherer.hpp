@@ -60,7 +60,7 @@ class Gatherer {
                     Harvest& harvest);
   void gather_gated(Harvest& harvest);
   /// Whether the reader's gate lets it look at the entry.
-  bool may_take(Reader& reader, ring::Entry::Head head, Harvest& harvest);
+  bool may_take(Reader& reader, ring::Entry::Head head);
   void await_start(Reader& reader);
   bool take_event(Reader& reader, ring::Kind kind, const ring::Entry& entry, Harvest& harvest);
   [[nodiscard]] const journal::Segment* find_segment(journal::SegmentNumber number,

@@ -44,6 +44,12 @@ void Reader::close() {
   cursor.reset();
 }
 
+void Reader::begin() {
+  // A gap at the start is in no record, so no cursor may stand there until it has been delivered.
+  passed = gate->has_missing() ? journal::Mark{0, awaited} : bounds.from;
+  if (cursor) commit(passed);
+}
+
 void Reader::commit(journal::Mark mark) {
   if (!cursor) base::fail("the subscription has no cursor, or is closed");
   if (seeking() || mark.sequence == awaited) return;

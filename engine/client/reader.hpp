@@ -24,11 +24,13 @@ class Reader {
   void change_prefix(std::string_view prefix, bool wanted);
   void close();
   [[nodiscard]] std::string encoded_filter() const;
-  [[nodiscard]] bool seeking() const noexcept { return gate && gate->seeking(); }
+  [[nodiscard]] bool seeking() const noexcept { return gate->seeking(); }
   /// False while its start is still to come.
   [[nodiscard]] bool has_begun() const noexcept {
     return !seeking() && bounds.from.sequence != awaited;
   }
+  /// Its start is known: gives a cursor that place. Throws Error.
+  void begin();
   /// Moves its cursor there, once it has begun. Throws Error.
   void commit(journal::Mark mark);
 
@@ -68,12 +70,11 @@ class Reader {
   Session* session = nullptr;  ///< Not to be used once the reader has ended.
   std::string name;
   base::Mapping memory;
-  std::unique_ptr<Gate> gate;
+  std::unique_ptr<Gate> gate;  ///< Never null once it is placed.
   std::unique_ptr<Cursor> cursor;
-  std::uint64_t epoch = 0;     ///< The one that its marks are of.
-  Sequence first = 0;          ///< What `subscribed` says.
-  Sequence awaited = 0;        ///< A first sequence that was in the future.
-  std::optional<Gap> missing;  ///< At its start, and not yet told.
+  std::uint64_t epoch = 0;  ///< The one that its marks are of.
+  Sequence first = 0;       ///< What `subscribed` says.
+  Sequence awaited = 0;     ///< A first sequence that was in the future.
 
   /// With no engine, the subscriber runs its own replay publisher.
   struct OwnReplay {

@@ -222,7 +222,8 @@ void Session::act_on(Reader& reader, Harvest& harvest) {
   if (restarting) stop(reader);
   check_reader(reader, *gatherer_.view());
   restarting = review(reader) || restarting;
-  if (reader.missing) reader.tell(harvest, Event::Kind::gap, *std::exchange(reader.missing, {}));
+  if (const auto missing = reader.gate->take_missing())
+    reader.tell(harvest, Event::Kind::gap, *missing);
   if (std::exchange(reader.changed, false)) reader.tell(harvest, Event::Kind::changed);
   if (restarting) {
     start(reader);
@@ -234,7 +235,7 @@ void Session::act_on(Reader& reader, Harvest& harvest) {
 }
 
 bool Session::review(Reader& reader) {
-  if (!reader.gate || !reader.gate->needed()) return false;
+  if (!reader.gate->needed()) return false;
   Gate& gate = *reader.gate;
   View& view = *gatherer_.view();
   replay::Bounds& bounds = reader.bounds;
@@ -242,7 +243,14 @@ bool Session::review(Reader& reader) {
   // Before the review, so that what is conflated is known not to pass an end at a time.
   const journal::Mark tail = view.progress().tail.load();
   const bool moved = gate.review(view, bounds);
-  if (std::exchange(gate.must_conflate, false)) {
+  // With its end found, less may be waiting than it seemed.
+  if (std::exchange(gate.fell_behind, false) && !moved) {
+    if (gate.on_lag() == OnLag::disconnect) {
+      base::fail(
+          "the subscription fell behind and is disconnected, as it asked: sequences {} to {} were "
+          "not delivered",
+          bounds.from.sequence, std::min(tail.sequence, bounds.until.sequence) - 1);
+    }
     bounds.latest = tail;
     bounds.thinning = replay::Bounds::Thinning::conflate;
     gate.lag_counts_from = tail.sequence;
@@ -250,9 +258,7 @@ bool Session::review(Reader& reader) {
   if (!moved) return false;
   stop(reader);
   if (was_seeking) {
-    reader.missing = gate.take_missing();
-    reader.passed = bounds.from;
-    if (reader.cursor && !reader.missing) reader.commit(reader.passed);
+    reader.begin();
   } else if (bounds.from.sequence > bounds.until.sequence) {
     bounds.from = bounds.until;  // It had passed only messages that it did not want.
   }
@@ -281,22 +287,15 @@ void Session::tell_of_tear(Reader& reader, Harvest& harvest) {
   if (tear) reader.tell(harvest, Event::Kind::gap, *tear);
 }
 
-bool Session::is_far_behind(Sequence next) const noexcept {
-  return gatherer_.view()->progress().tail.load().sequence >
-         next + Sequence{ring::capacity} * ring::Entry::pointers_max;
+bool Session::is_far_behind(const Reader& reader, Sequence next) const noexcept {
+  const Sequence end =
+      std::min(gatherer_.view()->progress().tail.load().sequence, reader.bounds.until.sequence);
+  return end > next + Sequence{ring::capacity} * ring::Entry::pointers_max;
 }
 
-void Session::fall_behind(Reader& reader, Harvest& harvest) {
-  if (reader.gate->on_lag() == OnLag::conflate) {
-    reader.gate->must_conflate = true;
-    return restart(reader);
-  }
-  const Sequence last = gatherer_.view()->progress().tail.load().sequence - 1;
-  fail(reader,
-       fmt::format("the subscription fell behind and is disconnected, as it asked: sequences {} to "
-                   "{} were not delivered",
-                   reader.bounds.from.sequence, last),
-       harvest);
+void Session::fall_behind(Reader& reader) {
+  reader.gate->fell_behind = true;
+  restart(reader);
 }
 
 void Session::refill(Reader& reader) {
@@ -349,9 +348,8 @@ void Session::step_own_replay() {
 void Session::reached_tail(Reader& reader, Harvest& harvest) {
   look_again_soon();  // With nothing to tell, the poll must still not count as an empty one.
   if (link_) {
-    if (reader.gate)
-      reader.gate->lag_counts_from =
-          std::min(reader.gate->lag_counts_from, reader.bounds.from.sequence);
+    reader.gate->lag_counts_from =
+        std::min(reader.gate->lag_counts_from, reader.bounds.from.sequence);
     if (!std::exchange(reader.told_caught_up, true)) reader.tell(harvest, Event::Kind::caught_up);
     return;
   }

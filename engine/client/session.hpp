@@ -37,7 +37,7 @@ class Session {
 
   void pass_quiet(Reader& reader) const noexcept { gatherer_.pass_quiet(reader); }
   /// For one that wants everything: whether more waits from there than a ring of pointers holds.
-  [[nodiscard]] bool is_far_behind(Sequence next) const noexcept;
+  [[nodiscard]] bool is_far_behind(const Reader& reader, Sequence next) const noexcept;
   [[nodiscard]] const base::Fd& idle_event() const noexcept { return idle_event_; }
 
   /// Null without an engine.
@@ -57,7 +57,7 @@ class Session {
   /// Tells a reader with no engine if it stands at a tear.
   void tell_of_tear(Reader& reader, Harvest& harvest);
   /// Acts on the reader's OnLag.
-  void fall_behind(Reader& reader, Harvest& harvest);
+  void fall_behind(Reader& reader);
   /// The reader has made room in a ring that it fills itself.
   void refill(Reader& reader);
   void look_again_by(Gate::Moment due) noexcept { poller_.due = std::min(poller_.due, due); }

@@ -87,9 +87,8 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
     bounds.until.sequence = std::min(sequence_of(*options.until), journal::never - 1) + 1;
   }
   gate.review(view, bounds);
-  reader.missing = gate.take_missing();
   // A source's lost numbers have no sequences to compare.
-  if (options.until && !resumed && !reader.missing)
+  if (options.until && !resumed && !gate.has_missing())
     refuse_backwards(from, *options.until, bounds, view.progress().tail.load());
   check_reader(reader, view);
 
@@ -98,13 +97,11 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
   reader.awaited =
       bounds.from.sequence > view.progress().tail.load().sequence ? bounds.from.sequence : 0;
   reader.first = std::max(bounds.from.sequence, bounds.latest.sequence);
-  reader.passed = bounds.from;
-  if (reader.cursor && !reader.missing) reader.commit(reader.passed);
+  reader.begin();
 }
 
 void check_reader(Reader& reader, const View& view) {
-  if (reader.gate && reader.gate->on_lag() == OnLag::conflate)
-    refuse_increments(view, "conflation");
+  if (reader.gate->on_lag() == OnLag::conflate) refuse_increments(view, "conflation");
   const std::span<const Epoch> epochs = view.epochs();
   if (reader.epoch == epochs.back().id) return;
   replay::Bounds& bounds = reader.bounds;
@@ -121,7 +118,7 @@ void check_reader(Reader& reader, const View& view) {
   bounds.until.place = std::min(bounds.until.place, tail.place);
   if (!reader.has_begun()) bounds.from.place = 0;
   reader.passed.place = 0;
-  if (reader.gate) reader.gate->forget_places();
+  reader.gate->forget_places();
   reader.epoch = epochs.back().id;
 }
 

@@ -28,7 +28,9 @@ Contents::Contents(SegmentCache& segments) : checkpoint(segments.directory()), s
   } else if (const auto numbers = directory.segments(); !numbers.empty()) {
     summary.mark.place = place_at(numbers.front() - 1, 0);
   }
-  if (summary.epochs.empty()) summary.add_epoch({directory.stream_id(), 1});
+  // Removed segments may have held forks, so without a checkpoint no older position may pass.
+  const SegmentNumber unknown = had_checkpoint ? 0 : segment_of(summary.mark.place);
+  if (summary.epochs.empty()) summary.add_epoch({directory.stream_id() + unknown, 1});
   resumed_at = summary.mark.place;
   refresh();
   // Past a checkpoint, a bad record is a tail that was never flushed. Without one it may be
@@ -106,14 +108,18 @@ void Contents::flush_since(Place from) const {
 bool Contents::refresh() {
   stop = summary.advance(segments_, std::numeric_limits<Place>::max(), &keys);
   const auto numbers = segments_.directory().segments();
-  oldest_segment_ = numbers.empty() ? 1 : numbers.front();
-  return oldest_segment_ <= std::max<SegmentNumber>(segment_of(summary.mark.place), 1);
+  const SegmentNumber first = numbers.empty() ? 1 : numbers.front();
+  const SegmentNumber last = segment_of(summary.mark.place);
+  // Those after the last are no part of the journal, and a new engine replaces them.
+  oldest_segment_ = std::min(first, last + 1);
+  return first <= std::max<SegmentNumber>(last, 1);
 }
 
 void Contents::report(Progress& progress) const {
   // Relaxed: the store of the tail publishes both.
   progress.oldest_segment.store(oldest_segment_, std::memory_order_relaxed);
   progress.newest_segment.store(segment_of(summary.mark.place), std::memory_order_relaxed);
+  progress.had_keyless = summary.had_keyless;
   progress.tail.store(summary.mark);
 }
 

@@ -62,12 +62,6 @@ Directory Directory::host(const std::filesystem::path& root, std::string_view st
     directory.replace_file(signature_file,
                            base::bytes_of(Signature{.stream_id = directory.stream_id_}));
   }
-  directory.check_segment_versions();
-  for (const std::string& name : directory.list()) {
-    if (name.ends_with(draft_suffix)) directory.remove_file(name);
-  }
-  // Made here, so that subscribers who may not write to the stream's folder can have cursors.
-  mkdirat(directory.fd_.get(), cursors_folder, ACCESSPERMS);
   return directory;
 }
 
@@ -135,6 +129,10 @@ TimeNs Directory::modified(SegmentNumber number) const {
   struct stat status {};
   if (fstatat(fd_.get(), segment_name(number).c_str(), &status, 0) != 0) return 0;
   return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+}
+
+void Directory::make_cursors_folder() const {
+  if (mkdirat(fd_.get(), cursors_folder, ACCESSPERMS) == 0) flush(fd_);
 }
 
 void Directory::remove_segment(SegmentNumber number) const {

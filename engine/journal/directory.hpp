@@ -42,6 +42,8 @@ class Directory {
   [[nodiscard]] TimeNs modified(SegmentNumber number) const;
   /// Throws Error if they are of another format.
   void check_segment_versions() const;
+  /// If it is missing, and this user may.
+  void make_cursors_folder() const;
   /// With its index.
   void remove_segment(SegmentNumber number) const;
   /// Where the segment's file has only zeros left. It reads the file, as a mapping would fill

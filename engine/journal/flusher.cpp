@@ -81,6 +81,7 @@ bool Flusher::flush(bool whole_tail) {
   if (limit > from) {
     if (!options_.synced) durability_.flush(from, limit);
     summary.advance(segments_, limit, nullptr);
+    progress_.had_keyless = summary.had_keyless;
   }
   if (summary.mark.place != checkpointed_) store_checkpoint();
   preparer_.release_before(

@@ -10,8 +10,6 @@
 
 namespace fanwire::journal {
 
-using Bookmark = IndexReader::Bookmark;
-
 bool IndexBuilder::is_complete(const Directory& directory, const SegmentHeader& segment,
                                std::uint32_t end, Check check) {
   IndexReader index(directory, segment, end);
@@ -20,11 +18,6 @@ bool IndexBuilder::is_complete(const Directory& directory, const SegmentHeader& 
     if (check == Check::whole && !index.check_whole()) return false;
   }
   return reached + Block::stretch_bytes_min + sizeof(Record) > end;
-}
-
-Bookmark IndexBuilder::extend(const Segment& segment, Bookmark from, std::uint32_t end,
-                              std::uint32_t stretch_bytes_min) {
-  return write(Directory::index_name(segment.number()), segment, from, end, stretch_bytes_min);
 }
 
 bool IndexBuilder::needs_repair(SegmentCache& segments, SegmentNumber number, Place tail,
@@ -49,7 +42,9 @@ bool IndexBuilder::rebuild(SegmentCache& segments, SegmentNumber number, Place t
   const std::string draft =
       fmt::format("{}.{:x}{}", name, base::random_id(), Directory::draft_suffix);
   try {
-    const bool written = write(draft, *segment, {}, end, Block::stretch_bytes_min).at != 0;
+    Growing index;
+    extend(index, draft, *segment, end, Block::stretch_bytes_min);
+    const bool written = index.end.at != 0;
     if (written) directory_.rename_file(draft, name);
     // Retention may have passed meanwhile, and it does not come back.
     if (!directory_.has_segment(number)) directory_.remove_file(name);
@@ -60,20 +55,19 @@ bool IndexBuilder::rebuild(SegmentCache& segments, SegmentNumber number, Place t
   }
 }
 
-Bookmark IndexBuilder::write(const std::string& name, const Segment& segment, Bookmark from,
-                             std::uint32_t end, std::uint32_t stretch_bytes_min) {
-  base::Fd file;
+void IndexBuilder::extend(Growing& index, const std::string& name, const Segment& segment,
+                          std::uint32_t end, std::uint32_t stretch_bytes_min) {
+  auto& [file, from] = index;
   while (from.begin + stretch_bytes_min <= end) {
     Block block = collect(segment, from.begin, end);
     if (block.end - block.begin < Block::stretch_bytes_min) break;
     lay_out(block);
-    if (!file) file = directory_.open_file(name, O_WRONLY | O_CREAT | (from.at == 0 ? O_TRUNC : 0));
+    if (!file) file = directory_.open_file(name, O_WRONLY | O_CREAT | O_TRUNC);
     // The header last, so that a reader finds either no block or a whole one.
     file.write_at(from.at + sizeof(Block), Bytes(bytes_).subspan(sizeof(Block)), name);
     file.write_at(from.at, base::bytes_of(block), name);
     from = {from.at + block.size(), block.end};
   }
-  return from;
 }
 
 Block IndexBuilder::collect(const Segment& segment, std::uint32_t begin, std::uint32_t end) {
@@ -92,10 +86,15 @@ Block IndexBuilder::collect(const Segment& segment, std::uint32_t begin, std::ui
   const auto signpost_at = [&](std::uint32_t offset) {
     return Signpost{offset, segment.record(offset).index, segment.record(offset).time};
   };
-  std::optional<std::uint32_t> damage_past_limit;
-  const std::uint32_t stop = scan(
-      segment, begin, end,
+  // Damage is posted at both its ends, for a reader that starts within it.
+  std::uint32_t damage = 0;
+  const auto end_damage = [&](std::uint32_t offset) {
+    if (std::exchange(damage, 0) < offset - 8) for_everyone(offset - 8);
+  };
+  std::uint32_t stop = scan(
+      segment, begin, std::min<std::uint32_t>(end, limit + sizeof(Record) - 8),
       [&](const Record& record, std::uint32_t offset) {
+        if (damage != 0) end_damage(offset);
         if (offset >= limit) return false;
         if (Record::is_message(record.head)) [[likely]] {
           postings_.push_back({record.key, offset});
@@ -113,10 +112,14 @@ Block IndexBuilder::collect(const Segment& segment, std::uint32_t begin, std::ui
         return true;
       },
       [&](std::uint32_t offset) {
-        if (offset < limit) return for_everyone(offset);
-        damage_past_limit = offset;
+        if (offset < limit) for_everyone(offset);
+        damage = offset;
       });
-  block.end = damage_past_limit.value_or(stop);
+  if (damage != 0) {
+    stop = std::max(damage, std::min(stop & ~7U, limit));
+    if (stop > damage) end_damage(stop);
+  }
+  block.end = stop;
   if (last != 0) block.last = signpost_at(last);
   const std::size_t buckets_max = std::min<std::size_t>(
       (std::min(block.end, limit) - begin) / Block::stretch_bytes_per_bucket, postings_.size());

@@ -12,6 +12,12 @@ class IndexBuilder {
  public:
   enum class Check { headers, whole };
 
+  /// An index that is being written. It keeps its file, so it never appends to a replacement.
+  struct Growing {
+    base::Fd file;
+    IndexReader::Bookmark end;
+  };
+
   explicit IndexBuilder(const Directory& directory) : directory_(directory) {}
 
   /// Whether the index reaches as near to `end` as any would.
@@ -21,10 +27,10 @@ class IndexBuilder {
   [[nodiscard]] static bool needs_repair(SegmentCache& segments, SegmentNumber number, Place tail,
                                          Check check);
 
-  /// Appends blocks from `from` while `stretch_bytes_min` are left before `end`, and says how far
-  /// they reach. Throws Error.
-  IndexReader::Bookmark extend(const Segment& segment, IndexReader::Bookmark from,
-                               std::uint32_t end, std::uint32_t stretch_bytes_min);
+  /// Appends blocks while `stretch_bytes_min` are left before `end`. The first creates the file
+  /// `name`. Throws Error.
+  void extend(Growing& index, const std::string& name, const Segment& segment, std::uint32_t end,
+              std::uint32_t stretch_bytes_min);
   /// Replaces the index of a segment that is not being written. False if it had nothing to index.
   /// Throws Error.
   bool rebuild(SegmentCache& segments, SegmentNumber number, Place tail);
@@ -35,9 +41,6 @@ class IndexBuilder {
     std::uint32_t offset;
   };
 
-  IndexReader::Bookmark write(const std::string& name, const Segment& segment,
-                              IndexReader::Bookmark from, std::uint32_t end,
-                              std::uint32_t stretch_bytes_min);
   Block collect(const Segment& segment, std::uint32_t begin, std::uint32_t end);
   void lay_out(Block& block);
 

@@ -22,6 +22,8 @@ struct Block {
   static constexpr std::uint32_t stretch_bytes_max = 8 << 20;
   /// A shorter stretch is scanned sooner than looked up.
   static constexpr std::uint32_t stretch_bytes_min = 64 << 10;
+  /// The same for a segment that still grows, as smaller blocks make a look-up read more of them.
+  static constexpr std::uint32_t growing_stretch_bytes_min = 2 << 20;
   static constexpr std::uint32_t signpost_every_bytes = 32 << 10;
   /// With a 3-byte posting for each 24-byte record, this keeps an index below 15% of its segment.
   static constexpr std::uint32_t stretch_bytes_per_bucket = 512;

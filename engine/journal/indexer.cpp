@@ -17,7 +17,7 @@ Indexer::Indexer(SegmentCache& segments, const Progress& progress, const base::P
       thread_(placement.start("fw-index", [this] { run(); })) {}
 
 void Indexer::prompt() noexcept {
-  if (progress_.tail.load().place < reached_ + growing_stretch_bytes_min) return;
+  if (progress_.tail.load().place < reached_ + Block::growing_stretch_bytes_min) return;
   wanted_ = true;
   park_.fence_and_wake();
 }
@@ -82,7 +82,7 @@ bool Indexer::work() {
     if (complaint.key() < following_) repair(complaint.key(), check);
     const auto header = complaint.key() == following_ ? segments_.header(following_) : std::nullopt;
     if (header &&
-        !IndexBuilder::is_complete(segments_.directory(), *header, followed_.begin, check)) {
+        !IndexBuilder::is_complete(segments_.directory(), *header, followed_.end.begin, check)) {
       followed_ = {};
     }
     return true;
@@ -98,17 +98,18 @@ bool Indexer::follow(bool last_time) {
   const Place tail = progress_.tail.load().place;
   const bool finished = following_ < segment_of(tail);
   if (const auto segment = segments_.find(following_)) {
-    followed_ = builder_->extend(
-        *segment, followed_, segments_.end_of(*segment, tail),
-        finished || last_time ? Block::stretch_bytes_min : growing_stretch_bytes_min);
+    builder_->extend(
+        followed_, Directory::index_name(following_), *segment, segments_.end_of(*segment, tail),
+        finished || last_time ? Block::stretch_bytes_min : Block::growing_stretch_bytes_min);
   }
   // Retention may have passed meanwhile, and it does not come back.
-  if (following_ < progress_.oldest_segment) segments_.directory().remove_segment(following_);
+  if (following_ < progress_.oldest_segment)
+    segments_.directory().remove_file(Directory::index_name(following_));
   if (finished) {
     ++following_;
     followed_ = {};
   }
-  reached_ = place_at(following_, followed_.begin);
+  reached_ = place_at(following_, followed_.end.begin);
   return finished;
 }
 

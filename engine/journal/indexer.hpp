@@ -28,9 +28,6 @@ class Indexer {
   void finish() noexcept;
 
  private:
-  /// Of the segment being written. Smaller blocks would make a lookup read more of them.
-  static constexpr std::uint32_t growing_stretch_bytes_min = 2 << 20;
-
   void stop() noexcept;
   void run();
   /// False once there is nothing left to do.
@@ -45,7 +42,7 @@ class Indexer {
   std::optional<IndexBuilder> builder_;  // Its buffers are freed between jobs.
 
   SegmentNumber following_;
-  IndexReader::Bookmark followed_;
+  IndexBuilder::Growing followed_;
   std::atomic<Place> reached_;
   SegmentNumber unchecked_;  // This and all before it, down to the oldest.
 

@@ -40,9 +40,9 @@ class Search {
 
   [[nodiscard]] bool done() const noexcept { return left_.empty(); }
 
-  [[nodiscard]] Latest result() && {
+  [[nodiscard]] Latest result(bool had_keyless) && {
     std::sort(places_.begin(), places_.end());
-    return {std::move(places_), done() || left_ == std::vector<std::uint32_t>{0}};
+    return {std::move(places_), done() || (!had_keyless && left_ == std::vector<std::uint32_t>{0})};
   }
 
  private:
@@ -97,18 +97,19 @@ class Search {
 }  // namespace
 
 Latest find_latest(SegmentCache& segments, const Progress& progress,
-                   std::vector<std::uint32_t> keys, Place from, Mark until) {
+                   std::vector<std::uint32_t> keys, Place from, Mark until,
+                   const std::atomic<bool>& cancelled) {
   Search search(std::move(keys), until.sequence);
   const SegmentNumber first = std::max(progress.oldest_segment.load(), segment_of(from));
-  for (SegmentNumber number = segment_of(until.place); number >= first && !search.done();
-       --number) {
+  for (SegmentNumber number = segment_of(until.place);
+       number >= first && !search.done() && !cancelled; --number) {
     if (const auto segment = segments.find(number)) {
       search.search(segments.directory(), *segment,
                     number == segment_of(from) ? offset_of(from) : first_record_offset,
                     segments.end_of(*segment, until.place));
     }
   }
-  return std::move(search).result();
+  return std::move(search).result(progress.had_keyless);
 }
 
 }  // namespace fanwire::journal

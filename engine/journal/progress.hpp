@@ -16,9 +16,11 @@ struct Progress {
   alignas(128) SharedMark tail;
   /// Stored before the end mark that leads to that segment.
   alignas(128) std::atomic<SegmentNumber> newest_segment{0};
-  /// The flusher writes these two.
+  /// The flusher writes these three.
   alignas(128) std::atomic<SegmentNumber> oldest_segment{1};
   std::atomic<Sequence> durable_sequence{0};
+  /// Some message had the empty key, as is known before retention can remove it.
+  std::atomic<bool> had_keyless{false};
   /// Why the writer was refused a new segment, until there is one.
   std::atomic<Status> refusal{Status::ok};
   /// Under Sync::always: a flush has failed, so the tail moves no more.

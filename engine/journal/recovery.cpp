@@ -76,6 +76,12 @@ Recovery recover(SegmentCache& segments, Contents& contents, Summary::Run run, c
                     "feed's position and symbols",
                     directory.stream()));
   }
+  for (const std::string& name : directory.list()) {
+    if (name.ends_with(Directory::draft_suffix)) directory.remove_file(name);
+  }
+  // Made here, so that subscribers who may not write to the stream's folder can have cursors.
+  directory.make_cursors_folder();
+
   const bool torn = contents.torn();
   const std::vector<SegmentNumber> stranded = contents.stranded_segments();
   const std::string_view fork = cause_of_fork(contents, torn || !stranded.empty(), run);

@@ -1,6 +1,7 @@
 #include "journal/retention.hpp"
 
 #include "base/error.hpp"
+#include "journal/seek.hpp"
 
 namespace fanwire {
 
@@ -73,19 +74,35 @@ std::optional<SegmentHeader> Retainer::header_after(SegmentNumber number, Place 
 void Retainer::apply(Place checkpoint) {
   const bool by_age = limits_.age.count() != 0 || limits_.trim_to.age.count() != 0;
   if (!by_age && limits_.bytes == 0 && limits_.count == 0 && limits_.free_bytes == 0) return;
-  const Directory& directory = segments_.directory();
   const Mark tail = progress_.tail.load();
   if (by_age) note_time(tail);
   const auto newest = segments_.header(segment_of(tail.place));
   if (!newest) return;
-  const std::uint64_t written = newest->bytes_until(offset_of(tail.place));
+  const SegmentNumber oldest = progress_.oldest_segment;
+  SegmentNumber kept = first_to_keep(tail, newest->bytes_until(offset_of(tail.place)), checkpoint);
+  // A feed's gap takes no sequence, so with no removed message after it nobody would miss it.
+  while (kept > oldest) {
+    const auto header = segments_.header(kept);
+    const auto with_gap = header ? find_trailing_gap(segments_, progress_, *header) : std::nullopt;
+    if (!with_gap) break;
+    kept = *with_gap;
+  }
+  if (kept == oldest) return;
+  // First, so that a reader that misses a file knows why.
+  progress_.oldest_segment = kept;
+  for (SegmentNumber number = oldest; number < kept; ++number)
+    segments_.directory().remove_segment(number);
+  segments_.release_before(kept);
+}
+
+SegmentNumber Retainer::first_to_keep(Mark tail, std::uint64_t written, Place checkpoint) const {
   // Counted, not asked again: a segment that a reader has mapped frees its space only later.
-  std::uint64_t free_bytes = limits_.free_bytes != 0 ? directory.space().available : 0;
+  std::uint64_t free_bytes = limits_.free_bytes != 0 ? segments_.directory().space().available : 0;
 
   bool limit_hit = false;
   for (SegmentNumber oldest = progress_.oldest_segment;;) {
     const auto next = header_after(oldest, std::min(checkpoint, tail.place));
-    if (!next) return;
+    if (!next) return oldest;
     const SegmentHeader own = segments_.header(oldest).value_or(*next);
     const auto beyond = [&](std::uint64_t bytes, std::uint64_t count,
                             std::chrono::nanoseconds age) {
@@ -98,12 +115,8 @@ void Retainer::apply(Place checkpoint) {
     limit_hit = limit_hit || over ||
                 (limits_.count != 0 && tail.sequence - own.first_sequence > limits_.count);
     const Retention::TrimTo& to = limits_.trim_to;
-    if (!over && !(limit_hit && beyond(to.bytes, to.count, to.age))) return;
-
-    // First, so that a reader that misses a file knows why.
-    progress_.oldest_segment = next->signature.segment;
-    for (; oldest < next->signature.segment; ++oldest) directory.remove_segment(oldest);
-    segments_.release_before(oldest);
+    if (!over && !(limit_hit && beyond(to.bytes, to.count, to.age))) return oldest;
+    oldest = next->signature.segment;
     free_bytes += next->bytes_before - std::min(own.bytes_before, next->bytes_before);
   }
 }

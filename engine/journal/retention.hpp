@@ -24,6 +24,8 @@ class Retainer {
   using Moment = base::SteadyClock::time_point;
 
   void note_time(Mark tail);
+  [[nodiscard]] SegmentNumber first_to_keep(Mark tail, std::uint64_t written,
+                                            Place checkpoint) const;
   /// Of the segment before `next`: how long ago it was finished, at least.
   [[nodiscard]] std::chrono::nanoseconds age_before(const SegmentHeader& next) const;
   [[nodiscard]] std::optional<SegmentHeader> header_after(SegmentNumber number, Place last) const;

@@ -69,6 +69,24 @@ Place approach(SegmentCache& segments, const Progress& progress, Mark from) {
       .place;
 }
 
+std::optional<SegmentNumber> find_trailing_gap(SegmentCache& segments, const Progress& progress,
+                                               const SegmentHeader& next) {
+  std::optional<SegmentNumber> found;
+  for_each_segment(segments, progress, approach(segments, progress, {0, next.first_sequence}),
+                   place_at(next.signature.segment, first_record_offset),
+                   [&](const Segment& segment, std::uint32_t from, std::uint32_t end) {
+                     const auto on_record = [&](const Record& record, std::uint32_t offset) {
+                       if (record.kind() == RecordKind::gap &&
+                           segment.sequence_at(offset) == next.first_sequence)
+                         found = segment.number();
+                       return !found;
+                     };
+                     scan(segment, from, end, on_record, [](std::uint32_t) {});
+                     return !found;
+                   });
+  return found;
+}
+
 std::optional<Mark> TimeSeeker::look(SegmentCache& segments, const Progress& progress, Mark tail) {
   earlier_ = leap(segments, progress, earlier_, tail.place,
                   [&](Sequence, TimeNs time) { return time < time_; });
@@ -138,7 +156,6 @@ void SourceSeeker::look_within(const Directory& directory, const Segment& segmen
 
 void SourceSeeker::meet_damage() {
   if (!doubt_) doubt_ = passed_;
-  if (!first_damage_) first_damage_ = passed_;
 }
 
 void SourceSeeker::count_until(Sequence sequence) {
@@ -163,7 +180,6 @@ bool SourceSeeker::pass(const Segment& segment, std::uint32_t offset) {
   } else {
     return true;
   }
-  if (!current_ && !met_ && record.kind() == RecordKind::source) doubt_.reset();
   if (!current_) return true;
   met_ = true;
   if (next >= number_) {

@@ -9,6 +9,11 @@ namespace fanwire::journal {
 /// A record's place a little before that sequence, and before any gap just ahead of it.
 [[nodiscard]] Place approach(SegmentCache& segments, const Progress& progress, Mark from);
 
+/// The earliest segment with a gap record after which no message comes before the segment `next`.
+[[nodiscard]] std::optional<SegmentNumber> find_trailing_gap(SegmentCache& segments,
+                                                             const Progress& progress,
+                                                             const SegmentHeader& next);
+
 /// Looks for the first message at or after a time. If there is none yet, it can look on later.
 class TimeSeeker {
  public:
@@ -43,8 +48,8 @@ class SourceSeeker {
   [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
   /// Whether the journal has named the source at all.
   [[nodiscard]] bool met() const noexcept { return met_; }
-  /// Where it first met damage, which may have had that name.
-  [[nodiscard]] std::optional<Mark> first_damage() const noexcept { return first_damage_; }
+  /// Where damage may have hidden what it looks for.
+  [[nodiscard]] std::optional<Mark> doubt() const noexcept { return doubt_; }
 
  private:
   void look_within(const Directory& directory, const Segment& segment, std::uint32_t at,
@@ -62,8 +67,7 @@ class SourceSeeker {
   std::uint64_t next_number_ = 0;
   Mark numbered_at_;
   Mark passed_;
-  std::optional<Mark> doubt_;  // Where damage since then may have hidden a renumbering.
-  std::optional<Mark> first_damage_;
+  std::optional<Mark> doubt_;
   std::optional<Start> found_;
 };
 

@@ -38,10 +38,12 @@ Summary::Stop Summary::advance_within(const Segment& segment, Place limit, KeyDi
   std::uint32_t offset = offset_of(mark.place);
   std::uint64_t messages = 0;
   TimeNs latest = time;
+  bool keyless = had_keyless;
   const auto stop_for = [&](Stop reason) {
     count_messages(messages);
     mark.place = place_at(segment.number(), offset);
     time = latest;
+    had_keyless = keyless;
     return reason;
   };
   while (offset < end) {
@@ -59,6 +61,7 @@ Summary::Stop Summary::advance_within(const Segment& segment, Place limit, KeyDi
     if (Record::is_message(record.head)) [[likely]] {
       if (keys != nullptr && record.key >= keys->size()) fail_for_lost_keys(*keys);
       ++messages;
+      keyless |= record.key == 0;
       latest = record.time;
     } else if (record.kind() == RecordKind::end) {
       return stop_for(Stop::end_mark);
@@ -85,6 +88,9 @@ void Summary::count_messages(std::uint64_t count) {
 void Summary::apply(const Record& record) {
   const auto [first, second] = values_of(record);
   switch (record.kind()) {
+    case RecordKind::message:
+      had_keyless = true;
+      break;
     case RecordKind::key:
       key_count = std::max(key_count, record.key + 1);
       break;
@@ -149,6 +155,7 @@ void Summary::list_records(const std::function<void(const Control&)>& visit) con
   if (!sources_.contains(current_source_)) visit(source_record({}, 0));
   for (const auto& [name, value] : notes_) visit(note_record(name, value));
   for (const Epoch& epoch : epochs) visit(epoch_record(epoch));
+  if (had_keyless) visit({RecordKind::message});
   if (run) visit({RecordKind::run, run->synced ? 1U : 0U, {}, run->boot_id});
 }
 

@@ -25,7 +25,7 @@ class Summary {
   /// Takes in the records that end by `limit`. With `keys` it is reading what another process left:
   /// it checks every record, and adds the keys that it meets.
   Stop advance(SegmentCache& segments, Place limit, KeyDictionary* keys);
-  /// Takes in one control record.
+  /// Takes in one control record, or one of a checkpoint.
   void apply(const Record& record);
   /// Ignores one that it already has.
   void add_epoch(const Epoch& epoch);
@@ -38,6 +38,7 @@ class Summary {
   Mark mark;
   TimeNs time = 0;  ///< Of the last message.
   std::uint32_t key_count = 1;
+  bool had_keyless = false;
   std::vector<Epoch> epochs;
 
   /// The engine that stored the checkpoint, unless that was its last act.

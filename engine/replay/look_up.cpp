@@ -24,7 +24,7 @@ void Publisher::choose_latest() {
   }
   auto [places, complete] =
       journal::find_latest(journal_.segments, journal_.progress, std::move(keys), place_,
-                           {bounds_.latest.place, bounds_.until.sequence});
+                           {bounds_.latest.place, bounds_.until.sequence}, cancelled_);
   // With every key found, what came before is not missed, even if retention has removed it.
   if (complete && bounds_.thinning == Bounds::Thinning::snapshot) {
     const journal::Place earliest = places.empty() ? bounds_.latest.place : places.front();
@@ -39,8 +39,6 @@ void Publisher::choose_latest() {
 }
 
 bool Publisher::look_up(Step& step, std::uint32_t end) {
-  // As long as the indexer waits before it makes a block.
-  constexpr std::uint32_t unindexed_bytes = 2 << 20;
   constexpr std::int64_t block_cost = 32 << 10;
   constexpr std::int64_t pick_cost = 256;
   if (!step.disk || (filter_.everything() && !latest_) || offset() < scan_until_ ||
@@ -56,7 +54,7 @@ bool Publisher::look_up(Step& step, std::uint32_t end) {
   if (covered) bookmark_ = index.bookmark();
   constexpr std::array<std::uint32_t, 1> keyless{0};
   if (!covered || !index.records(latest_ ? keyless : filter_.ids(), step.picks)) {
-    scan_until_ = covered ? index.block().end : offset() + unindexed_bytes;
+    scan_until_ = covered ? index.block().end : offset() + Block::growing_stretch_bytes_min;
     if (journal_.indexer != nullptr &&
         (covered ? index.damaged() : scan_until_ < end || sealed_end_ != 0)) {
       journal_.indexer->complain(entered_, covered);

@@ -30,10 +30,11 @@ Publisher::Outcome Publisher::step(KeySet::Turn& keys, Mark tail, base::Disk dis
   constexpr std::int64_t turn_bytes = 1 << 20;
   const auto key_count = static_cast<std::int64_t>(filter_.ids().size());
   if (!std::exchange(begun_, true)) begin(tail);
-  if (thinning() && !latest_) {
+  if (thinning() && !latest_ && !cancelled_) {
     if (disk == base::Disk::avoid) return Outcome::cold;  // It can take long, warm or not.
     choose_latest();
   }
+  if (cancelled_) return Outcome::finished;
   const bool thinned = thinning();
   if (!thinned) latest_.reset();
   Step step{keys, thinned ? bounds_.latest : tail, turn_bytes + 256 * key_count, disk};

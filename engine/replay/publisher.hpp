@@ -46,6 +46,8 @@ class Publisher {
   }
   /// Goes on from where the sequencer stopped.
   void resume(journal::Mark mark) noexcept;
+  /// From any thread: cuts a long step short, and makes the later ones do nothing.
+  void cancel() noexcept { cancelled_ = true; }
   /// Lets go of its segment while it waits, so that it pins no disk.
   void rest() noexcept { segment_.reset(); }
 
@@ -102,6 +104,7 @@ class Publisher {
   Sequence passed_ = 0;  // The one that comes next in the journal, once a record has told.
   journal::Place place_ = 0;
   bool begun_ = false;
+  std::atomic<bool> cancelled_{false};
   std::optional<std::vector<journal::Place>> latest_;  // While thinning: what is wanted, in order.
 
   std::shared_ptr<journal::Segment> segment_;

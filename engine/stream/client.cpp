@@ -106,6 +106,7 @@ void Client::unsubscribe(std::uint64_t index) {
   std::shared_ptr<replay::Subscription> subscription = std::move(held->second.subscription);
   services_.fanout.disconnect(subscription->identity, subscription->lease,
                               subscription->publisher.filter().everything());
+  subscription->publisher.cancel();
   services_.scheduler.remove(subscription->identity);
   subscriptions_.erase(held);
 }

@@ -259,7 +259,7 @@ class Batch {
   [[gnu::always_inline]] Status load(Status status) noexcept {
     const detail::AppendPoint& point = stream_.point_;
     next_ = point.next;
-    limit_ = point.limit;
+    limit_ = std::max(point.limit, point.next);  // It may have been lowered behind this batch.
     index_ = point.index;
     key_count_ = point.key_count;
     hide_ = point.next == point.burst ? detail::Record::committed : 0;

@@ -73,6 +73,26 @@ TEST_F(Cursors, a_gap_is_told_until_it_is_committed) {
   EXPECT_EQ(read([](Subscriber&) {}), Lines{});
 }
 
+TEST_F(Cursors, the_gap_at_a_sources_start_cannot_be_committed_unseen) {
+  check(host().batch().begin_source("day", 100));
+  Subscriber subscriber = subscribe({.from = Position::source("day", 90), .cursor = "c"});
+  subscriber.commit();
+  EXPECT_EQ(listed().next_seq, 0U);
+  EXPECT_EQ(take(subscriber, 3).at(1), "gap 1 feed 90+10");
+  subscriber.commit();
+  EXPECT_EQ(listed().next_seq, 1U);
+}
+
+TEST_F(Cursors, one_is_refused_if_the_epochs_before_it_may_be_forgotten) {
+  for (int i = 0; i < 2; ++i) check(host().publish("", "a"));
+  commit_at(2);
+  host({.segment_bytes = segment_bytes_min, .retain = {.count = 1}});
+  close();
+  EXPECT_EQ(refusal(), "no error");
+  std::filesystem::remove(file("checkpoint"));
+  EXPECT_TRUE(contains(refusal(), "which this journal has not had"));
+}
+
 TEST_F(Cursors, that_of_a_quiet_key_moves_with_the_stream) {
   Stream& stream = host();
   Subscriber subscriber = subscribe_live({.keys = {"quiet"}, .cursor = "c"});

@@ -196,6 +196,37 @@ TEST_P(Gated, disconnect_spares_history_and_those_that_keep_up) {
   EXPECT_TRUE(contains(lines.back(), fmt::format("sequences {} to 150000", next)));
 }
 
+TEST_P(Gated, what_lies_beyond_the_end_is_no_lag) {
+  Stream& stream = host(recording);
+  Subscriber by_sequence =
+      subscribe_live(wanting({.until = Position::sequence(1000), .on_lag = OnLag::conflate}));
+  Subscriber by_time =
+      subscribe_live(wanting({.until = Position::time(1001), .on_lag = OnLag::disconnect}));
+  for (TimeNs time = 1; time <= 30'000; ++time) check(stream.batch(time).publish("A", "a"));
+  for (Subscriber* subscriber : {&by_sequence, &by_time}) {
+    const Lines lines = rest_of(*subscriber);
+    EXPECT_EQ(lines.size(), 1001U);
+    EXPECT_EQ(lines.back(), "end 1001");
+  }
+}
+
+TEST_P(Gated, a_pace_misses_no_wake_up_between_close_messages) {
+  constexpr std::size_t count = 20'000;
+  Stream& stream = host();
+  Subscriber subscriber = subscribe_live(wanting({.speed = 1}));
+  {
+    Batch batch = stream.batch(0);
+    for (TimeNs i = 0; i < TimeNs{count}; ++i) {
+      batch.set_time(i * 30'000 + i * i % 10'000);
+      check(batch.publish("A", "a"));
+    }
+  }
+  // With no timeout, as the look after one would hide the fault.
+  for (std::size_t got = 0; got < count && subscriber.wait();) {
+    subscriber.poll([&](const Message& message) { EXPECT_EQ(message.sequence, ++got); });
+  }
+}
+
 TEST_P(Gated, increments_refuse_snapshots_and_conflation_for_good) {
   check(host().batch().note(incremental_note, "1"));
   for (int engines = 1; engines >= 0; --engines) {

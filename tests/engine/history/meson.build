@@ -12,5 +12,4 @@ engine_history_test = executable('engine_history_test',
   'simulated_disk.cpp',
   'stored.cpp',
   link_with: engine_fixture, dependencies: [test_dep, engine_dep])
-test('engine_history', engine_history_test, protocol: 'gtest', timeout: 900,
-  args: '--gtest_filter=-*Damage.*:*after_retention*:*RangesToCome.*')
+test('engine_history', engine_history_test, protocol: 'gtest', timeout: 900)

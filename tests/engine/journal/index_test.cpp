@@ -44,7 +44,9 @@ class Index : public EngineTest {
 
 TEST_F(Index, a_key_is_replayed_without_the_records_of_others) {
   fill();
-  eventually([&] { return check_indexes(name, dir()).sound == 2; });
+  close();
+  EXPECT_EQ(check_indexes(name, dir()).sound, 3U);
+  host(medium);
   damage("0000000001.segment", 1 << 20);
   for (int engines = 1; engines >= 0; --engines) {
     EXPECT_EQ(rare_lines(), 6U);
@@ -56,6 +58,28 @@ TEST_F(Index, a_key_is_replayed_without_the_records_of_others) {
     EXPECT_EQ(history({.keys = {"rare"}}).front(), "gap 16382 damaged 16381+1");
     EXPECT_EQ(check_indexes(name, dir()).rebuilt, rebuilt);
   }
+}
+
+TEST_F(Index, a_cursor_within_damage_is_told_of_the_rest_of_it) {
+  fill();
+  {
+    Subscriber subscriber = subscribe({.keys = {"busy"},
+                                       .from = Position::sequence(49'000),
+                                       .until = Position::sequence(50'000),
+                                       .cursor = "c"});
+    take(subscriber, SIZE_MAX);
+    subscriber.commit();
+  }
+  close();
+  // Longer than a block, and from before the cursor.
+  const std::string zeros(10 << 20, '\0');
+  base::Fd(open(file("0000000001.segment").c_str(), O_WRONLY))
+      .write_at(2 << 20, as_bytes(zeros), "");
+  std::filesystem::remove(file("0000000001.index"));
+  const Lines scanned = history({.keys = {"rare"}, .cursor = "c"});
+  EXPECT_TRUE(contains(scanned.front(), "damaged 50001+"));
+  EXPECT_EQ(check_indexes(name, dir()).rebuilt, 1U);
+  EXPECT_EQ(history({.keys = {"rare"}, .cursor = "c"}), scanned);
 }
 
 TEST_F(Index, the_segment_being_written_has_one_too) {

@@ -349,6 +349,17 @@ TEST_F(Journal, segments_of_another_version_are_refused_and_one_flipped_bit_is_d
   EXPECT_TRUE(contains(error_of([&] { static_cast<void>(history()); }), "format version 3"));
 }
 
+TEST_F(Journal, a_prepared_segment_alone_is_not_taken_for_the_oldest) {
+  host();
+  const std::string young_checkpoint = read_file(file("checkpoint"));
+  close();
+  std::filesystem::rename(segment(1), segment(2));
+  std::ofstream(file("checkpoint"), std::ios::binary) << young_checkpoint;
+  publish_numbered(host(), 2 * per_segment, 100);
+  close();
+  EXPECT_EQ(history().size(), 2 * per_segment);
+}
+
 TEST_F(Journal, a_reader_that_retention_overtakes_gets_the_exact_gap) {
   constexpr Sequence last = 12 * per_segment;
   Stream& stream =

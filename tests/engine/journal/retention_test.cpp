@@ -94,6 +94,40 @@ TEST_F(RetainLive, stat_shows_what_a_stalled_reader_pins) {
   eventually([&] { return stat().subscribers.at(0).pinned_bytes >= segment_bytes_min; });
 }
 
+TEST_F(RetainLive, a_long_batch_keeps_within_a_segment_that_is_to_end_early) {
+  Stream& stream = host({.segment_bytes = segment_bytes_min, .retain = {.age = 4ns}});
+  const std::string too_large(payload_bytes_max + 1, 'x');
+  const std::string_view payload = std::string_view(too_large).substr(0, 1000);
+  Batch batch = stream.batch();
+  for (int i = 0; i < 20'000; ++i) {
+    check(batch.publish("A", payload));
+    if (i % 3 == 0) batch.commit();
+    if (i < 9) check(stream.flush());  // Whereupon retention asks for the segment's end.
+    ASSERT_EQ(batch.publish(KeyId::keyless, too_large), Status::payload_too_large);
+  }
+  batch.commit();
+  EXPECT_EQ(stream.last_sequence(), 20'000U);
+}
+
+TEST_F(RetainLive, a_gap_after_a_segments_last_message_is_not_removed_unnoticed) {
+  check(host().publish("A", "one"));
+  check(host().batch().gap(2, 500));
+  check(host().publish("A", "two"));
+  host({.segment_bytes = segment_bytes_min, .retain = {.count = 1}});
+  EXPECT_FALSE(std::filesystem::exists(file("0000000001.segment")));
+  EXPECT_EQ(history({}, Position::sequence(2)), (Lines{"gap 2 feed 2+500", "2 A two"}));
+}
+
+TEST_F(RetainLive, a_snapshot_misses_a_removed_keyless_message_only_if_there_was_one) {
+  for (const char* key : {"A", ""}) {
+    check(host().publish(key, "removed"));
+    check(host().publish("A", "kept"));
+    host({.segment_bytes = segment_bytes_min, .retain = {.count = 1}});
+    const Lines expected = *key != 0 ? Lines{"2 A kept"} : Lines{"gap 4 removed 1+3", "4 A kept"};
+    EXPECT_EQ(history({}, Position::snapshot()), expected);
+  }
+}
+
 TEST_F(RetainLive, a_start_at_the_first_time_left_has_no_gap_and_an_earlier_one_has) {
   Stream& stream = host({.segment_bytes = segment_bytes_min, .retain = {.count = 1}});
   const std::string large(payload_bytes_max, 'x');
