@@ -20,6 +20,11 @@ struct Datagram {
   TimeNs time = 0;  ///< When it was captured; 0 for live traffic, which the sequencer stamps.
 };
 
+struct Outgoing {
+  Bytes payload;
+  Endpoint destination;
+};
+
 struct PortCounters {
   std::uint64_t frames = 0;     ///< All that arrived.
   std::uint64_t ignored = 0;    ///< Other traffic.
@@ -34,6 +39,12 @@ class Port {
 
   /// The datagrams that are ready, valid until the next call. It never waits.
   virtual std::span<const Datagram> receive() = 0;
+  /// Sends from the port's own address and UDP port, to which answers then come. It takes as many
+  /// as it can without waiting, from the front, and says how many. One that can never go, such as
+  /// to a host that does not answer, counts as taken.
+  virtual std::size_t send(std::span<const Outgoing> datagrams) { return datagrams.size(); }
+  /// The most that one datagram can carry.
+  [[nodiscard]] virtual std::size_t payload_bytes_max() const { return 1472; }
   /// True once no more can come, as at the end of a capture.
   [[nodiscard]] virtual bool exhausted() const { return false; }
   /// How an idle engine learns that there is more to receive.

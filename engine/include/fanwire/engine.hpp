@@ -59,6 +59,8 @@ struct StreamOptions {
   bool recorded_time = false;
   /// Lets other processes publish. The sequencer must then call Engine::run or Stream::poll.
   bool accept_publishers = false;
+  /// Their larger messages are refused, as when an output could not carry them.
+  std::size_t publisher_payload_max = payload_bytes_max;
 };
 
 /// Something that Engine::run polls on the sequencer's thread, such as a port with its decoder.

@@ -6,5 +6,6 @@
 #include "fanwire/engine.hpp"
 #include "fanwire/inspect.hpp"
 #include "fanwire/publisher.hpp"
+#include "fanwire/sources.hpp"
 #include "fanwire/stream.hpp"
 #include "fanwire/subscriber.hpp"
