@@ -29,6 +29,12 @@ std::optional<std::uint16_t> read_number_after(std::string_view text, std::size_
 
 }  // namespace
 
+std::uint32_t parse_address(std::string_view text) {
+  const auto address = read_address(text);
+  if (!address) throw Error(fmt::format("'{}' is not an IPv4 address, such as 10.0.0.1", text));
+  return *address;
+}
+
 Endpoint parse_endpoint(std::string_view text) {
   const std::size_t colon = text.find(':');
   const auto address = read_address(text.substr(0, colon));

@@ -21,8 +21,14 @@ struct Endpoint {
 struct InterfaceAddress {
   std::uint32_t address = 0;
   unsigned prefix_bits = 32;
+
+  [[nodiscard]] constexpr bool contains(std::uint32_t other) const noexcept {
+    return std::uint64_t{address ^ other} >> (32 - prefix_bits) == 0;
+  }
 };
 
+/// Reads "10.0.0.1". Throws Error.
+[[nodiscard]] std::uint32_t parse_address(std::string_view text);
 /// Reads "233.54.12.111:26477". Throws Error.
 [[nodiscard]] Endpoint parse_endpoint(std::string_view text);
 /// Reads "10.0.0.2/24" or "10.0.0.2". Throws Error.

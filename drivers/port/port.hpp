@@ -17,7 +17,8 @@ struct Datagram {
   Bytes payload;
   Endpoint source;
   Endpoint destination;
-  TimeNs time = 0;  ///< When it was captured; 0 for live traffic, which the sequencer stamps.
+  /// When it was captured, or stamped by the NIC; otherwise 0, and the sequencer stamps it.
+  TimeNs time = 0;
 };
 
 struct Outgoing {
@@ -25,12 +26,16 @@ struct Outgoing {
   Endpoint destination;
 };
 
+/// Of the ports that share a device, the oldest also counts the frames that are for none of them.
 struct PortCounters {
   std::uint64_t frames = 0;     ///< All that arrived.
   std::uint64_t ignored = 0;    ///< Other traffic.
   std::uint64_t malformed = 0;  ///< With impossible headers, or shorter than they say.
   std::uint64_t snapped = 0;    ///< Cut short by a capture's snapshot length.
   std::uint64_t fragments = 0;  ///< Pieces of UDP datagrams, which are not put together.
+  std::uint64_t bad_checksums = 0;
+  std::uint64_t overflowed = 0;  ///< Lost while only other ports of the device were being read.
+  std::uint64_t unsent = 0;      ///< Datagrams that `send` took, but that could never go.
 };
 
 class Port {
@@ -45,6 +50,8 @@ class Port {
   virtual std::size_t send(std::span<const Outgoing> datagrams) { return datagrams.size(); }
   /// The most that one datagram can carry.
   [[nodiscard]] virtual std::size_t payload_bytes_max() const { return 1472; }
+  /// Where it listens, and sends from.
+  [[nodiscard]] virtual Endpoint local() const { return {}; }
   /// True once no more can come, as at the end of a capture.
   [[nodiscard]] virtual bool exhausted() const { return false; }
   /// How an idle engine learns that there is more to receive.
@@ -53,7 +60,7 @@ class Port {
 
   // These two ask the NIC or the kernel, which is slow, so they may be called from any thread.
 
-  /// Frames lost for want of room.
+  /// Frames lost for want of room, in the port's socket or in its whole NIC.
   [[nodiscard]] virtual std::uint64_t dropped() const { return 0; }
   [[nodiscard]] virtual bool link_up() const { return true; }
 };
