@@ -17,7 +17,7 @@ FeedHandler::FeedHandler(Stream& stream, FeedOptions options)
 
 FeedHandler::~FeedHandler() = default;
 
-void FeedHandler::on_datagrams(std::span<const port::Datagram> burst) {
+void FeedHandler::on_datagrams(std::span<const port::Datagram> burst, std::size_t /*line*/) {
   impl_->arbiter.on_datagrams(burst);
 }
 

@@ -20,8 +20,13 @@ class FeedHandler {
   FeedHandler& operator=(const FeedHandler&) = delete;
   ~FeedHandler();
 
-  /// Takes one burst, from any of the feed's lines.
-  void on_datagrams(std::span<const port::Datagram> burst);
+  /// Takes one burst from a line, which is an index into FeedOptions::lines.
+  void on_datagrams(std::span<const port::Datagram> burst, std::size_t line = 0);
+
+  /// The next datagram for the re-request server, valid until the next call; or else empty.
+  [[nodiscard]] Bytes take_request() noexcept;
+  /// Takes one burst from the port that sends the requests.
+  void on_answers(std::span<const port::Datagram> burst);
 
   /// Gives up on holes whose wait is over. Call it when a poll brings no datagram: it reads no
   /// clock unless something waits.

@@ -2,13 +2,15 @@
 #pragma once
 
 #include <chrono>
+#include <vector>
 
 #include "fanwire/types.hpp"
 
 namespace fanwire::feed {
 
 struct FeedOptions {
-  /// How long the packets behind a hole wait for it to be filled before it becomes a gap.
+  /// How long a hole waits for another line, or a packet out of order, to fill it. Then it is
+  /// requested, or else becomes a gap.
   std::chrono::nanoseconds reorder_wait = std::chrono::milliseconds(10);
   /// How long a session that has not ended must be silent before another replaces it. Longer than
   /// the second between heartbeats, so that a stray packet never does.
@@ -17,6 +19,17 @@ struct FeedOptions {
   std::size_t held_bytes_max = std::size_t{16} << 20;
   /// Every session is known to belong to the feed, so none is dropped as a stray.
   bool trust_sessions = false;
+  /// What the log calls each line, such as its address; at most 26. `stat` has `line_a_packets`,
+  /// `line_b_packets` and so on.
+  std::vector<std::string> lines = {""};
+  /// How long a line may bring nothing before that is logged.
+  std::chrono::nanoseconds silence_wait = std::chrono::seconds(3);
+  /// There is a re-request server; see FeedHandler::take_request.
+  bool can_request = false;
+  /// How long a request waits for its answer.
+  std::chrono::nanoseconds request_wait = std::chrono::milliseconds(50);
+  /// After this many unanswered requests in a row, a hole becomes a gap.
+  std::uint32_t request_tries = 10;
   /// Times the waits; by default the steady clock. Packets that are in order do not read it.
   std::function<std::chrono::nanoseconds()> clock = {};
   Log log = {};  ///< By default, standard error.

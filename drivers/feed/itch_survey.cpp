@@ -7,12 +7,7 @@
 #include "feed/sessions.hpp"
 
 namespace fanwire::feed {
-namespace {
-
-// A source is named `itch/DATE/FINGERPRINT`, after its first message.
-constexpr std::string_view source_prefix = "itch/";
-
-}  // namespace
+namespace {}  // namespace
 
 Bytes next_unless_stopped(BinaryFile& file, const FileOptions& options) {
   if (file.count() % 65'536 == 0) check_not_stopped(options);
@@ -59,7 +54,7 @@ class ItchSurvey::Matcher {
 ItchPart ItchSurvey::identify(const std::filesystem::path& path, Bytes first_message) const {
   const std::string suffix = fmt::format("/{:016x}", fingerprint(first_message));
   const TradingDay day(date_of(path, suffix));
-  return {day, fmt::format("{}{}{}", source_prefix, day.date(), suffix)};
+  return {day, fmt::format("{}{}{}", itch_file_prefix, day.date(), suffix)};
 }
 
 std::string ItchSurvey::date_of(const std::filesystem::path& path, std::string_view suffix) const {
@@ -70,7 +65,7 @@ std::string ItchSurvey::date_of(const std::filesystem::path& path, std::string_v
 
   // A renamed copy of a file in the stream has that file's date.
   std::vector<std::string_view> dates;
-  notes::for_each_under(recovered_.sources, source_prefix, [&](std::string_view rest, auto) {
+  notes::for_each_under(recovered_.sources, itch_file_prefix, [&](std::string_view rest, auto) {
     if (rest.ends_with(suffix)) dates.push_back(rest.substr(0, rest.size() - suffix.size()));
   });
   if (dates.size() == 1) return std::string(dates.front());

@@ -25,6 +25,8 @@ inline constexpr std::string_view locate = "feed.locate:";
 inline constexpr std::string_view session = "feed.session:";
 /// With a source's name, a space and a slot: `FIRST END INDEX` of a gap.
 inline constexpr std::string_view gap = "feed.gap:";
+/// With a source's name: the number after its last, once it has ended.
+inline constexpr std::string_view end = "feed.end:";
 /// With a date: the sequence at which the ITCH files of that date start.
 inline constexpr std::string_view day = "feed.day:";
 

@@ -3,17 +3,9 @@
 
 #include <compare>
 
-#include "feed/wire.hpp"
+#include "feed/mold.hpp"
 
 namespace fanwire::feed {
-
-namespace mold {
-inline constexpr std::size_t session_bytes = 10;
-inline constexpr std::size_t number_offset = 10;
-inline constexpr std::size_t count_offset = 18;
-inline constexpr std::size_t header_bytes = 20;
-inline constexpr std::uint16_t end_of_session = 0xFFFF;
-}  // namespace mold
 
 namespace iex {
 inline constexpr std::size_t header_bytes = 40;
@@ -36,9 +28,6 @@ struct SessionId {
            (low == other.low && ((high ^ other.high) & 0xFFFF'FFFF) == 0);
   }
 };
-
-/// Each message of a packet or a BinaryFILE follows its length.
-inline constexpr std::size_t length_bytes = 2;
 
 [[nodiscard]] inline Bytes message_at(const std::byte* block, Transport transport) noexcept {
   return {block + length_bytes,

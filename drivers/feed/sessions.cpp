@@ -12,8 +12,6 @@
 namespace fanwire::feed {
 namespace {
 
-constexpr std::string_view mold_prefix = "mold/";
-
 std::string iex_feed_name(std::uint16_t protocol) {
   switch (protocol) {
     case 0x8002:

@@ -9,6 +9,11 @@
 
 namespace fanwire::feed {
 
+// How the names of sources begin.
+inline constexpr std::string_view mold_prefix = "mold/";
+/// An ITCH file is `itch/DATE/FINGERPRINT`, after its first message.
+inline constexpr std::string_view itch_file_prefix = "itch/";
+
 /// Tells apart two messages that claim to be the same. It is stored in journals.
 [[nodiscard]] std::uint64_t fingerprint(Bytes message) noexcept;
 

@@ -9,6 +9,9 @@
 namespace fanwire::feed {
 static_assert(std::endian::native == std::endian::little);
 
+/// Each message of a packet or a BinaryFILE follows its length.
+inline constexpr std::size_t length_bytes = 2;
+
 template <class Integer>
 [[nodiscard]] inline Integer load_little(const std::byte* at) noexcept {
   Integer value = 0;
@@ -32,6 +35,12 @@ inline void store_big(std::byte* at, std::uint64_t value, std::size_t size) noex
 
 [[nodiscard]] inline std::string_view without_padding(std::string_view text) noexcept {
   return text.substr(0, text.find_last_not_of(std::string_view(" \0", 2)) + 1);
+}
+
+/// Without the spaces on either side.
+[[nodiscard]] inline std::string_view trimmed(std::string_view text) noexcept {
+  text = text.substr(0, text.find_last_not_of(' ') + 1);
+  return text.empty() ? text : text.substr(text.find_first_not_of(' '));
 }
 
 /// Appends `text` with `\xNN` for each space, backslash and byte that is not printable ASCII.
