@@ -34,8 +34,7 @@ Audit::Audit(const Script& script, const SubscribeOptions& options, Held held)
     : script_(script), options_(options), held_(held) {
   for (const std::string& key : script.keys) wanted_.push_back(matches(options, key) ? 1 : 0);
   end = resolve(*options.until) + (options.until->kind == Kind::sequence ? 1 : 0);
-  // A feed gap that stood just before the oldest message may have been in the segment before.
-  if (held.first > 1) gaps_optional_until_ = held.first;
+
   start = resolve(options.from);
   auto step = options.from.kind == Kind::source ? start_at_source() : script.steps_from(start);
   if (options.from.kind == Kind::snapshot) owe_snapshot();
@@ -94,9 +93,6 @@ void Audit::owe_snapshot() {
   for (auto step = script_.steps.begin(); step != stop; ++step) {
     if (step->is_message() && wants(*step)) latest[step->key] = &*step;
   }
-  // Nothing tells the engine that there ever was a keyless one.
-  const Step*& keyless = latest[Script::keyless];
-  if (keyless != nullptr && keyless->sequence < held_.first) keyless = nullptr;
   Sequence first = start;
   for (auto step = script_.steps.begin(); step != stop; ++step) {
     if (step->kind == Step::Kind::gap) owed_.push_back(&*step);
@@ -116,7 +112,7 @@ void Audit::fail(const std::string& what) const {
 }
 
 bool Audit::is_optional(const Step& step) const {
-  if (&step == &opening_gap_) return !losses.empty();
+  if (&step == &opening_gap_) return !losses.empty() || opening_gap_covered_;
   return !step.is_message() && step.sequence <= gaps_optional_until_;
 }
 
@@ -130,7 +126,7 @@ void Audit::pass_until(Sequence sequence) {
 }
 
 bool Audit::is_early(Sequence sequence) const {
-  return may_start_early && sequence > passed_ && sequence <= start;
+  return start_may_be_damaged && sequence > passed_ && sequence <= start;
 }
 
 void Audit::operator()(const Message& message) {
@@ -142,7 +138,8 @@ void Audit::operator()(const Message& message) {
   const Step* step = paid_ < owed_.size() ? owed_[paid_] : nullptr;
   if (step != nullptr && step->is_message() && step->sequence == sequence) {
     ++paid_;
-  } else if (is_early(sequence) && sequence < start && wants(script_.message(sequence))) {
+  } else if (is_early(sequence) && sequence < start && options_.from.kind != Kind::time &&
+             wants(script_.message(sequence))) {
     step = &script_.message(sequence);
   } else {
     fail(fmt::format("message {} came in place of {}", sequence,
@@ -162,7 +159,7 @@ void Audit::operator()(const Event& event) {
   if (ended_at != 0 || (event.kind == Event::Kind::subscribed) != (subscribed_at == 0)) {
     fail("`subscribed` is not first, or `end` is not last");
   }
-  if (event.kind == Event::Kind::subscribed) subscribed_at = event.sequence;
+  if (event.kind == Event::Kind::subscribed) on_subscribed(event.sequence);
   if (event.kind == Event::Kind::gap) {
     event.gap.cause == Gap::Cause::feed ? on_feed_gap(event) : on_loss(event.gap);
   }
@@ -172,12 +169,27 @@ void Audit::operator()(const Event& event) {
   }
 }
 
+void Audit::on_subscribed(Sequence sequence) {
+  subscribed_at = sequence;
+  if (!start_may_be_damaged || options_.from.kind != Kind::source) return;
+  // With the source's message before lost, it may start where the source's next turn does.
+  for (; paid_ < owed_.size() && owed_[paid_] != &opening_gap_; ++paid_) {
+    const Step& step = *owed_[paid_];
+    if (Script::sources.at(step.source) == options_.from.source_name ||
+        step.sequence + (step.is_message() ? 1 : 0) > sequence) {
+      return;
+    }
+  }
+}
+
 void Audit::on_feed_gap(const Event& event) {
   pass_until(event.sequence);
   const Step got{.kind = Step::Kind::gap,
                  .sequence = event.sequence,
                  .number = event.gap.first,
                  .size = event.gap.count};
+  opening_gap_covered_ |= is_early(got.sequence) && got.number <= opening_gap_.number &&
+                          got.number_after() == opening_gap_.number_after();
   if (is_early(got.sequence) && (paid_ == owed_.size() || text_of(*owed_[paid_]) != text_of(got)))
     return;
   while (paid_ < owed_.size()) {

@@ -28,8 +28,9 @@ class Audit {
   Sequence end = 0;  ///< The first that is not asked for.
   Sequence subscribed_at = 0;
   Sequence ended_at = 0;
-  /// Lets true, wanted messages and feed gaps from before the start come too, as repeats may.
-  bool may_start_early = false;
+  /// Where damage hides the start: feed gaps from before it may come too, and so may true, wanted
+  /// messages, unless the start is a time.
+  bool start_may_be_damaged = false;
   std::vector<Gap> losses;
 
  private:
@@ -41,6 +42,7 @@ class Audit {
   void pass_until(Sequence sequence);
   [[nodiscard]] bool is_optional(const Step& step) const;
   [[nodiscard]] bool is_early(Sequence sequence) const;
+  void on_subscribed(Sequence sequence);
   void on_feed_gap(const Event& event);
   void on_loss(const Gap& gap);
 
@@ -49,7 +51,8 @@ class Audit {
   Held held_;
   std::vector<char> wanted_;  // By key.
   std::string events_;
-  Step opening_gap_;
+  Step opening_gap_;  // What a source lacks from the number that was asked for.
+  bool opening_gap_covered_ = false;
   std::vector<const Step*> owed_;
   std::size_t paid_ = 0;
   Sequence passed_ = 0;               // Messages up to here are delivered, lost or unwanted.

@@ -17,7 +17,7 @@ class Damage : public ScriptTest {
   void damage(const StoredSegment& segment) {
     const std::vector<StoredRecord> records = segment.records();
     const std::string before = read_file(segment.path);
-    for (auto n = random.any_scale(3); n > 0; --n) {
+    for (auto n = 1 + random.any_scale(3); n > 0; --n) {
       auto record = records.begin() + static_cast<std::ptrdiff_t>(random.below(records.size()));
       if (random.one_in(4)) {
         while (record->kind == StoredRecord::message) ++record;
@@ -35,7 +35,11 @@ class Damage : public ScriptTest {
                 random.one_in(3) ? std::string(size, '\0') : noise(random.next(), size));
     }
 
-    const std::string after = read_file(segment.path);
+    if (random.one_in(15))
+      std::filesystem::resize_file(segment.path, random.below(records.back().end));
+
+    std::string after = read_file(segment.path);
+    after.resize(before.size(), '?');
     const auto changed = [&](std::size_t begin, std::size_t end) {
       return before.compare(begin, end - begin, after, begin, end - begin) != 0;
     };
@@ -59,8 +63,7 @@ class Damage : public ScriptTest {
         if (i < 3) options.until = Position::now();
         if (i < 3) options.from = i < 2 ? Position::sequence(1) : Position::snapshot();
         ask(poller, audits, options, {1, script.last()});
-        audits.back().may_start_early = options.from.kind == Position::Kind::snapshot ||
-                                        options.from.kind == Position::Kind::source;
+        audits.back().start_may_be_damaged = options.from.kind != Position::Kind::sequence;
       }
       finish(poller, audits);
       for (const Audit& audit : audits) judge(audit);

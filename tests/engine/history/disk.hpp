@@ -29,7 +29,7 @@ class SimulatedDisk : public Disk {
   /// A planted fault: a kind of flush that succeeds and does nothing.
   enum class Ignores : std::uint8_t { nothing, mapped_ranges, files, folders };
 
-  explicit SimulatedDisk(std::filesystem::path root, Ignores ignores = Ignores::nothing);
+  explicit SimulatedDisk(const std::filesystem::path& root, Ignores ignores = Ignores::nothing);
 
   void attach() override;
   void write_back(const std::byte* mapped) override;

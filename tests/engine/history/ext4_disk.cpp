@@ -5,6 +5,7 @@
 
 #include <sstream>
 
+#include "engine/fixture.hpp"
 #include "engine/history/disk.hpp"
 #include "engine/history/doomed.hpp"
 
@@ -44,7 +45,9 @@ void Ext4Disk::cut(Random& /*random*/) {
   const int folder = open(root_.c_str(), O_RDONLY | O_DIRECTORY);
   const bool down = ioctl(folder, shut_down, &without_log_flush) == 0;
   close(folder);
-  demand(down && umount(root_.c_str()) == 0, "cannot shut the test's disk down");
+  demand(down, "cannot shut the test's disk down");
+  // The kernel may let go of a dead process's files a little later.
+  eventually([&] { return umount(root_.c_str()) == 0; });
   mount();
 }
 

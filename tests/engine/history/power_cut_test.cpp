@@ -33,7 +33,7 @@ struct List {
   T* begin() { return items.data(); }
   T* end() { return begin() + size; }
 
-  std::array<T, 256> items;
+  std::array<T, 1024> items;
   Count size;
 };
 
@@ -66,12 +66,16 @@ struct Knowledge {
   int cuts_that_lost_messages = 0;
   int cursors_resumed = 0;
   int cursors_refused = 0;
+
+  [[nodiscard]] bool has_met_hard_cases() const {
+    return std::min({cuts_in_recovery, cuts_that_lost_messages, cursors_resumed, cursors_refused}) >
+           0;
+  }
 };
 
 class PowerCuts : public EngineTest {
  protected:
   static constexpr const char* boot_id = "/proc/sys/kernel/random/boot_id";
-  static constexpr Sequence retained = 2000;
 
   void SetUp() override {
     if (unshare(CLONE_NEWNS) != 0) GTEST_SKIP() << "another boot id needs root";
@@ -86,8 +90,9 @@ class PowerCuts : public EngineTest {
 
   /// Each round has an engine publish until it dies. Most deaths are power cuts, and after many of
   /// them the next engines die in recovery too. Throws at the first broken promise.
-  void endure(Disk& disk, std::uint64_t seed, int rounds) {
+  void endure(Disk& disk, std::uint64_t seed, const std::function<bool(int)>& enough) {
     random_ = Random(seed_for(seed));
+    retained_ = seed % 3 == 0 ? 10 : 2000;
     const auto live = [&](void (PowerCuts::*life)(Disk&)) {
       Doomed([&] {
         disk.attach();
@@ -102,21 +107,23 @@ class PowerCuts : public EngineTest {
       known->epoch_allowed = true;
       known->epoch_owed |= std::exchange(known->unclean, false);
     };
-    for (int round = 0; round < rounds; ++round) {
+    for (int round = 0; !enough(round); ++round) {
+      demand(round < 150, "the cuts never came to a hard case");
       while (random_.one_in(3)) live(&PowerCuts::die_recovering);
       live(&PowerCuts::recover_and_publish);
     }
     live(&PowerCuts::recover_and_check);
   }
 
-  void expect_hard_cases() const {
+  void endure_hard_cases(Disk& disk, std::uint64_t seed) {
+    endure(disk, seed, [&](int rounds) { return rounds >= 15 && known->has_met_hard_cases(); });
+
     fmt::print("{} cuts, {} in recovery; {} lost messages. {} cursors resumed, {} were refused.\n",
-               boots_ - 1, known->cuts_in_recovery, known->cuts_that_lost_messages,
+               cuts(), known->cuts_in_recovery, known->cuts_that_lost_messages,
                known->cursors_resumed, known->cursors_refused);
-    EXPECT_GT(known->cuts_in_recovery, 0);
-    EXPECT_GT(known->cuts_that_lost_messages, 0);
-    EXPECT_GT(known->cursors_resumed, 0);
   }
+
+  [[nodiscard]] int cuts() const { return boots_ - 1; }
 
   Shared<Knowledge> known;
 
@@ -137,7 +144,7 @@ class PowerCuts : public EngineTest {
     sync_ = random_.one_in(2) ? Sync::always : Sync::background;
     known->recovering = true;
     Stream& stream = host({.segment_bytes = segment_bytes_min,
-                           .retain = {.count = retained},
+                           .retain = {.count = retained_},
                            .sync = sync_,
                            .accept_publishers = true});
     known->recovering = false;
@@ -174,7 +181,7 @@ class PowerCuts : public EngineTest {
 
   /// Returns the last sequence.
   Sequence check_messages(const char* when) {
-    const Sequence removable = known->published - std::min(known->published.load(), retained);
+    const Sequence removable = known->published - std::min(known->published.load(), retained_);
     Sequence next = 1;
     std::vector<std::string> keys;
     std::vector<Sequence> keyed;
@@ -275,7 +282,8 @@ class PowerCuts : public EngineTest {
     known->unclean = true;
     known->sync = sync_;
     follow(first);
-    bytes_left_ = static_cast<std::int64_t>(random_.below(7 << 20));
+    bytes_left_ = static_cast<std::int64_t>(random_.one_in(3) ? random_.any_scale(20)
+                                                              : random_.below(7 << 20));
     if (random_.one_in(2)) die_within_edges(60);
     if (random_.one_in(3)) return publish_through_a_ring();
     while (bytes_left_ > 0) publish_burst(disk);
@@ -320,7 +328,7 @@ class PowerCuts : public EngineTest {
       check(stream_->flush());
       raise_to(known->promised, stamp_.number);
     }
-    if (random_.one_in(100)) {
+    if (random_.one_in(bytes_left_ > 0 ? 100 : 2)) {
       make_cursor(1 + (sync_ == Sync::always ? stream_->durable_sequence() : stamp_.number));
     }
     if (random_.one_in(10)) std::this_thread::sleep_for(50us);
@@ -345,6 +353,7 @@ class PowerCuts : public EngineTest {
   }
 
   Random random_{0};
+  Sequence retained_ = 0;
   ScratchDir boot_folder_;
   bool boot_id_replaced_ = false;
   int boots_ = 0;
@@ -363,12 +372,21 @@ class SimulatedCuts : public PowerCuts, public ::testing::WithParamInterface<std
 
 TEST_P(SimulatedCuts, lose_nothing_that_was_promised) {
   SimulatedDisk disk(dir());
-  endure(disk, GetParam(), 20);
-  expect_hard_cases();
-  EXPECT_GT(known->cursors_refused, 0);
+  EXPECT_NO_THROW(endure_hard_cases(disk, GetParam()));
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, SimulatedCuts, ::testing::Range<std::uint64_t>(1, 4),
+                         ::testing::PrintToStringParamName());
+
+/// A new stream has few files, and its first segments may have no names on the disk yet.
+class EarlyCuts : public SimulatedCuts {};
+
+TEST_P(EarlyCuts, lose_nothing_that_was_promised) {
+  SimulatedDisk disk(dir());
+  EXPECT_NO_THROW(endure(disk, GetParam(), [](int rounds) { return rounds == 2; }));
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, EarlyCuts, ::testing::Range<std::uint64_t>(10, 30),
                          ::testing::PrintToStringParamName());
 
 class IgnoredFlushes : public PowerCuts,
@@ -376,7 +394,14 @@ class IgnoredFlushes : public PowerCuts,
 
 TEST_P(IgnoredFlushes, are_caught) {
   SimulatedDisk disk(dir(), GetParam());
-  EXPECT_THROW(endure(disk, 1, 20), std::runtime_error);
+  try {
+    endure_hard_cases(disk, 1);
+    ADD_FAILURE() << "it went unnoticed";
+  } catch (const std::runtime_error& error) {
+    fmt::print("Caught: {}\n", error.what());
+    EXPECT_GE(cuts(), 1);
+    EXPECT_FALSE(contains(error.what(), "hard case"));
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Kinds, IgnoredFlushes,
@@ -386,8 +411,7 @@ INSTANTIATE_TEST_SUITE_P(Kinds, IgnoredFlushes,
 
 TEST_F(PowerCuts, on_ext4_lose_nothing_that_was_promised) {
   Ext4Disk disk(dir());
-  endure(disk, 1, 20);
-  expect_hard_cases();
+  EXPECT_NO_THROW(endure_hard_cases(disk, 1));
 }
 
 }  // namespace

@@ -175,6 +175,15 @@ INSTANTIATE_TEST_SUITE_P(Seeds, ManyKeys, ::testing::Range<std::uint64_t>(1, 2),
 class RangesToCome : public ScriptTest {
  protected:
   RangesToCome() : ScriptTest({60'000, 500, 600, 3 * year_2019}) {}
+
+  /// One that the script comes to, and that is not before the start.
+  [[nodiscard]] SubscribeOptions with_an_end(SubscribeOptions options) const {
+    if (options.from.kind == Kind::now || options.from.kind == Kind::snapshot ||
+        options.until->kind == Kind::now || options.until->at > script.steps.back().time) {
+      options.until = Position::sequence(script.last());
+    }
+    return options;
+  }
 };
 
 TEST_P(RangesToCome, equal_a_linear_scan) {
@@ -192,11 +201,7 @@ TEST_P(RangesToCome, equal_a_linear_scan) {
       SubscribeOptions options = any_question();
       if (random.one_in(5))
         options.from = random.one_in(2) ? Position::now() : Position::snapshot();
-      if (options.from.kind == Kind::now || options.from.kind == Kind::snapshot ||
-          options.until->kind == Kind::now || options.until->at > script.steps.back().time) {
-        options.until = Position::sequence(script.last());
-      }
-      ask(poller, audits, options, {1, played});
+      ask(poller, audits, with_an_end(options), {1, played});
     }
     for (auto n = random.any_scale(6); n > 0; --n) poll(poller, audits);
     if (stream == nullptr) stream = start();
@@ -208,6 +213,34 @@ TEST_P(RangesToCome, equal_a_linear_scan) {
   for (const Audit& audit : audits) {
     if (!audit.losses.empty()) audit.fail("it was told: " + describe(audit.losses.front()));
     if (audit.subscribed_at > audit.start) audit.fail("it was subscribed past its start");
+    if (audit.ended_at != audit.end) audit.fail("it ended at " + std::to_string(audit.ended_at));
+  }
+}
+
+TEST_P(RangesToCome, lose_only_what_retention_takes_from_under_them) {
+  Poller poller;
+  std::deque<Audit> audits;
+  const StreamOptions options{.segment_bytes = segment_bytes_min, .retain = {.count = 5000}};
+  Stream* stream = &host(options);
+  for (int i = 0; i < 40; ++i) {
+    SubscribeOptions question = any_question();
+    if (question.from.kind == Kind::source) question.from = Position::earliest();
+    ask(poller, audits, with_an_end(question), {1, 0});
+  }
+  for (Sequence played = 0; played < script.last(); played = stream->last_sequence()) {
+    if (random.one_in(20)) stream = &host(options);
+    script.play(*stream, played + random.any_scale(15));
+    check(stream->flush());
+    for (auto n = random.any_scale(5); n > 0; --n) poll(poller, audits);
+  }
+  finish(poller, audits);
+  const Sequence oldest = segments().front().first;
+  for (const Audit& audit : audits) {
+    for (const Gap& gap : audit.losses) {
+      if (gap.cause != Gap::Cause::removed || gap.first + gap.count > oldest) {
+        audit.fail("it was told: " + describe(gap));
+      }
+    }
   }
 }
 

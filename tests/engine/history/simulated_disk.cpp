@@ -57,8 +57,8 @@ Names surviving_names(const fs::path& log, const fs::path& root, Random& random)
 
 }  // namespace
 
-SimulatedDisk::SimulatedDisk(fs::path root, Ignores ignores)
-    : root_(fs::canonical(std::move(root))), ignores_(ignores) {
+SimulatedDisk::SimulatedDisk(const fs::path& root, Ignores ignores)
+    : root_(fs::canonical(root)), ignores_(ignores) {
   begin_afresh();
 }
 
