@@ -39,6 +39,11 @@ struct Envelope {
   msghdr header{};
 };
 
+bool has_event(const Fd& socket, short event) noexcept {
+  pollfd wanted{socket.get(), event, 0};
+  return poll(&wanted, 1, 0) > 0;
+}
+
 void await_readable(const Fd& socket, std::chrono::milliseconds timeout) {
   using std::chrono::steady_clock;
   const auto deadline = steady_clock::now() + timeout;
@@ -112,10 +117,8 @@ Channel::Received Channel::receive(std::span<std::byte> buffer,
 
 void Channel::shut_down() const noexcept { shutdown(socket_.get(), SHUT_RDWR); }
 
-bool Channel::hung_up() const noexcept {
-  pollfd wanted{socket_.get(), POLLRDHUP, 0};
-  return poll(&wanted, 1, 0) > 0;
-}
+bool Channel::readable() const noexcept { return has_event(socket_, POLLIN); }
+bool Channel::hung_up() const noexcept { return has_event(socket_, POLLRDHUP); }
 
 std::int64_t Channel::peer_pid() const noexcept {
   ucred peer{};

@@ -37,6 +37,7 @@ class Channel {
 
   /// Makes both ends see a closed socket.
   void shut_down() const noexcept;
+  [[nodiscard]] bool readable() const noexcept;
   [[nodiscard]] bool hung_up() const noexcept;
   [[nodiscard]] std::int64_t peer_pid() const noexcept;
   [[nodiscard]] const Fd& fd() const noexcept { return socket_; }

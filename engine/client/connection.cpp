@@ -2,7 +2,10 @@
 
 #include <sys/inotify.h>
 
+#include <thread>
+
 #include "base/error.hpp"
+#include "base/park.hpp"
 
 namespace fanwire::client {
 
@@ -34,6 +37,10 @@ std::optional<std::vector<base::Fd>> Connection::call(
 
 std::optional<std::vector<base::Fd>> Connection::await(Reply& reply) {
   constexpr std::chrono::seconds patience{10};
+  for (const auto until = base::SteadyClock::now() + spin_for_reply;
+       base::SteadyClock::now() < until && !channel_.readable();) {
+    std::this_thread::yield();  // The engine's thread may be on this very core.
+  }
   auto received = channel_.receive(std::as_writable_bytes(std::span(&reply, 1)), patience);
   if (received.outcome != base::Channel::Received::Outcome::message) return std::nullopt;
   if (reply.version != stream::protocol_version || received.size != sizeof(reply)) {

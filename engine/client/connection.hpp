@@ -23,6 +23,9 @@ class Connection {
   /// The stream's SharedState and key names. Drop them once they are mapped.
   std::vector<base::Fd> shared_memory;
 
+  /// How long to look for a reply before sleeping, for a thread that has a core to itself.
+  std::chrono::microseconds spin_for_reply{0};
+
  private:
   explicit Connection(base::Channel channel) : channel_(std::move(channel)) {}
   [[nodiscard]] std::optional<std::vector<base::Fd>> await(stream::Reply& reply);

@@ -148,6 +148,7 @@ std::vector<CursorInfo> list_cursors(std::string_view stream, const std::filesys
 void delete_cursor(std::string_view stream, std::string_view name,
                    const std::filesystem::path& dir) {
   const auto directory = journal::Directory::open(dir, stream);
+  directory.check_segment_versions();
   const std::string path = client::path_in_stream(name);
   const base::Fd file = directory.open_file(path, O_RDONLY);
   if (!file) base::fail("the stream '{}' has no cursor '{}'", stream, name);

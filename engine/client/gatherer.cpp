@@ -232,6 +232,8 @@ bool Gatherer::take_event(Reader& reader, ring::Kind kind, const ring::Entry& en
       session_.reached_tail(reader, harvest);
       return false;
     case ring::Kind::caught_up:
+      // Live messages must meet no page fault, whereas a short replay needs only a page or two.
+      if (page_ != nullptr) reader.memory.populate(base::Access::read, 0, ring::memory_bytes);
       session_.reached_tail(reader, harvest);
       return true;
     case ring::Kind::end:

@@ -42,6 +42,7 @@ bool Session::serves(const std::filesystem::path& root, std::string_view stream)
 bool Session::connect() {
   auto connection = Connection::open(monitor_->directory());
   if (!connection) return false;
+  if (poller_.wait == Wait::spin) connection->spin_for_reply = std::chrono::microseconds(200);
   auto view = monitor_->view_through(*connection);
   const base::Fd memory = base::create_shared_memory("fanwire-poller", sizeof(ring::PollerPage));
   base::Mapping page(memory, sizeof(ring::PollerPage), base::Access::write);
@@ -135,7 +136,6 @@ void Session::start(Reader& reader) {
   const base::Fd memory = base::create_shared_memory("fanwire-ring", ring::memory_bytes);
   const base::Fd keys = base::share_bytes("fanwire-filter", as_bytes(filter));
   reader.memory = base::Mapping(memory, ring::memory_bytes, base::Access::write);
-  reader.memory.populate(base::Access::write, 0, ring::memory_bytes);
   const Request request{Request::Kind::subscribe, 0, reader.index, bounds,
                         std::string_view(reader.name)};
   if (!ask(request, {&memory, &keys})) return;

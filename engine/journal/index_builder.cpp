@@ -77,10 +77,12 @@ Block IndexBuilder::collect(const Segment& segment, std::uint32_t begin, std::ui
   numbering_.clear();
   signposts_.clear();
   const auto for_everyone = [&](std::uint32_t offset) {
+    block.has_keyless = 1;
     postings_.push_back({0, offset});
     numbering_.push_back(offset);
   };
   std::uint32_t keys = 0;
+  bool keyless = false;
   std::uint32_t last = 0;
   std::uint32_t next_signpost = begin;
   const auto signpost_at = [&](std::uint32_t offset) {
@@ -99,6 +101,7 @@ Block IndexBuilder::collect(const Segment& segment, std::uint32_t begin, std::ui
         if (Record::is_message(record.head)) [[likely]] {
           postings_.push_back({record.key, offset});
           keys |= record.key;
+          keyless |= record.key == 0;
           last = offset;
           if (offset >= next_signpost) [[unlikely]] {
             signposts_.push_back(signpost_at(offset));
@@ -120,10 +123,11 @@ Block IndexBuilder::collect(const Segment& segment, std::uint32_t begin, std::ui
     if (stop > damage) end_damage(stop);
   }
   block.end = stop;
+  if (keyless) block.has_keyless = 1;
   if (last != 0) block.last = signpost_at(last);
   const std::size_t buckets_max = std::min<std::size_t>(
       (std::min(block.end, limit) - begin) / Block::stretch_bytes_per_bucket, postings_.size());
-  block.bucket_bits = static_cast<std::uint32_t>(
+  block.bucket_bits = static_cast<std::uint16_t>(
       std::min<std::size_t>(std::bit_width(keys), std::bit_width(buckets_max / 2)));
   return block;
 }

@@ -40,7 +40,8 @@ struct Block {
   std::uint32_t begin = 0;
   std::uint32_t end = 0;
   std::uint32_t postings = 0;
-  std::uint32_t bucket_bits = 0;
+  std::uint16_t bucket_bits = 0;
+  std::uint16_t has_keyless = 0;  // Key 0 has postings. Every look-up wants it, and few find any.
   std::uint32_t signposts = 0;
   std::uint32_t signposts_crc = 0;
   Signpost last;  // Its offset is 0 if the stretch has no message.

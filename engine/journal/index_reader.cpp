@@ -129,6 +129,7 @@ bool IndexReader::records(std::span<const std::uint32_t> keys, std::vector<std::
   if (keys.size() * call_bytes > block_.size()) load_whole();
   std::size_t lists = 0;
   for (const std::uint32_t key : keys) {
+    if (key == 0 && block_.has_keyless == 0) continue;
     const std::size_t before = found.size();
     if (!add_postings(block_.bucket_of(key), block_.tag_of(key), found)) return false;
     if (found.size() > worth_max) return false;

@@ -104,9 +104,8 @@ void Publisher::warm_up_picks(const Step& step) {
   const auto size_at = [&](std::uint32_t pick) {
     return std::min<std::size_t>(256, segment_->size() - pick);
   };
-  // Pages come and go in the journal's order or key by key, so the ends speak for the rest.
-  const auto warm = [&](std::uint32_t pick) { return mapping.resident(pick, size_at(pick)); };
-  if (warm(picks.front()) && (picks.size() == 1 || warm(picks.back()))) return;
+  // Pages come and go in the journal's order or key by key, so the first speaks for the rest.
+  if (mapping.resident(picks.front(), size_at(picks.front()))) return;
   if (step.disk == base::Disk::avoid) throw base::NotInMemory{};
   for (const std::uint32_t pick : picks) mapping.advise(MADV_WILLNEED, pick, size_at(pick));
 }

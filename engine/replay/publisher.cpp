@@ -91,10 +91,8 @@ Publisher::Outcome Publisher::run(Step& step) {
     }
     std::uint32_t end = std::min(journal::offset_of(tail.place), segment_->size());
     if (segment_->number() != segment_of(tail.place)) {
-      if (sealed_end_ == 0) {
-        static_cast<void>(journal_.segments.header(entered_ + 1, *step.disk));  // Or it is cold.
-        sealed_end_ = journal_.segments.end_of(*segment_, tail.place);
-      }
+      if (sealed_end_ == 0 && !step.disk) return Outcome::more;
+      if (sealed_end_ == 0) sealed_end_ = journal_.segments.end_of(*segment_, tail.place);
       end = sealed_end_;
     }
     if (sealed_end_ != 0 && offset() + sizeof(Record) == end && end < segment_->size()) {
@@ -108,10 +106,18 @@ Publisher::Outcome Publisher::run(Step& step) {
 void Publisher::enter_segment(Step& step) {
   const Mark tail = step.tail;
   const journal::SegmentNumber wanted = segment_of(place_);
-  if (step.disk == base::Disk::avoid && !journal_.segments.header(wanted, base::Disk::avoid)) {
-    throw base::NotInMemory{};  // Finding the next one means listing the folder.
-  }
+  const auto header = journal_.segments.header(wanted, *step.disk);
+  // Finding the next one means listing the folder.
+  if (!header && step.disk == base::Disk::avoid) throw base::NotInMemory{};
   step.budget -= static_cast<std::int64_t>(base::page_bytes);
+  std::optional<journal::SegmentHeader> next;
+  if (header && wanted != segment_of(tail.place))
+    next = journal_.segments.header(wanted + 1, *step.disk);
+  // Each idle run of an engine leaves an empty one, which is not worth a mapping.
+  if (next && next->bytes_before == header->bytes_before) {
+    place_ = place_at(wanted + 1, first_record_offset);
+    return;
+  }
   step.index.reset();
   segment_ = journal_.segments.find_first(wanted, segment_of(tail.place));
   Gap::Cause cause = std::exchange(cause_of_next_hole_, Gap::Cause::removed);

@@ -201,6 +201,11 @@ Outcome Scheduler::hand_over(Subscription& subscription, KeySet::Turn& keys,
                              std::uint32_t& written) {
   Publisher& publisher = subscription.publisher;
   ring::Producer& ring = subscription.lease.ring;
+  // Only now, as a short replay needs a page or two, and one that wants everything no more later.
+  if (!publisher.filter().everything() && !std::exchange(subscription.populated, true) &&
+      !subscription.memory.populate(base::Access::write, 0, ring::memory_bytes)) {
+    base::fail_errno("cannot map a ring");
+  }
   Outcome outcome = Outcome::finished;
   fanout_.with_dispatcher([&](fanout::Dispatcher& dispatcher) {
     if (!dispatcher.slots().holds(subscription.identity)) return;

@@ -31,6 +31,7 @@ struct Subscription {
   /// Cuts off a client whose ring makes no sense. It can connect again.
   std::function<void()> evict;
   bool told_caught_up = false;
+  bool populated = false;  ///< The sequencer would take no page fault on the ring.
 
   // For `stat`.
   std::atomic<State> state{State::replay};

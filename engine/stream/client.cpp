@@ -14,7 +14,6 @@ base::Mapping take_memory(const base::Fd& memory, std::size_t size) {
   base::check_shared_memory(memory, size);
   base::Mapping mapping(memory, size, base::Access::write);
   base::forbid_new_writers(memory);
-  if (!mapping.populate(base::Access::write, 0, size)) base::fail_errno("cannot map a ring");
   return mapping;
 }
 
@@ -59,9 +58,10 @@ base::Fd Client::attach_poller(const Request& request, std::span<base::Fd> descr
     over_event.add(event, base::Epoll::signals);
     for_client = std::move(over_event).release();
   }
-  auto outlet =
-      std::make_shared<ring::Outlet>(take_memory(descriptors[0], sizeof(ring::PollerPage)),
-                                     (request.flags & Request::sleeps) != 0, std::move(event));
+  base::Mapping page = take_memory(descriptors[0], sizeof(ring::PollerPage));
+  if (!page.populate(base::Access::write, 0, page.size())) base::fail_errno("cannot map a poller");
+  auto outlet = std::make_shared<ring::Outlet>(
+      std::move(page), (request.flags & Request::sleeps) != 0, std::move(event));
   services_.fanout.waker().open(*outlet);
   outlet_ = std::move(outlet);
   idle_event_ = std::move(descriptors[1]);

@@ -293,7 +293,7 @@ def test_an_unknown_format_version_is_refused_and_left_untouched(fanwire, closed
         ["pub"],
         ["stat"],
         ["cursors"],
-        *([["cursors", "--delete", "c"]] if files == "stream" else []),
+        ["cursors", "--delete", "c"],
     ]:
         refused = fanwire.run(command, "s", *arguments, status=1)
         # These two only talk to an engine, and never open a segment.
