@@ -62,6 +62,7 @@ engine_sources = files(
   'client/publisher_link.cpp',
   'client/reader.cpp',
   'client/session.cpp',
+  'client/sources.cpp',
   'client/start.cpp',
   'client/view.cpp',
 )

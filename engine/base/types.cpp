@@ -33,7 +33,8 @@ std::string_view describe(Status status) noexcept {
     case Status::key_too_long:
       return "the key is longer than the limit of 255 bytes";
     case Status::payload_too_large:
-      return "the payload is larger than the limit of 1 MiB";
+      return "the payload is larger than the limit of 1 MiB, or than the stream's outputs can "
+             "carry";
     case Status::too_many_keys:
       return "the stream has reached its limit of 16 million keys, or 1 GiB of their text";
     case Status::unknown_key:

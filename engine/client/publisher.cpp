@@ -20,7 +20,7 @@ class Publisher::Impl {
 
   Status reserve(std::string_view key, std::size_t size, std::byte*& space) noexcept {
     if (key.size() > key_bytes_max) return Status::key_too_long;
-    if (size > payload_bytes_max) return Status::payload_too_large;
+    if (size > payload_max()) return Status::payload_too_large;
     // Relaxed: a message that slips past a refusal only waits in the ring.
     const Status refusal = ring_.header().refusal.load(std::memory_order_relaxed);
     if (refusal != Status::ok) [[unlikely]] {
@@ -80,6 +80,7 @@ class Publisher::Impl {
     return await([&](ring::PublishCursor done) { return done.messages == written_.messages; });
   }
 
+  [[nodiscard]] std::size_t payload_max() const noexcept { return link_.payload_max(); }
   [[nodiscard]] std::uint64_t published() const noexcept { return written_.messages; }
   [[nodiscard]] std::uint64_t journalled() const noexcept {
     return ring_.header().journalled.load().messages;
@@ -133,6 +134,7 @@ Publisher& Publisher::operator=(Publisher&& other) noexcept = default;
 Publisher::~Publisher() = default;
 
 Status Publisher::flush() noexcept { return impl_->flush(); }
+std::size_t Publisher::payload_max() const noexcept { return impl_->payload_max(); }
 std::uint64_t Publisher::published() const noexcept { return impl_->published(); }
 std::uint64_t Publisher::journalled() const noexcept { return impl_->journalled(); }
 

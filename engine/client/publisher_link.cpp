@@ -28,6 +28,7 @@ bool PublisherLink::attach() {
   if (!connection_->call({stream::Request::Kind::attach_publisher, 0, id_}, {&ring_, &event_})) {
     return false;
   }
+  payload_max_ = connection_->greeting().publisher_payload_max;
   sequencer_sleeps_ = connection_->greeting().sequencer_sleeps != 0;
   return true;
 }

@@ -19,6 +19,9 @@ class PublisherLink {
     // Relaxed: it is true from one engine's loss until the next has said.
     return sequencer_sleeps_.load(std::memory_order_relaxed);
   }
+  [[nodiscard]] std::size_t payload_max() const noexcept {
+    return payload_max_.load(std::memory_order_relaxed);  // Relaxed: it orders nothing.
+  }
   /// Wakes a sleeping sequencer.
   [[nodiscard]] const base::Fd& event() const noexcept { return event_; }
 
@@ -29,6 +32,7 @@ class PublisherLink {
   [[nodiscard]] bool await(const base::Fd& fd, short events, int timeout_ms) const;
 
   std::atomic<bool> sequencer_sleeps_{true};
+  std::atomic<std::uint32_t> payload_max_{0};
   journal::Directory directory_;
   const base::Fd& ring_;
   std::uint64_t id_;

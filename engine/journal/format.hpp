@@ -176,6 +176,13 @@ struct Control {
   return {payload.substr(0, split), payload.substr(split)};
 }
 
+/// The number that a source or gap record gives the next message.
+[[nodiscard]] inline std::optional<std::uint64_t> renumbers_to(const Record& record) noexcept {
+  if (record.kind() == RecordKind::source) return body_of<std::uint64_t>(record);
+  if (record.kind() == RecordKind::gap) return body_of<GapBody>(record).end();
+  return std::nullopt;
+}
+
 [[nodiscard]] inline Control epoch_record(const Epoch& epoch) {
   return {RecordKind::epoch, 0, std::as_bytes(std::span(&epoch, 1))};
 }

@@ -171,15 +171,11 @@ bool SourceSeeker::pass(const Segment& segment, std::uint32_t offset) {
   count_until(after.sequence);
   if (found_) return false;
   passed_ = {after.place, after.sequence + (Record::is_message(record.head) ? 1 : 0)};
-  std::uint64_t next = 0;
-  if (record.kind() == RecordKind::source) {
-    next = body_of<std::uint64_t>(record);
+  const auto renumbered = renumbers_to(record);
+  if (!renumbered) return true;
+  const std::uint64_t next = *renumbered;
+  if (record.kind() == RecordKind::source)
     current_ = values_of(record).second == name_ && next != source_finished;
-  } else if (record.kind() == RecordKind::gap) {
-    next = body_of<GapBody>(record).end();
-  } else {
-    return true;
-  }
   if (!current_) return true;
   met_ = true;
   if (next >= number_) {

@@ -69,9 +69,11 @@ Host::Host(std::string_view name, const StreamOptions& options, Surroundings& su
   housekeeper_.emplace(
       Services{journal, fanout_, *scheduler_, options.accept_publishers ? &ingress_ : nullptr},
       // A writer that needs new segments is fast enough to keep the disk busy.
-      Housekeeper::Options{shared_memory_, surroundings.sequencer_sleeps, prepared_,
-                           [this] { flusher_.hurry(); },
-                           [this](StreamStat& stat) { add_counters(stat); }},
+      Housekeeper::Options{
+          shared_memory_, surroundings.sequencer_sleeps,
+          static_cast<std::uint32_t>(std::min(options.publisher_payload_max, payload_bytes_max)),
+          prepared_, [this] { flusher_.hurry(); },
+          [this](StreamStat& stat) { add_counters(stat); }},
       surroundings.placement, surroundings.log);
   if (committer_) start_committer(surroundings);
 }

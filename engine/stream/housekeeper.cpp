@@ -22,7 +22,9 @@ Housekeeper::Housekeeper(Services services, Options options, const base::Placeme
     : services_(services),
       options_(std::move(options)),
       log_(std::move(log)),
-      greeting_{.engine_id = base::random_id(), .sequencer_sleeps = options_.sequencer_sleeps},
+      greeting_{.engine_id = base::random_id(),
+                .sequencer_sleeps = options_.sequencer_sleeps,
+                .publisher_payload_max = options_.publisher_payload_max},
       listener_(base::Channel::listen(services_.journal.segments.directory().fd(), socket_name)) {
   epoll_.add(stop_, base::Epoll::signals, stop_token);
   epoll_.add(listener_, EPOLLIN, listener_token);

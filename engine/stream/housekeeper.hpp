@@ -10,6 +10,7 @@ class Housekeeper {
   struct Options {
     const base::Fd& shared_state;
     bool sequencer_sleeps;
+    std::uint32_t publisher_payload_max;
     /// Signalled for each new segment and each stall, whereupon the thread calls `on_prepared`.
     const base::Fd& prepared;
     std::function<void()> on_prepared;

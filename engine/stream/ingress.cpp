@@ -34,7 +34,7 @@ Inlet* Ingress::attach(std::uint64_t id, const base::Fd& memory, base::Fd event)
   const auto cursor = header.journalled.try_load();
   if (!cursor || cursor->bytes % 8 != 0) base::fail("the publisher's ring is corrupt");
   inlet->cursor = *cursor;
-  inlet->source = {fmt::format("publisher/{:016x}", id), cursor->messages};
+  inlet->source = {fmt::format("{}{:016x}", publisher_source_prefix, id), cursor->messages};
   if (const auto known = recovered_.sources.find(inlet->source.name);
       known != recovered_.sources.end() && known->second > cursor->messages) {
     inlet->repeats = known->second - cursor->messages;

@@ -14,6 +14,8 @@
 namespace fanwire::stream {
 
 inline constexpr const char* socket_name = "control";
+/// Starts the name under which the journal counts a publisher's messages.
+inline constexpr std::string_view publisher_source_prefix = "publisher/";
 
 /// Covers these messages and every layout in shared memory.
 inline constexpr std::uint32_t protocol_version = 2;
@@ -86,7 +88,8 @@ struct Reply {
   Verdict verdict = Verdict::ok;
   std::uint64_t engine_id = 0;
   std::uint32_t sequencer_sleeps = 0;
-  Text<400> reason = {};
+  std::uint32_t publisher_payload_max = 0;
+  Text<396> reason = {};
 };
 static_assert(sizeof(Reply) == 424);
 

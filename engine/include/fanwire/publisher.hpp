@@ -73,6 +73,9 @@ class Publisher {
   /// Waits until all that was handed over is in the journal: under Sync::always, on the disk.
   Status flush() noexcept;
 
+  /// 1 MiB, or less if the stream has an output that can carry no more.
+  [[nodiscard]] std::size_t payload_max() const noexcept;
+
   /// How many messages were handed over, and how many of those (always the first) are journalled.
   [[nodiscard]] std::uint64_t published() const noexcept;
   [[nodiscard]] std::uint64_t journalled() const noexcept;
