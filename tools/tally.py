@@ -62,9 +62,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", nargs="*", type=Path)
     parser.add_argument("--failed", action="append", default=[], help="a step that failed")
+    parser.add_argument("--passed", action="append", default=[], help="a step that is a test")
     arguments = parser.parse_intermixed_args()
 
-    outcomes = {step: Outcome.FAILED for step in arguments.failed}
+    outcomes = {step: Outcome.PASSED for step in arguments.passed}
+    outcomes |= {step: Outcome.FAILED for step in arguments.failed}
     for log in arguments.logs:
         for case, outcome in cases_in(log):
             outcomes[case] = max(outcome, outcomes.get(case, outcome))

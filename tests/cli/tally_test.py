@@ -59,3 +59,11 @@ def test_failed_step_fails_the_whole(tmp_path):
         1,
         ["FAILED: flake8", "2 passed, 1 failed"],
     )
+
+
+def test_a_step_that_is_a_test_counts(tmp_path):
+    steps = ["--passed", "fuzz a", "--failed", "fuzz b"]
+    assert tally(tmp_path, [("OK", TWO_PASS)], *steps) == (
+        1,
+        ["FAILED: fuzz b", "3 passed, 1 failed"],
+    )

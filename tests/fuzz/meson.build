@@ -1,0 +1,44 @@
+# For each NAME_fuzz.cpp, the sources in drivers/ that it needs. tools/fuzz builds and runs them.
+fuzz_targets = {
+  'credentials': ['../tools/cli/credentials_file', '../tools/cli/line_reader',
+    '../tools/cli/process'],
+}
+
+# libFuzzer needs Clang. It compiles only the code under test; the engine comes from this build.
+clang = find_program('clang++-16', required: false, disabler: true)
+sanitize = ['-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all']
+instrument = [clang, sanitize, '-std=c++20', '-march=x86-64-v2', '-O1', '-gline-tables-only',
+  '-ffunction-sections', '-D_GLIBCXX_ASSERTIONS']
+foreach folder : ['drivers', 'engine/include', 'tests', 'tools/cli', 'tools/support']
+  instrument += '-I' + meson.project_source_root() / folder
+endforeach
+# Unused functions are dropped, so that what only they call needs no compiling.
+fuzz_libraries = ['-Wl,--gc-sections', '-Wl,--as-needed', '-lfmt', '-lhwloc', '-lcrypto', '-lisal',
+  '-lpcap', '-lz', '-lzstd', '-lxxhash', '-labsl_strings', '-labsl_time', '-labsl_time_zone',
+  '-labsl_civil_time', '-labsl_int128', '-labsl_throw_delegate']
+
+fuzz_objects = {}
+fuzz_sources = ['write_seeds.cpp']
+foreach name, drivers : fuzz_targets
+  fuzz_sources += name + '_fuzz.cpp'
+  sources = ['write_seeds', name + '_fuzz']
+  foreach driver : drivers
+    sources += '../../drivers' / driver
+  endforeach
+  objects = []
+  foreach source : sources
+    object = source.replace('../../', '').underscorify() + '.o'
+    if object not in fuzz_objects
+      fuzz_objects += {object: custom_target(input: source + '.cpp', output: object,
+        depfile: object + '.d',
+        command: [instrument, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])}
+    endif
+    objects += [fuzz_objects[object]]
+  endforeach
+  custom_target(input: [objects, engine_lib], output: name + '_fuzz',
+    command: [clang, sanitize, '@INPUT@', fuzz_libraries, '-o', '@OUTPUT@'])
+endforeach
+
+# Never built: it gives clang-tidy the flags for these sources.
+static_library('fuzz-lint', fuzz_sources, dependencies: [feed_dep, test_dep],
+  include_directories: '../../tools/cli', build_by_default: false)
