@@ -37,9 +37,11 @@ def data_file(name):
 def wait_until(condition, what):
     """Returns the first true value of `condition()`."""
     deadline = time.monotonic() + PATIENCE_S
+    pause_s = 0.0005
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        time.sleep(pause_s)
+        pause_s = min(2 * pause_s, 0.01)
     return value
 
 
@@ -85,6 +87,11 @@ def as_nobody(fanwire):
     return ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", binary]
 
 
+def free_tcp_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Line:
     """A free UDP port on loopback, and a way to send to it."""
 
@@ -92,7 +99,8 @@ class Line:
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
             probe.bind(("127.0.0.1", 0))
             self.address = (host, probe.getsockname()[1])
-        self.url = "udp://%s:%d" % self.address
+        self.endpoint = "%s:%d" % self.address
+        self.url = f"udp://{self.endpoint}"
 
     def send(self, *packets):
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as out:
@@ -121,6 +129,15 @@ class Process:
     def err(self):
         """Standard error so far, as text."""
         return self._err.read_bytes().decode()
+
+    @property
+    def warnings(self):
+        """Standard error so far, without `sub`'s place in a feed."""
+        return "".join(x for x in self.err.splitlines(True) if "to go on from here" not in x)
+
+    @property
+    def out_size(self):
+        return self._out.stat().st_size
 
     def json(self):
         return json.loads(self.out)
@@ -235,6 +252,19 @@ class Fanwire:
 
     def stat(self, stream):
         return self.run("stat", stream, "--json").json()
+
+    def wait_for_counters(self, stream, **expected):
+        found = {}
+
+        def match():
+            counters = self.stat(stream)["counters"]
+            found.update({name: counters.get(name) for name in expected})
+            return found == expected
+
+        try:
+            wait_until(match, "the counters")
+        finally:
+            assert found == expected
 
     def range(self, stream):
         return self.run("range", stream, "--json").json()

@@ -1,12 +1,14 @@
 """Synthetic MoldUDP64 packets, frames and captures, and the manifest of the real data."""
 
 import json
+import random
 import socket
 import struct
 
 from harness import data_file
 
 GROUP = ("233.252.0.1", 26477)
+SESSION = b"SYNTHETIC "
 START_S = 1_700_000_000
 
 
@@ -17,13 +19,41 @@ def add_order(number):
     return struct.pack(">cHH", b"A", locate, 0) + number.to_bytes(6, "big") + body
 
 
+def synthetic_day(count, symbols=500):
+    """ITCH messages: a start event, a directory, orders and their deletions, and an end event."""
+    chance = random.Random(0)
+    day = []
+
+    def add(kind, locate, body):
+        day.append(struct.pack(">cHH", kind, locate, 0) + len(day).to_bytes(6, "big") + body)
+
+    add(b"S", 0, b"O")
+    for locate in range(1, symbols + 1):
+        add(b"R", locate, b"S%-7d" % locate + b" " * 20)
+    while len(day) < count - 1:
+        locate, order = chance.randint(1, symbols), len(day)
+        add(b"A", locate, struct.pack(">QcI8sI", order, b"B", 100, b"S%-7d" % locate, 10_000))
+        if chance.random() < 0.8:
+            add(b"D", locate, struct.pack(">Q", order))
+    add(b"S", 0, b"C")
+    return day
+
+
+def block(data):
+    """A message as a packet holds it, and as `sub --format binaryfile` prints it."""
+    return struct.pack(">H", len(data)) + data
+
+
 def blocks(numbers):
-    """Those messages as a packet holds them, and as `sub --format binaryfile` prints them."""
-    return b"".join(struct.pack(">H", len(data)) + data for data in map(add_order, numbers))
+    return b"".join(block(add_order(number)) for number in numbers)
 
 
-def mold(first, count=1, session=b"SYNTHETIC "):
-    return struct.pack(">10sQH", session, first, count) + blocks(range(first, first + count))
+def mold_packet(first, messages, session=SESSION):
+    return struct.pack(">10sQH", session, first, len(messages)) + b"".join(map(block, messages))
+
+
+def mold(first, count=1, session=SESSION):
+    return mold_packet(first, [add_order(n) for n in range(first, first + count)], session)
 
 
 def bulky_blocks(numbers):
@@ -63,6 +93,16 @@ def pcap(frames, seconds_apart=0):
     return timed_pcap(
         ((START_S + index * seconds_apart) * 10**9, data) for index, data in enumerate(frames)
     )
+
+
+def datagrams_of(capture):
+    """The UDP payloads of a little-endian pcap of untagged frames with plain IP headers."""
+    at = 24
+    while at < len(capture):
+        (size,) = struct.unpack_from("<I", capture, at + 8)
+        udp = at + 16 + 34
+        yield capture[udp + 8:udp + struct.unpack_from(">H", capture, udp + 4)[0]]
+        at += 16 + size
 
 
 def manifest(name):
