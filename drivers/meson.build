@@ -3,4 +3,5 @@ drivers_include = include_directories('.')
 
 subdir('port')
 subdir('feed')
+subdir('out')
 subdir('host')

@@ -7,6 +7,7 @@ test_env = {'FANWIRE_DATA': meson.project_source_root() / '..' / 'shared' / 'dat
 subdir('engine')
 subdir('drivers/port')
 subdir('drivers/feed')
+subdir('drivers/out')
 subdir('drivers/host')
 subdir('cli')
 subdir('fuzz')

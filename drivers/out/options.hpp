@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "out/credentials.hpp"
-#include "port/port.hpp"
+#include "feed/soup.hpp"
+#include "port/network.hpp"
 
 namespace fanwire::out {
 
@@ -24,8 +24,8 @@ struct RequestOptions {
 };
 
 struct SoupOptions {
-  port::Endpoint listen = {};    ///< TCP, always on the kernel's stack. Port 0 picks a free one.
-  Credentials credentials = {};  ///< With none, any login is accepted.
+  port::Endpoint listen = {};  ///< TCP, always on the kernel's stack. Port 0 picks a free one.
+  std::vector<feed::soup::Credentials> credentials = {};  ///< With none, any login is accepted.
   std::uint32_t clients_max = 256;
   std::chrono::nanoseconds login_wait = std::chrono::seconds(30);
   std::chrono::nanoseconds silence_max = std::chrono::seconds(15);
@@ -54,8 +54,11 @@ struct OutputOptions {
 /// Throws Error if it would listen beyond loopback with no credentials, or admit nobody.
 void check(const SoupOptions& options);
 
-/// Loopback, and the subnet of the kernel's interface that has this address; for address 0, those
-/// of all its interfaces. A DPDK port's subnet is not the kernel's to know: name it instead.
-[[nodiscard]] std::vector<port::InterfaceAddress> default_allowed(std::uint32_t address);
+/// Loopback, and the port's own subnet if it has one.
+[[nodiscard]] std::vector<port::InterfaceAddress> default_allowed(const port::Network& network,
+                                                                  const port::Port& port);
+
+/// The largest MoldUDP64 packet that the ports can all send, and that fits an MTU of 1500.
+[[nodiscard]] std::size_t packet_limit(const OutputOptions& options);
 
 }  // namespace fanwire::out

@@ -1,0 +1,98 @@
+#include "out/outputs.hpp"
+
+#include <sys/epoll.h>
+
+#include "feed/wire_session.hpp"
+#include "out/mold_sender.hpp"
+#include "out/request_server.hpp"
+#include "out/soup_server.hpp"
+
+namespace fanwire::out {
+
+struct Outputs::Impl {
+  Impl(Stream& stream, OutputOptions options) : context(stream, std::move(options)) {}
+
+  void announce() const noexcept {
+    for (const Worker* worker : senders) worker->bell().ring();
+  }
+
+  Context context;
+  std::optional<Catalog> catalog;
+  std::optional<MoldSender> mold;
+  std::optional<RequestServer> requests;
+  std::optional<SoupServer> soup;
+  std::vector<const Worker*> senders;
+  std::vector<Conduit*> polled;
+  /// Over the descriptors of those.
+  port::Descriptor epoll{epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll descriptor"};
+};
+
+Outputs::Outputs(Stream& stream, OutputOptions options)
+    : impl_(std::make_unique<Impl>(stream, std::move(options))) {
+  Impl& self = *impl_;
+  const OutputOptions& given = self.context.options;
+  const Start tail = find_tail(self.context);
+  const feed::notes::Notes& notes = stream.recovered().notes;
+  const std::string_view source = feed::notes::find(notes, feed::notes::source);
+  const auto end = feed::session_end(notes, source);
+  const auto session = feed::wire_session(source);
+  if (end && session && tail.place == Place{*session, *end}) end_session();
+
+  if (given.requests || given.soup) self.catalog.emplace(self.context);
+  // The likeliest to fail comes before the first packet.
+  if (given.soup) self.senders.push_back(&self.soup.emplace(self.context, *self.catalog).worker());
+  if (given.requests) self.requests.emplace(self.context, *self.catalog);
+  if (given.mold) self.senders.push_back(&self.mold.emplace(self.context, tail).worker());
+
+  if (!given.ports_are_polled) return;
+  if (self.mold) self.polled.push_back(&self.mold->conduit());
+  if (self.requests) self.polled.push_back(&self.requests->conduit());
+  for (Conduit* conduit : self.polled) {
+    epoll_event event{EPOLLIN, {}};
+    if (epoll_ctl(self.epoll.get(), EPOLL_CTL_ADD, conduit->wakeup().descriptor, &event) != 0) {
+      port::throw_errno("cannot watch an output");
+    }
+  }
+}
+
+Outputs::~Outputs() = default;
+
+std::size_t Outputs::poll() {
+  std::size_t work = 0;
+  for (Conduit* conduit : impl_->polled) work += conduit->poll();
+  return work;
+}
+
+Input::Wakeup Outputs::wakeup() {
+  Wakeup soonest{impl_->epoll.get()};
+  for (Conduit* conduit : impl_->polled) {
+    const auto within = conduit->wakeup().within;
+    if (within) soonest.within = std::min(*within, soonest.within.value_or(*within));
+  }
+  return soonest;
+}
+
+void Outputs::end_session() noexcept {
+  impl_->context.ended_at = impl_->context.stream.last_sequence() + 1;
+  impl_->announce();
+}
+
+void Outputs::finish() {
+  using namespace std::chrono_literals;
+  Context& context = impl_->context;
+  const Sequence tail = context.stream.last_sequence() + 1;
+  if (find_tail(context).place == Place{context.own_session, tail}) context.ended_at = tail;
+  context.closing_at = tail;
+  impl_->announce();
+  const Instant deadline = Clock::now() + 2s;
+  while (!std::ranges::all_of(impl_->senders, &Worker::done) && Clock::now() < deadline) {
+    if (poll() == 0) std::this_thread::sleep_for(100us);
+  }
+  if (impl_->mold && !impl_->mold->worker().done()) {
+    context.log("stopping before MoldUDP64 has sent every message");
+  }
+}
+
+port::Endpoint Outputs::soup_endpoint() const noexcept { return impl_->soup->endpoint(); }
+
+}  // namespace fanwire::out

@@ -1,0 +1,94 @@
+#include "out/reader.hpp"
+
+#include <limits>
+
+#include "feed/wire_session.hpp"
+
+namespace fanwire::out {
+
+Reader::Reader(const Context& context, std::string name, const Start& start, Wait wait)
+    : context_(context),
+      options_{.from = start.position, .name = std::move(name), .dir = context.options.dir},
+      wait_(wait),
+      subscriber_(context.stream.name(), options_, wait),
+      source_session_(context.own_session),
+      next_(start.position.kind == Position::Kind::sequence ? start.position.value : 0),
+      place_(start.place) {
+  run_first_ = next_;
+  if (context.has_sources) numbers_.emplace(context.stream.name(), context.options.dir);
+}
+
+void Reader::subscribe_again() {
+  if (next_ != 0) options_.from = Position::sequence(next_);
+  subscriber_ = Subscriber(context_.stream.name(), options_, wait_);
+}
+
+std::optional<Place> Reader::place() const noexcept {
+  if (!numbered_) return place_;
+  return Place{place_->session, place_->number + (next_ - run_first_)};
+}
+
+std::uint64_t Reader::left_out() const noexcept {
+  return left_out_ + (numbered_ ? 0 : next_ - run_first_);
+}
+
+bool Reader::has_ended() const noexcept {
+  const Sequence end = context_.ended_at;
+  return place_ && end != 0 && next_ >= end && (numbered_ ? next_ : numbered_until_) <= end;
+}
+
+bool Reader::is_closing() const noexcept {
+  const Sequence end = context_.closing_at;
+  return end != 0 && next_ >= end;
+}
+
+void Reader::leave_run() noexcept {
+  place_ = place();
+  left_out_ = left_out();
+  if (numbered_) numbered_until_ = next_;
+  numbered_ = false;
+  run_first_ = next_;
+  run_end_ = 0;
+}
+
+bool Reader::enter_run(Sequence sequence) {
+  leave_run();
+  run_first_ = next_ = sequence;
+  run_end_ = std::numeric_limits<Sequence>::max();
+  Place place{context_.own_session, sequence};
+  if (numbers_) {
+    const SourceNumber found = numbers_->of(sequence);
+    run_end_ = sequence + 1;
+    if (found.source.empty()) {
+      if (!place_ || place_->session != context_.own_session) return false;
+    } else {
+      if (found.source != source_) {
+        source_ = found.source;
+        source_session_ = feed::wire_session(source_).value_or(context_.own_session);
+      }
+      if (source_session_ != context_.own_session) place = {source_session_, found.number};
+    }
+  }
+  numbered_ = true;
+  return std::exchange(place_, place) != place;
+}
+
+bool Reader::pass(const Event& event) {
+  if (event.kind == Event::Kind::failed) throw Error(event.reason);
+  if (event.kind == Event::Kind::caught_up) live_ = true;
+  if (event.kind != Event::Kind::gap) return false;
+
+  leave_run();
+  const Gap& gap = event.gap;
+  const bool in_sequences = gap.cause != Gap::Cause::feed;
+  const std::uint64_t end = gap.first + gap.count;
+  run_first_ = next_ = std::max({next_, event.sequence, in_sequences ? end : 0});
+  if (!place_ || in_sequences != (place_->session == context_.own_session)) return false;
+  // A gap does not name its session, and may be the start of the next. Any that is passed over
+  // here shows in the number of the next message.
+  if (end <= place_->number || (!in_sequences && gap.first != place_->number)) return false;
+  place_->number = end;
+  return true;
+}
+
+}  // namespace fanwire::out

@@ -1,0 +1,106 @@
+// A subscription to everything, as sessions and numbers.
+#pragma once
+
+#include "fanwire/sources.hpp"
+#include "fanwire/subscriber.hpp"
+#include "out/context.hpp"
+
+namespace fanwire::out {
+
+/// Where an output stands.
+struct Place {
+  SessionName session = {};
+  std::uint64_t number = 0;  ///< Of the next message.
+
+  bool operator==(const Place&) const = default;
+};
+
+/// Where a reader begins.
+struct Start {
+  Position position;
+  std::optional<Place> place;  ///< Empty while a feed has yet to name its session.
+};
+
+/// A feed's message has the feed's session and number, and an ITCH file's has its sequence in the
+/// stream's own session. So has a publisher's, unless a feed's session is under way, in which it
+/// can have no number: then it is left out.
+///
+/// A sink has two calls:
+/// - `bool jump(const Place&)`: a hole or another session has moved the place. False skips the
+///   messages up to the next jump.
+/// - `void take(const Message&)`: the message at the place, which moves on by one.
+class Reader {
+ public:
+  /// Throws Error.
+  Reader(const Context& context, std::string name, const Start& start, Wait wait);
+
+  /// As Poller::poll. After an Error it subscribes again, from where it had come to.
+  template <class Sink>
+  std::size_t poll(Sink& sink) {
+    if (subscriber_.ended()) [[unlikely]] {
+      subscribe_again();
+    }
+    return subscriber_.poll(
+        [&](const Message& message) {
+          if (message.sequence >= run_end_) [[unlikely]] {
+            if (enter_run(message.sequence)) sink_wants_ = sink.jump(*place_);
+            taking_ = sink_wants_ && numbered_;
+          }
+          next_ = message.sequence + 1;
+          if (taking_) [[likely]] {
+            sink.take(message);
+          }
+        },
+        [&](const Event& event) {
+          if (pass(event)) sink_wants_ = sink.jump(*place_);
+        });
+  }
+
+  /// Whether there is something to poll, or comes to be within that time.
+  [[nodiscard]] bool ready(Duration within = {}) { return subscriber_.wait(within); }
+  /// As Poller::descriptor.
+  [[nodiscard]] int descriptor() const { return subscriber_.descriptor(); }
+
+  [[nodiscard]] std::optional<Place> place() const noexcept;
+  /// The source of the latest message that had a number.
+  [[nodiscard]] const std::string& source() const noexcept { return source_; }
+  [[nodiscard]] Sequence next_sequence() const noexcept { return next_; }
+  /// It has been through the history.
+  [[nodiscard]] bool is_live() const noexcept { return live_; }
+  /// It has come to Context::ended_at, and to no message of a session since.
+  [[nodiscard]] bool has_ended() const noexcept;
+  /// It has come to Context::closing_at.
+  [[nodiscard]] bool is_closing() const noexcept;
+  /// Publishers' messages that had no place.
+  [[nodiscard]] std::uint64_t left_out() const noexcept;
+
+ private:
+  // These two return true if the place has jumped.
+  bool enter_run(Sequence sequence);
+  bool pass(const Event& event);
+
+  void leave_run() noexcept;
+  void subscribe_again();
+
+  const Context& context_;
+  SubscribeOptions options_;
+  Wait wait_;
+  Subscriber subscriber_;
+  std::optional<SourceNumbers> numbers_;
+  std::string source_;
+  SessionName source_session_;
+
+  // A run is messages that are all numbered in a row, or all left out.
+  Sequence run_first_ = 0;
+  Sequence run_end_ = 0;  // 0 between runs.
+  Sequence next_ = 0;
+  std::optional<Place> place_;  // At `run_first_`.
+  bool numbered_ = false;
+  bool sink_wants_ = true;
+  bool taking_ = false;
+  bool live_ = false;
+  Sequence numbered_until_ = 0;  // Just after the last numbered message of earlier runs.
+  std::uint64_t left_out_ = 0;   // In earlier runs.
+};
+
+}  // namespace fanwire::out

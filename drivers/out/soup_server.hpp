@@ -1,0 +1,48 @@
+// Accepts SoupBinTCP connections and their logins, on a thread of its own.
+#pragma once
+
+#include <list>
+
+#include "out/soup_client.hpp"
+
+namespace fanwire::out {
+
+class SoupServer {
+ public:
+  /// Connections that have not logged in. One more drops the oldest.
+  static constexpr std::size_t newcomers_max = 256;
+
+  /// Throws Error.
+  SoupServer(Context& context, Catalog& catalog);
+
+  [[nodiscard]] port::Endpoint endpoint() const noexcept { return endpoint_; }
+  /// Ring its bell after a change to Context::ended_at or `closing_at`.
+  [[nodiscard]] const Worker& worker() const noexcept { return worker_; }
+
+ private:
+  struct Newcomer {
+    std::unique_ptr<SoupConnection> connection;
+    Instant turn_away_at = never;  // Set once it has logged in.
+  };
+
+  bool turn();
+  void accept(Instant now);
+  /// False once it is no newcomer any more.
+  bool attend(Newcomer& newcomer, bool readable, Instant now);
+  void pass_news_on();
+
+  Context& context_;
+  Catalog& catalog_;
+  SoupTally tally_;
+  port::Descriptor listener_;
+  port::Endpoint endpoint_;
+  Instant accept_at_;
+  Bell departures_;
+  std::list<Newcomer> newcomers_;
+  std::list<SoupClient> clients_;
+  std::vector<pollfd> watched_;
+  std::pair<Sequence, Sequence> passed_on_;
+  Worker worker_;
+};
+
+}  // namespace fanwire::out
