@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "feed/calendar.hpp"
 #include "port/endpoint.hpp"
 
@@ -10,17 +12,14 @@ namespace {
 
 using port::Datagram;
 
-constexpr std::size_t rivals_max = 16;
-// A map node and the headers of two allocations.
-constexpr std::size_t held_overhead_bytes = 112;
-
-Arbiter::Instant steady_now() { return std::chrono::steady_clock::now().time_since_epoch(); }
-
-/// Walking a packet's lengths would otherwise wait for each of its cache lines in turn.
-[[gnu::always_inline]] inline void prefetch(const Datagram& datagram) noexcept {
-  for (std::size_t at = 0; at < datagram.payload.size(); at += 64) {
-    __builtin_prefetch(datagram.payload.data() + at);
+FeedOptions completed(FeedOptions options) {
+  if (options.lines.size() > Line::count_max) {
+    throw Error(fmt::format("a feed can have at most {} lines", Line::count_max));
   }
+  if (!options.clock) {
+    options.clock = [] { return std::chrono::steady_clock::now().time_since_epoch(); };
+  }
+  return options;
 }
 
 }  // namespace
@@ -28,74 +27,94 @@ Arbiter::Instant steady_now() { return std::chrono::steady_clock::now().time_sin
 Arbiter::Arbiter(FeedWriter& writer, FeedOptions options)
     : writer_(writer),
       tally_(writer.tally()),
-      options_(std::move(options)),
-      sessions_(writer.stream().recovered()),
-      current_{sessions_.latest_recovered()} {
-  if (!options_.clock) options_.clock = steady_now;
-  if (current_.session != nullptr) saved_note_ = current_.session->note();
+      options_(completed(std::move(options))),
+      now_(options_.clock()),
+      sessions_(writer.stream().recovered(), writer.custom_name()),
+      pool_(options_.held_bytes_max, !options_.trust_sessions),
+      current_{sessions_.latest_recovered(), HeldPackets(pool_)} {
+  do {
+    lines_.push_back(
+        std::make_unique<Line>(writer.stream(), tally_, options_, lines_.size(), now_));
+  } while (lines_.size() < options_.lines.size());
+  if (current_.session == nullptr) return;
+  enter_session();
+  // The lines may have nothing more to say of what was sent meanwhile.
+  if (!current_.session->has_ended()) requester_.ask_for_tail();
 }
 
-void Arbiter::on_datagrams(std::span<const Datagram> burst) {
+void Arbiter::on_datagrams(std::span<const Datagram> burst, std::size_t line) {
+  const std::size_t count = burst.size();
+  if (line >= lines_.size()) [[unlikely]] {
+    throw Error(fmt::format("the feed has no line {}", line));
+  }
+  bool knows_time = false;
+  const auto read_clock = [&] {
+    if (!std::exchange(knows_time, true)) now_ = options_.clock();
+  };
   while (!burst.empty()) {
     if (flowing_ != nullptr) [[likely]] {
-      burst = write_in_order(burst);
+      burst = write_in_order(burst, line);
       if (burst.empty()) break;
     }
-    place(burst.front());
+    read_clock();
+    place(burst.front(), line);
     burst = burst.subspan(1);
   }
-  // After a kill, an IEX-TP restart is only recognised against how far the note says it had come.
-  if (flowing_ != nullptr && flowing_->sent_time - noted_send_time_ > second_ns) [[unlikely]] {
-    noted_send_time_ = flowing_->sent_time;
-    save_session();
+  if (count != 0) lines_[line]->count_packets(count);
+  if (waits()) [[unlikely]] {
+    read_clock();
+    settle();
   }
-  on_timer();
+  // After a kill, an IEX-TP restart is only recognised against how far the note says it had come.
+  if (flowing_ != nullptr && current_.session->sent_time - noted_send_time_ > second_ns)
+      [[unlikely]] {
+    noted_send_time_ = current_.session->sent_time;
+    succeeded(writer_.save(*current_.session));
+  }
 }
 
 /// The hot path. Returns the rest of the burst, from the first datagram that is not simply next.
-std::span<const Datagram> Arbiter::write_in_order(std::span<const Datagram> burst) {
-  Session& session = *flowing_;
-  Batch batch = burst.front().time == 0 ? writer_.stream().batch() : writer_.untimed_batch();
-  prefetch(burst.front());
-  for (; !burst.empty(); burst = burst.subspan(1)) {
-    const Datagram& datagram = burst.front();
-    if (burst.size() > 1) prefetch(burst[1]);
+inline std::span<const Datagram> Arbiter::write_in_order(std::span<const Datagram> burst,
+                                                         std::size_t line) {
+  Session& session = *current_.session;
+  const std::uint64_t first = session.next;
+  const Decoder::Written written =
+      flowing_->write_in_order(writer_.stream(), burst, session, lines_[line]->next());
+  heard_ += written.wins + written.heartbeats;
+  lines_[line]->count_wins(written.wins);
+  tally_.messages.add(session.next - first);
+  tally_.duplicates.add(written.duplicates);
+  if (written.status != Status::ok) [[unlikely]] {
+    succeeded(written.status);
+    const Datagram& refused = burst[written.datagrams - 1];
     Packet packet;
-    if (!parse_packet(datagram.payload, packet) || packet.first != session.next ||
-        packet.session != session.id || packet.send_time < session.sent_time || packet.ends_session)
-        [[unlikely]] {
-      break;
-    }
-    ++heard_;
-    if (packet.session.transport == Transport::iex) {
-      session.sent_end = packet.end();
-      session.sent_time = packet.send_time;
-    }
-    if (datagram.time != 0 && packet.count != 0) batch.set_time(datagram.time);
-    const Status status = writer_.write(batch, packet);
-    session.next = packet.first;
-    if (status != Status::ok) [[unlikely]] {
-      succeeded(status);
-      hold(current_, Packet(packet), datagram.time);  // A copy, so `packet` stays in registers.
-      return burst.subspan(1);
-    }
+    parse(refused, packet);
+    decoder_of(session).skip_to(packet, session.next);
+    place_current(packet, {line, refused.time});
   }
-  return burst;
+  return burst.subspan(written.datagrams);
 }
 
-void Arbiter::place(const Datagram& datagram) {
+bool Arbiter::parse(const Datagram& datagram, Packet& packet) {
+  if (writer_.parse(datagram.payload, packet)) return true;
+  tally_.malformed.add();
+  tally_.noise.write([&] {
+    return fmt::format("skipped a malformed packet of {} bytes from {}{}", datagram.payload.size(),
+                       port::to_string(datagram.source),
+                       datagram.time == 0 ? "" : " at " + format_time(datagram.time));
+  });
+  return false;
+}
+
+void Arbiter::place(const Datagram& datagram, std::size_t line) {
   Packet packet;
-  if (!parse_packet(datagram.payload, packet)) {
-    tally_.malformed.add();
-    tally_.noise.write([&] {
-      return fmt::format("skipped a malformed packet of {} bytes from {}{}",
-                         datagram.payload.size(), port::to_string(datagram.source),
-                         datagram.time == 0 ? "" : " at " + format_time(datagram.time));
-    });
-    return;
+  if (!parse(datagram, packet)) return;
+  Session& session = sessions_.find(packet);
+  if (options_.trust_sessions || packet.first <= session.next) session.note_sent(packet);
+  if (current_.session == nullptr) {
+    current_.session = &session;
+    enter_session();
   }
-  Session& session = sessions_.of(packet);
-  if (current_.session == nullptr) current_.session = &session;
   if (session.first == 0 && (packet.first == 1 || from_start_.contains(session.name))) {
     session.first = 1;
   }
@@ -103,14 +122,22 @@ void Arbiter::place(const Datagram& datagram) {
   // A lagging line's copies, and a repeated end of session, are no sign of life.
   const bool is_news =
       packet.end() > session.next || (packet.first == session.next && !packet.ends_session);
-  if (packet.ends_session) session.ended = true;
+  const bool is_current = &session == current_.session;
+  if (is_current) {
+    if (packet.end() >= session.next) {
+      requester_.forget_tail();
+      weigh(current_, packet, line);
+    }
+    lines_[line]->follow(packet, session.next, now_);
+  }
+  if (packet.ends_session && packet.first >= session.next) session.end = packet.first;
   drop_passed(session, packet, datagram.time);
-  if (is_news && &session == current_.session) {
+  if (is_news && is_current) {
     if (!packet.ends_session) ++heard_;
-    place_current(packet, datagram.time);
+    if (place_current(packet, {line, datagram.time})) lines_[line]->count_wins(1);
   } else if (is_news) {
-    place_rival(session, packet, datagram.time);
-  } else if (!session.journalled && !options_.trust_sessions && &session != current_.session &&
+    place_rival(session, packet, {line, datagram.time});
+  } else if (!session.journalled && !options_.trust_sessions && !is_current &&
              std::ranges::find(rivals_, &session, &Lane::session) == rivals_.end()) {
     sessions_.forget(session);
   }
@@ -118,35 +145,57 @@ void Arbiter::place(const Datagram& datagram) {
   update_flowing();
 }
 
-void Arbiter::place_current(Packet packet, TimeNs time) {
-  const std::uint64_t next = current_.session->next;
-  if (packet.end() == next) return;
-  if (packet.first == next && status_ == Status::ok && write(packet, time)) {
-    release(Instant::min());
+/// Takes a packet that has nothing behind the stream. Returns whether it has a new message.
+bool Arbiter::place_current(Packet packet, Arrival arrival) {
+  Session& session = *current_.session;
+  if (packet.end() == session.next || !pool_.has_room_for(packet.blocks)) return false;
+  holes_.pass(session.next);
+  const bool is_new = holes_.take(packet.first, packet.end(), now_);
+  if (packet.first == session.next && status_ == Status::ok &&
+      succeeded(writer_.write(session, packet, arrival.time))) {
+    release(GiveUp::none);
+  } else if (is_new || packet.count == 0 || packet.end() > current_.proven) {
+    hold(current_, packet, arrival);
   } else {
-    hold(current_, packet, time);
+    tally_.duplicates.add(packet.count);
   }
+  return is_new;
 }
 
-void Arbiter::place_rival(Session& session, const Packet& packet, TimeNs time) {
-  const bool only_beats = packet.end() == session.next;
-  if (only_beats && (options_.trust_sessions || session.journalled)) return;
-  if (session.left && session.journalled && options_.trust_sessions) {
-    // Going back to it would forget the current session's locates.
-    report_late(session, packet.first, packet.end(), packet.count, time);
-    return;
-  }
-  auto rival = std::ranges::find(rivals_, &session, &Lane::session);
-  if (rival == rivals_.end()) {
-    if (rivals_.size() >= rivals_max && !options_.trust_sessions) {
-      status_ == Status::ok ? judge_first_rival({}) : drop_first_rival();
+Bytes Arbiter::take_request() noexcept {
+  if (!requester_.is_busy()) return {};
+  const std::optional<Requester::Request> request = requester_.take(options_.clock());
+  if (!request) return {};
+  tally_.requests.add();
+  const Session& session = *current_.session;
+  return {request_.data(), decoder_of(session).write_request(request_.data(), session.id,
+                                                             request->first, request->count)};
+}
+
+void Arbiter::on_answers(std::span<const Datagram> burst) {
+  now_ = options_.clock();
+  for (const Datagram& datagram : burst) {
+    Packet packet;
+    if (!parse(datagram, packet) || packet.count == 0) continue;
+    Session* const session = current_.session;
+    // An answer starts where it was asked to. After a restart it would be of the new numbers.
+    if (session == nullptr || packet.session != session->id || sessions_.has_restarted(*session) ||
+        packet.first > std::max(holes_.end(), session->next)) {
+      tally_.strays.add();
+      continue;
     }
-    rival = rivals_.insert(
-        rivals_.end(), {.session = &session, .since = options_.clock(), .heard_before = heard_});
+    if (session->first == 0 && packet.first == 1) session->first = 1;
+    packet.send_time = 0;  // That of an answer says nothing of the lines.
+    drop_passed(*session, packet, datagram.time);
+    if (packet.count == 0) continue;
+    current_.proven = std::max(current_.proven, packet.end());
+    if (place_current(packet, {lines_.size(), datagram.time})) {
+      tally_.recovered.add();
+      requester_.on_answer(packet.end(), now_);
+    }
+    make_room();
   }
-  ++rival->packets;
-  rival->messages += packet.count;
-  if (!only_beats) hold(*rival, packet, time);
+  if (current_.session != nullptr) settle();
 }
 
 /// Takes off the packet those messages whose place in the stream has passed, and counts them.
@@ -154,7 +203,7 @@ void Arbiter::drop_passed(const Session& session, Packet& packet, TimeNs time) {
   const std::uint64_t first = packet.first;
   const std::uint64_t end = std::min(packet.end(), session.next);
   if (first >= end) return;
-  packet.skip_to(end);
+  decoder_of(session).skip_to(packet, end);
   const std::uint64_t late = session.count_passed_over(first, end);
   tally_.duplicates.add(end - first - late);
   report_late(session, first, end, late, time);
@@ -175,63 +224,77 @@ void Arbiter::report_late(const Session& session, std::uint64_t first, std::uint
   });
 }
 
-void Arbiter::hold(Lane& lane, const Packet& packet, TimeNs time) {
-  const auto [at, is_new] = lane.held.try_emplace(packet.first);
-  Held& held = at->second;
-  if (is_new) {
-    held.arrived = options_.clock();
-    held_bytes_ += held_overhead_bytes;
-  }
-  tally_.duplicates.add(std::min(held.count, packet.count));
-  if (packet.count <= held.count) return;
-  held_bytes_ -= held.blocks.size();
-  held = {packet.count, time, held.arrived, {packet.blocks.begin(), packet.blocks.end()}};
-  held_bytes_ += held.blocks.size();
-}
-
-void Arbiter::unhold_first(Lane& lane) {
-  held_bytes_ -= held_overhead_bytes + lane.held.begin()->second.blocks.size();
-  lane.held.erase(lane.held.begin());
+/// Returns whether it keeps more than it did.
+bool Arbiter::hold(Lane& lane, const Packet& packet, Arrival arrival) {
+  if (!pool_.has_room_for(packet.blocks)) return false;
+  const std::uint32_t had = lane.held.add(packet, arrival.time, now_, arrival.line);
+  tally_.duplicates.add(had);
+  return had < packet.count;
 }
 
 void Arbiter::make_room() {
-  while (is_full()) {
+  // The packets after it will show the hole.
+  const auto drop_oldest = [&] {
+    current_.held.erase(current_.held.begin());
+    holes_.reopen(current_.session->next, current_.held.front().first, now_);
+  };
+  while (pool_.is_full()) {
     if (status_ != Status::ok) {
-      // A file's reader stops here, and can go on later. A live feed's oldest packets must go,
-      // and those after them will show the hole.
+      // A file's reader stops here, and can go on later. A live feed's oldest packets must go.
       if (options_.trust_sessions) return;
       if (current_.held.size() > 1) {
-        unhold_first(current_);
+        drop_oldest();
       } else if (!rivals_.empty()) {
         drop_first_rival();
       } else {
         return;
       }
+    } else if (requester_.is_answered() && current_.held.size() > 1) {
+      drop_oldest();  // The server can send it again.
     } else if (!rivals_.empty() && (current_.held.empty() || !options_.trust_sessions)) {
-      judge_first_rival({});
-    } else if (skip_to(current_.held.begin()->first)) {
-      release(Instant::min());
+      judge_first_rival(false);
+    } else {
+      give_up_first_hole();
+      release(GiveUp::none);
     }
   }
 }
 
+void Arbiter::on_timer() {
+  now_ = options_.clock();
+  if (waits()) settle();
+  for (const auto& line : lines_) line->watch(reached(), now_);
+}
+
 std::optional<std::chrono::nanoseconds> Arbiter::due_in() const {
-  if (!waits()) return std::nullopt;
   Instant due = Instant::max();
-  if (!current_.held.empty()) due = current_.held.begin()->second.arrived + options_.reorder_wait;
-  if (!rivals_.empty()) due = std::min(due, deadline_of(rivals_.front()));
-  if (status_ != Status::ok) due = retry_at_;
-  return std::max(due - options_.clock(), Instant::zero());
+  if (status_ != Status::ok) {
+    due = retry_at_;
+  } else {
+    if (!current_.held.empty()) due = first_hole_deadline();
+    if (!rivals_.empty()) due = std::min(due, deadline_of(rivals_.front()));
+  }
+  due = std::min(due, requester_.due());
+  for (const auto& line : lines_) due = std::min(due, line->due(reached()));
+  if (due == Instant::max()) return std::nullopt;
+  const Instant now = options_.clock();
+  return std::max(due, now) - now;
 }
 
 Status Arbiter::finish() {
+  now_ = options_.clock();
   status_ = Status::ok;
-  release(Instant::max());
+  release(GiveUp::all);
   while (status_ == Status::ok && !rivals_.empty()) {
-    judge_first_rival({});
-    release(Instant::max());
+    judge_first_rival(false);
+    release(GiveUp::all);
   }
-  if (status_ == Status::ok) save_session();
+  if (status_ == Status::ok && current_.session != nullptr) {
+    if (succeeded(writer_.save(*current_.session)))
+      succeeded(writer_.note_end(*current_.session, options_.on_session_end));
+    for (const auto& line : lines_) line->leave_session(reached());
+  }
+  requester_.forget_tail();
   flowing_ = nullptr;
   tally_.losses.flush();
   tally_.noise.flush();
@@ -241,182 +304,99 @@ Status Arbiter::finish() {
 Status Arbiter::retry() {
   if (status_ == Status::ok) return status_;
   status_ = Status::ok;
-  settle(options_.clock());
+  now_ = options_.clock();
+  settle();
   return status_;
 }
 
-void Arbiter::settle(Instant now) {
+void Arbiter::settle() {
   const bool retries = status_ != Status::ok;
-  if (retries && now < retry_at_) return;
+  if (retries && now_ < retry_at_) return;
   status_ = Status::ok;
-  release(now - options_.reorder_wait);
-  while (status_ == Status::ok && !rivals_.empty() && deadline_of(rivals_.front()) <= now) {
-    judge_first_rival(now);
-    release(now - options_.reorder_wait);
+  release(GiveUp::overdue);
+  while (status_ == Status::ok && !rivals_.empty() && deadline_of(rivals_.front()) <= now_) {
+    judge_first_rival(true);
+    release(GiveUp::overdue);
   }
+  update_flowing();
   if (retries && status_ == Status::ok) tally_.log("the journal takes the feed's messages again");
   if (status_ == Status::ok) failure_logged_ = false;
-  update_flowing();
 }
 
-/// Journals the held packets that are next, or whose holes were known at `arrived_by`.
-void Arbiter::release(Instant arrived_by) {
+/// Journals the held packets that are next.
+void Arbiter::release(GiveUp give_up) {
   while (status_ == Status::ok && !current_.held.empty()) {
-    const Session& session = *current_.session;
-    const auto& [first, held] = *current_.held.begin();
-    if (first > session.next && (held.arrived > arrived_by || !skip_to(first))) return;
-    Packet packet = {
-        .session = session.id, .first = first, .count = held.count, .blocks = held.blocks};
-    drop_passed(session, packet, held.time);
-    if (packet.count != 0 && !write(packet, held.time)) {
-      if (packet.first == first) return;
-      hold(current_, packet, held.time);
+    Session& session = *current_.session;
+    const auto& [first, held] = current_.held.front();
+    if (first > session.next) {
+      holes_.pass(session.next);
+      if (give_up == GiveUp::none) return;
+      if (give_up == GiveUp::overdue && first_hole_deadline() > now_) return;
+      give_up_first_hole();
+      continue;
     }
-    unhold_first(current_);
+    Packet packet = current_.held.load_front(session.id);
+    const Arrival arrival = {held.line, held.time};
+    drop_passed(session, packet, held.time);
+    if (packet.count != 0 && !succeeded(writer_.write(session, packet, held.time))) {
+      if (packet.first == first) return;
+      current_.held.erase(current_.held.begin());
+      hold(current_, packet, arrival);
+      return;
+    }
+    current_.held.erase(current_.held.begin());
   }
+  holes_.pass(reached());
+}
+
+/// When to give up on what is missing before the first held packet.
+Instant Arbiter::first_hole_deadline() const {
+  const doubts::Claim& front = current_.held.front();
+  const Instant deadline =
+      std::max(front.second.arrived + options_.reorder_wait, requester_.gives_up_at());
+  if (!is_in_doubt(front.first)) return deadline;
+  return std::max(deadline, doubts::deadline(front, current_.session->joined_next()));
+}
+
+void Arbiter::give_up_first_hole() {
+  Session& session = *current_.session;
+  const doubts::Claim& front = current_.held.front();
+  if (is_in_doubt(front.first) && !doubts::is_plausible(front, session.joined_next())) {
+    disbelieve(current_, current_.held.begin());
+  } else if (succeeded(writer_.skip_to(session, front.first))) {
+    requester_.on_gap();
+  }
+}
+
+/// Call it when `current_` has a new session.
+void Arbiter::enter_session() {
+  Session& session = *current_.session;
+  if (!options_.trust_sessions) session.gaps.reserve();
+  const Decoder* const decoder = writer_.decoder_of(session.id.transport);
+  requester_.restart(options_.can_request && decoder != nullptr && decoder->can_request());
+  holes_.reset(session.next);
+  find_holes_from(current_.held.begin());
 }
 
 void Arbiter::update_flowing() {
   Session& session = *current_.session;
-  const bool flows = !waits() && status_ == Status::ok && writer_.source() == session.name &&
-                     session.sample_number != 0 && !sessions_.has_restarted(session);
-  flowing_ = flows ? &session : nullptr;
-}
-
-/// Whether there is no doubt that the rival comes next.
-bool Arbiter::is_successor(const Lane& rival) const {
-  const Session& old = *current_.session;
-  const Session& other = *rival.session;
-  if (other.id == old.id) return other.since > old.since;
-  return old.ended && !other.journalled && other.id.may_follow(old.id);
-}
-
-Arbiter::Instant Arbiter::deadline_of(const Lane& rival) const {
-  const bool is_brief = !options_.trust_sessions && is_successor(rival);
-  return rival.since + (is_brief ? options_.reorder_wait : options_.session_wait);
-}
-
-/// Whether the rival has said enough to be taken for the feed, if the current session is silent.
-bool Arbiter::is_convincing(const Lane& rival) const {
-  const bool is_other_feed = heard_ != 0 && !rival.session->id.may_follow(current_.session->id);
-  if (rival.session->journalled || is_other_feed) return rival.packets >= 3;
-  return rival.messages != 0 || rival.packets >= 2;
-}
-
-/// Makes the rival current, or drops it. If the evidence is mixed and there is an `extend_from`,
-/// it waits once more: what the current session said may have been its last stragglers.
-void Arbiter::judge_first_rival(std::optional<Instant> extend_from) {
-  Lane& rival = rivals_.front();
-  if (!options_.trust_sessions && !is_successor(rival)) {
-    const std::uint64_t heard = heard_ - rival.heard_before;
-    if (!is_convincing(rival) || heard >= rival.packets || (heard != 0 && rival.extended)) {
-      drop_first_rival();
-      return;
-    }
-    if (heard != 0 && extend_from) {
-      rival.since = *extend_from;
-      rival.heard_before = heard_;
-      rival.extended = true;
-      return;
-    }
-  }
-  release(Instant::max());
-  if (status_ != Status::ok || !save_session()) return;
-  current_.session->left = true;
-  current_.session->gaps.shrink_to(Session::noted_gaps_max);
-  if (!options_.trust_sessions) {
-    tally_.noise.write([&] {
-      return fmt::format("{} takes over from {}", rival.session->name, current_.session->name);
-    });
-    // A line was being watched, so whatever the new session sent earlier is lost.
-    if (rival.session->first == 0) rival.session->first = 1;
-    if (!current_.session->journalled) sessions_.forget(*current_.session);
-  }
-  current_ = std::move(rival);
-  rivals_.pop_front();
-  release(Instant::min());
-}
-
-void Arbiter::drop_first_rival() {
-  Lane& rival = rivals_.front();
-  const Session& session = *rival.session;
-  tally_.strays.add(rival.packets);
-  if (session.journalled) tally_.late.add(rival.messages);
-  (session.journalled ? tally_.losses : tally_.noise).write([&] {
-    return fmt::format("{}: dropped {} packets with {} messages, as the feed is in {}",
-                       session.name, rival.packets, rival.messages, current_.session->name);
-  });
-  while (!rival.held.empty()) unhold_first(rival);
-  if (!session.journalled) sessions_.forget(session);
-  rivals_.pop_front();
-}
-
-bool Arbiter::write(Packet& packet, TimeNs time) {
-  Session& session = *current_.session;
-  session.sample(packet);
-  if (!begin_source()) return false;
-  Batch batch = time == 0 ? writer_.stream().batch() : writer_.stream().batch(time);
-  const Status status = writer_.write(batch, packet);
-  session.next = packet.first;
-  return succeeded(status);
-}
-
-/// Gives up on the numbers before this one.
-bool Arbiter::skip_to(std::uint64_t number) {
-  Session& session = *current_.session;
-  if (session.first == 0) session.first = session.next = number;
-  const std::uint64_t first = session.next;
-  if (number <= first) return true;
-  if (!begin_source()) return false;
-
-  Batch batch = writer_.untimed_batch();
-  const std::uint64_t slot = session.gap_count % Session::noted_gaps_max;
-  if (!succeeded(batch.note(fmt::format("{}{} {}", notes::gap, session.name, slot),
-                            fmt::format("{} {} {}", first, number, session.gap_count))) ||
-      !succeeded(batch.gap(first, number - first))) {
-    return false;
-  }
-  session.gaps.add({first, number});
-  ++session.gap_count;
-  session.next = number;
-  tally_.gaps.add();
-  tally_.missing.add(number - first);
-  tally_.losses.write([&] { return describe_gap(session.name, first, number); });
-  return true;
-}
-
-bool Arbiter::begin_source() {
-  Session& session = *current_.session;
-  if (writer_.source() == session.name) return true;
-  if (!session.journalled) session.first_sequence = writer_.stream().last_sequence() + 1;
-  session.journalled = true;
-  return save_session() &&
-         succeeded(writer_.begin({.name = session.name,
-                                  .next_number = session.next,
-                                  .is_iex = session.id.transport == Transport::iex,
-                                  .locate_scope = session.name}));
-}
-
-bool Arbiter::save_session() {
-  if (current_.session == nullptr || !current_.session->journalled) return true;
-  std::string note = current_.session->note();
-  if (note == saved_note_) return true;
-  const std::string name = std::string(notes::session) + current_.session->name;
-  if (!succeeded(writer_.untimed_batch().note(name, note))) return false;
-  saved_note_ = std::move(note);
-  return true;
+  if (status_ == Status::ok) succeeded(writer_.note_end(session, options_.on_session_end));
+  const bool flows = !waits() && !requester_.is_busy() && writer_.source() == session.name &&
+                     session.sample_number != 0 && !session.has_ended() &&
+                     !sessions_.has_restarted(session);
+  flowing_ = flows ? &decoder_of(session) : nullptr;
 }
 
 bool Arbiter::succeeded(Status status) {
   if (status == Status::ok) return true;
   // A file's reader does its own reporting.
   if (!failure_logged_ && !options_.trust_sessions) {
-    tally_.log(fmt::format("{}: cannot journal message {}: {}", current_.session->name,
-                           current_.session->next, describe(status)));
+    tally_.log(describe_refusal(current_.session->name, current_.session->next, status));
   }
   failure_logged_ = true;
   status_ = status;
-  retry_at_ = options_.clock() + retry_period;
+  now_ = options_.clock();
+  retry_at_ = now_ + retry_period;
   flowing_ = nullptr;
   return false;
 }

@@ -5,28 +5,25 @@
 #include <list>
 #include <set>
 
+#include "feed/doubts.hpp"
 #include "feed/feed_writer.hpp"
-#include "feed/sessions.hpp"
-#include "port/port.hpp"
+#include "feed/line.hpp"
+#include "feed/requester.hpp"
 
 namespace fanwire::feed {
 
 /// The logic of FeedHandler, whose comments describe these calls. Files share it.
 class Arbiter {
  public:
-  using Instant = std::chrono::nanoseconds;
-
   /// How often a journal that refuses messages is tried again.
   static constexpr auto retry_period = std::chrono::milliseconds(100);
 
   Arbiter(FeedWriter& writer, FeedOptions options);
 
-  void on_datagrams(std::span<const port::Datagram> burst);
-  void on_timer() {
-    if (waits()) [[unlikely]] {
-      settle(options_.clock());
-    }
-  }
+  void on_datagrams(std::span<const port::Datagram> burst, std::size_t line = 0);
+  [[nodiscard]] Bytes take_request() noexcept;
+  void on_answers(std::span<const port::Datagram> burst);
+  void on_timer();
   [[nodiscard]] std::optional<std::chrono::nanoseconds> due_in() const;
   Status finish();
   /// Offers a journal that has refused packets those that wait, now and not by the clock.
@@ -37,71 +34,93 @@ class Arbiter {
   void expect_from_start(std::set<std::string> sessions) { from_start_ = std::move(sessions); }
 
  private:
-  /// A packet that came early. With no messages, it only shows that there is a hole before it.
-  struct Held {
-    std::uint32_t count = 0;
-    TimeNs time = 0;
-    Instant arrived = {};
-    std::vector<std::byte> blocks;
-  };
-
-  /// A session with its held packets, by first number.
+  /// A session with its held packets.
   struct Lane {
-    Session* session = nullptr;
-    std::map<std::uint64_t, Held> held = {};
+    Session* session;
+    HeldPackets held;
+    /// The session has certainly got this far. Held packets beyond it are in doubt.
+    std::uint64_t proven = 0;
     // The rest is for a lane that waits to become the current one.
     Instant since = {};
     std::uint64_t packets = 0;
     std::uint64_t messages = 0;
     std::uint64_t heard_before = 0;  // `heard_` at `since`.
     bool extended = false;
+    bool chosen = false;  // It only waits for the current session's requests.
   };
 
-  [[nodiscard]] bool waits() const noexcept { return !current_.held.empty() || !rivals_.empty(); }
-  [[nodiscard]] bool is_full() const noexcept { return held_bytes_ > options_.held_bytes_max; }
+  /// Where a packet came from, and its Datagram::time.
+  struct Arrival {
+    std::size_t line = 0;
+    TimeNs time = 0;
+  };
 
-  std::span<const port::Datagram> write_in_order(std::span<const port::Datagram> burst);
-  void place(const port::Datagram& datagram);
-  void place_current(Packet packet, TimeNs time);
-  void place_rival(Session& session, const Packet& packet, TimeNs time);
+  /// Which holes `release` gives up on.
+  enum class GiveUp : std::uint8_t { none, overdue, all };
+
+  [[nodiscard]] bool waits() const noexcept {
+    return !current_.held.empty() || !rivals_.empty() || status_ != Status::ok;
+  }
+  [[nodiscard]] std::uint64_t reached() const noexcept {
+    return current_.session == nullptr ? 0 : current_.session->next;
+  }
+  [[nodiscard]] Decoder& decoder_of(const Session& session) const noexcept {
+    return *writer_.decoder_of(session.id.transport);
+  }
+
+  // In arbiter.cpp: the current session.
+  std::span<const port::Datagram> write_in_order(std::span<const port::Datagram> burst,
+                                                 std::size_t line);
+  bool parse(const port::Datagram& datagram, Packet& packet);
+  void place(const port::Datagram& datagram, std::size_t line);
+  bool place_current(Packet packet, Arrival arrival);
   void drop_passed(const Session& session, Packet& packet, TimeNs time);
   void report_late(const Session& session, std::uint64_t first, std::uint64_t end,
                    std::uint64_t late, TimeNs time);
-  void hold(Lane& lane, const Packet& packet, TimeNs time);
-  void unhold_first(Lane& lane);
+  bool hold(Lane& lane, const Packet& packet, Arrival arrival);
   void make_room();
-
-  void settle(Instant now);
-  void release(Instant arrived_by);
+  void settle();
+  void release(GiveUp give_up);
+  [[nodiscard]] Instant first_hole_deadline() const;
+  void give_up_first_hole();
+  void enter_session();
   void update_flowing();
+  bool succeeded(Status status);
 
+  // In arbiter_doubts.cpp: numbers that may be wild.
+  void weigh(Lane& lane, const Packet& packet, std::size_t line);
+  HeldPackets::Iterator disbelieve(Lane& lane, HeldPackets::Iterator claim);
+  [[nodiscard]] bool is_in_doubt(std::uint64_t first) const noexcept;
+  void find_holes_from(HeldPackets::Iterator held);
+
+  // In arbiter_rivals.cpp: other sessions.
+  void place_rival(Session& session, const Packet& packet, Arrival arrival);
   [[nodiscard]] bool is_successor(const Lane& rival) const;
   [[nodiscard]] Instant deadline_of(const Lane& rival) const;
   [[nodiscard]] bool is_convincing(const Lane& rival) const;
-  void judge_first_rival(std::optional<Instant> extend_from);
+  void judge_first_rival(bool may_wait);
+  void take_over();
   void drop_first_rival();
-
-  bool write(Packet& packet, TimeNs time);
-  bool skip_to(std::uint64_t number);
-  bool begin_source();
-  bool save_session();
-  bool succeeded(Status status);
 
   FeedWriter& writer_;
   Tally& tally_;
   FeedOptions options_;
-  Sessions sessions_;
-  std::set<std::string> from_start_;
-  /// The current session while its next packet can go straight to the journal, or else null.
-  Session* flowing_ = nullptr;
+  /// While the current session's next packet can go straight to the journal, or else null.
+  Decoder* flowing_ = nullptr;
   /// Signs of life from current sessions.
   std::uint64_t heard_ = 0;
-  Lane current_;
-  std::list<Lane> rivals_;  // In order of arrival.
-  std::size_t held_bytes_ = 0;
-  std::string saved_note_;
   TimeNs noted_send_time_ = 0;
   Status status_ = Status::ok;
+  std::vector<std::unique_ptr<Line>> lines_;
+  Instant now_;  // Read once for each call that leaves the hot path.
+  Sessions sessions_;
+  std::set<std::string> from_start_;
+  CellPool pool_;
+  Lane current_;
+  std::list<Lane> rivals_;  // In order of arrival.
+  Holes holes_{4096};       // Of the current session.
+  Requester requester_{holes_, options_};
+  std::array<std::byte, request_bytes_max> request_ = {};
   Instant retry_at_ = {};
   bool failure_logged_ = false;
 };

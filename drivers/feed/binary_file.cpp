@@ -40,7 +40,7 @@ std::optional<TimeNs> first_time_of_day(port::InputFile& file) {
 /// The size of the record that starts `bytes`, if it is a whole ITCH message; or else 0.
 std::size_t itch_record_size(Bytes bytes) {
   if (bytes.size() < length_bytes) return 0;
-  const Bytes message = message_at(bytes.data(), Transport::mold);
+  const Bytes message = MoldFraming::message_at(bytes.data());
   const std::size_t size = length_bytes + message.size();
   return size <= bytes.size() && BinaryFile::has_time(message) ? size : 0;
 }

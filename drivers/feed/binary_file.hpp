@@ -2,8 +2,8 @@
 #pragma once
 
 #include "feed/calendar.hpp"
+#include "feed/framings.hpp"
 #include "feed/layouts.hpp"
-#include "feed/packet.hpp"
 #include "port/input_file.hpp"
 
 namespace fanwire::feed {
@@ -19,7 +19,7 @@ class BinaryFile {
   /// The next message, valid until the next call. Empty at the end. Throws Error if reading fails.
   [[nodiscard]] Bytes next() {
     Bytes message;
-    if (rest_.size() >= length_bytes) message = message_at(rest_.data(), Transport::mold);
+    if (rest_.size() >= length_bytes) message = MoldFraming::message_at(rest_.data());
     if (length_bytes + message.size() > rest_.size() || !has_time(message)) [[unlikely]] {
       message = find_next();
       if (message.empty()) return {};

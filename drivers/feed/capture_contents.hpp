@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "feed/packet.hpp"
+#include "feed/framings.hpp"
 #include "port/capture_port.hpp"
 
 namespace fanwire::feed {

@@ -98,7 +98,7 @@ void CaptureSurvey::take(const std::filesystem::path& path, const Packet& packet
   if (packet.count != 0) file_has_messages_ = true;
   seen.lowest = seen.follows_another ? 1 : std::min(seen.lowest, packet.first);
   seen.highest = std::max(seen.highest, packet.end());
-  session.sample(packet);
+  if (packet.count != 0) session.sample(packet.first, first_message(packet));
   repeats_.take(session, packet, time);
 
   const std::optional<TimeNs> hole_opened = seen.holes.remove(packet.first, packet.end());

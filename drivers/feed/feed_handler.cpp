@@ -5,20 +5,29 @@
 namespace fanwire::feed {
 
 struct FeedHandler::Impl {
-  Impl(Stream& stream, FeedOptions options)
-      : writer(stream, options.log), arbiter(writer, std::move(options)) {}
+  Impl(Stream& stream, FeedOptions options, std::unique_ptr<Decoder> decoder)
+      : writer(stream, options.log, std::move(decoder)), arbiter(writer, std::move(options)) {}
 
   FeedWriter writer;
   Arbiter arbiter;
 };
 
 FeedHandler::FeedHandler(Stream& stream, FeedOptions options)
-    : impl_(std::make_unique<Impl>(stream, std::move(options))) {}
+    : FeedHandler(stream, std::move(options), nullptr) {}
+
+FeedHandler::FeedHandler(Stream& stream, FeedOptions options, std::unique_ptr<Decoder> decoder)
+    : impl_(std::make_unique<Impl>(stream, std::move(options), std::move(decoder))) {}
 
 FeedHandler::~FeedHandler() = default;
 
-void FeedHandler::on_datagrams(std::span<const port::Datagram> burst, std::size_t /*line*/) {
-  impl_->arbiter.on_datagrams(burst);
+void FeedHandler::on_datagrams(std::span<const port::Datagram> burst, std::size_t line) {
+  impl_->arbiter.on_datagrams(burst, line);
+}
+
+Bytes FeedHandler::take_request() noexcept { return impl_->arbiter.take_request(); }
+
+void FeedHandler::on_answers(std::span<const port::Datagram> burst) {
+  impl_->arbiter.on_answers(burst);
 }
 
 void FeedHandler::on_timer() { impl_->arbiter.on_timer(); }

@@ -8,6 +8,8 @@
 
 namespace fanwire::feed {
 
+class Decoder;
+
 /// Knows MoldUDP64 and IEX-TP by content. It journals each message once, in the feed's order and
 /// under its symbol, and goes on from where the stream's journal left off.
 ///
@@ -16,6 +18,8 @@ namespace fanwire::feed {
 class FeedHandler {
  public:
   explicit FeedHandler(Stream& stream, FeedOptions options = {});
+  /// For another protocol instead: see decoder.hpp. Throws Error if its name will not do.
+  FeedHandler(Stream& stream, FeedOptions options, std::unique_ptr<Decoder> decoder);
   FeedHandler(const FeedHandler&) = delete;
   FeedHandler& operator=(const FeedHandler&) = delete;
   ~FeedHandler();
@@ -28,11 +32,11 @@ class FeedHandler {
   /// Takes one burst from the port that sends the requests.
   void on_answers(std::span<const port::Datagram> burst);
 
-  /// Gives up on holes whose wait is over. Call it when a poll brings no datagram: it reads no
-  /// clock unless something waits.
+  /// Gives up on holes whose wait is over, and notices silent lines. Call it now and then while a
+  /// line brings nothing.
   void on_timer();
 
-  /// How soon on_timer has work, for Input::Wakeup::within. Empty if nothing waits.
+  /// How soon on_timer or take_request has work, for Input::Wakeup::within. Empty if nothing waits.
   [[nodiscard]] std::optional<std::chrono::nanoseconds> due_in() const;
 
   /// Call it when no more will come, and before closing the stream: every hole becomes a gap, and

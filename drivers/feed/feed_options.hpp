@@ -15,14 +15,15 @@ struct FeedOptions {
   /// How long a session that has not ended must be silent before another replaces it. Longer than
   /// the second between heartbeats, so that a stray packet never does.
   std::chrono::nanoseconds session_wait = std::chrono::milliseconds(1500);
-  /// The memory for packets that wait. When it is full, the oldest wait ends early.
+  /// The memory for packets that wait, which is taken at the start. When it is full, the oldest
+  /// wait ends early; or, if the re-request server answers, the oldest packet is left to that.
   std::size_t held_bytes_max = std::size_t{16} << 20;
-  /// Every session is known to belong to the feed, so none is dropped as a stray.
+  /// Every session and number is known to belong to the feed, so none is dropped as stray or wild.
   bool trust_sessions = false;
   /// What the log calls each line, such as its address; at most 26. `stat` has `line_a_packets`,
   /// `line_b_packets` and so on.
   std::vector<std::string> lines = {""};
-  /// How long a line may bring nothing before that is logged.
+  /// How long a line may bring nothing before that is logged. 0 is for ever.
   std::chrono::nanoseconds silence_wait = std::chrono::seconds(3);
   /// There is a re-request server; see FeedHandler::take_request.
   bool can_request = false;
@@ -33,6 +34,8 @@ struct FeedOptions {
   /// Times the waits; by default the steady clock. Packets that are in order do not read it.
   std::function<std::chrono::nanoseconds()> clock = {};
   Log log = {};  ///< By default, standard error.
+  /// Called once the feed has ended a session and the journal holds all of it.
+  std::function<void()> on_session_end = {};
 };
 
 /// `stat` shows each of these as a counter, such as `feed_gaps`.
@@ -45,6 +48,9 @@ struct FeedTotals {
   std::uint64_t malformed = 0;  ///< Packets.
   std::uint64_t strays = 0;     ///< Packets of another feed or session.
   std::uint64_t sessions = 0;   ///< Sessions, restarts and ITCH files begun or resumed.
+  std::uint64_t requests = 0;   ///< Sent to the re-request server.
+  std::uint64_t recovered = 0;  ///< Its answers that brought a new message.
+  std::uint64_t wild = 0;       ///< Packets dropped for a number that nothing bore out.
 };
 
 }  // namespace fanwire::feed

@@ -238,6 +238,7 @@ struct FileSource::Impl {
                          .session_wait = plan.session_wait,
                          .held_bytes_max = held_bytes_max,
                          .trust_sessions = true,
+                         .lines = {},
                          .clock = [this] { return nanoseconds(capture_clock); }}) {
     arbiter.expect_from_start(plan.from_start);
     for (const std::string& gap : plan.old_gaps) writer.tally().losses.write([&] { return gap; });
@@ -338,6 +339,8 @@ Input::Wakeup FileSource::wakeup() {
 }
 
 bool FileSource::done() const noexcept { return impl_->played == impl_->plan.parts.size(); }
+
+Stream& FileSource::stream() const noexcept { return impl_->writer.stream(); }
 
 const ImportPlan& FileSource::plan() const noexcept { return impl_->plan; }
 

@@ -50,6 +50,8 @@ class FileSource final : public Input {
   std::size_t poll() override;
   [[nodiscard]] Wakeup wakeup() override;
 
+  [[nodiscard]] Stream& stream() const noexcept;
+
   /// True once every file has been read to its end.
   [[nodiscard]] bool done() const noexcept;
   [[nodiscard]] FileReport report() const noexcept;

@@ -21,7 +21,7 @@ inline constexpr std::string_view locates = "feed.locates";
 // These are prefixes.
 /// With a stock locate: `GENERATION SYMBOL`.
 inline constexpr std::string_view locate = "feed.locate:";
-/// With a source's name: see Session::note.
+/// With a source's name: see Session::write_note.
 inline constexpr std::string_view session = "feed.session:";
 /// With a source's name, a space and a slot: `FIRST END INDEX` of a gap.
 inline constexpr std::string_view gap = "feed.gap:";

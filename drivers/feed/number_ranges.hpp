@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 #include <optional>
+#include <vector>
 
 #include "fanwire/types.hpp"
 
@@ -20,30 +20,36 @@ class NumberRanges {
     TimeNs added = 0;
   };
 
+  /// After this, it does not allocate.
+  void reserve() { ranges_.reserve(ranges_max + stale_max + 1); }
+  void free_room() {
+    drop_stale();
+    ranges_.shrink_to_fit();
+  }
+
   void add(const Range& range) {
     if (range.first >= range.end) return;
-    by_end_[range.end] = range;
+    ranges_.insert(first_past(range.first), range);
     shrink_to(ranges_max);
   }
 
   void shrink_to(std::size_t count) {
-    for (; by_end_.size() > count; by_end_.erase(by_end_.begin())) {
-      const Range& lowest = by_end_.begin()->second;
+    for (; ranges_.size() - stale_ > count; ++stale_) {
+      const Range& lowest = ranges_[stale_];
       if (!forgotten_) forgotten_ = lowest;
       forgotten_ = {std::min(forgotten_->first, lowest.first),
                     std::max(forgotten_->end, lowest.end),
                     std::min(forgotten_->added, lowest.added)};
     }
+    if (stale_ >= stale_max || count == 0) drop_stale();
   }
 
   /// Calls `visit(const Range&)` for each part that lies between `first` and `end`.
   template <class Visit>
   void for_each_within(std::uint64_t first, std::uint64_t end, const Visit& visit) const {
     if (first >= end) return;
-    for (auto at = by_end_.upper_bound(first); at != by_end_.end() && at->second.first < end;
-         ++at) {
-      const Range& range = at->second;
-      visit(Range{std::max(range.first, first), std::min(range.end, end), range.added});
+    for (auto at = first_past(first); at != ranges_.end() && at->first < end; ++at) {
+      visit(Range{std::max(at->first, first), std::min(at->end, end), at->added});
     }
   }
 
@@ -55,10 +61,10 @@ class NumberRanges {
       added = forgotten_->added;
     }
     while (first < end) {
-      const auto at = by_end_.upper_bound(first);
-      if (at == by_end_.end() || at->second.first >= end) break;
-      const Range range = at->second;
-      by_end_.erase(at);
+      const auto at = first_past(first);
+      if (at == ranges_.end() || at->first >= end) break;
+      const Range range = *at;
+      ranges_.erase(at);
       add({range.first, first, range.added});
       add({end, range.end, range.added});
       added = std::min(added.value_or(range.added), range.added);
@@ -67,7 +73,19 @@ class NumberRanges {
   }
 
  private:
-  std::map<std::uint64_t, Range> by_end_;
+  static constexpr std::size_t stale_max = 1024;
+
+  [[nodiscard]] std::vector<Range>::const_iterator first_past(std::uint64_t number) const {
+    return std::ranges::upper_bound(ranges_.begin() + static_cast<std::ptrdiff_t>(stale_),
+                                    ranges_.end(), number, {}, &Range::end);
+  }
+  void drop_stale() {
+    ranges_.erase(ranges_.begin(), ranges_.begin() + static_cast<std::ptrdiff_t>(stale_));
+    stale_ = 0;
+  }
+
+  std::vector<Range> ranges_;       // In order.
+  std::size_t stale_ = 0;           // This many at the front are forgotten, but not yet erased.
   std::optional<Range> forgotten_;  // Covers all that were.
 };
 

@@ -35,7 +35,7 @@ void RepeatCheck::take(const Session& session, Packet packet, TimeNs time) {
   while (packet.count != 0) {
     const Place place = {&session, packet.first};
     const bool is_first = packet.first == first;
-    const Sample sample = {fingerprint(packet.first_message()), time, file, opens && is_first};
+    const Sample sample = {fingerprint(first_message(packet)), time, file, opens && is_first};
     Recent& recent = recent_[packet.first % recent_max];
     if ((recent.place == place && recent.fingerprint != sample.fingerprint) ||
         (packet.first == session.sample_number &&
@@ -47,7 +47,7 @@ void RepeatCheck::take(const Session& session, Packet packet, TimeNs time) {
 
     const std::uint64_t next = (repeats ? packet.first : packet.first | skip_mask_) + 1;
     if (next >= packet.end()) break;
-    packet.skip_to(next);
+    skip_to(packet, next);
   }
 }
 

@@ -18,6 +18,8 @@ struct SoupOptions {
   /// The first wait before connecting again. It doubles while that fails, up to 32 times as long.
   std::chrono::nanoseconds retry_wait = std::chrono::milliseconds(100);
   Log log = {};  ///< By default, standard error.
+  /// Called once the feed has ended a session and the journal holds all of it.
+  std::function<void()> on_session_end = {};
 };
 
 /// Logs in over a kernel socket, journals each message once, and keeps reconnecting. It asks for

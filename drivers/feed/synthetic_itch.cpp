@@ -9,7 +9,7 @@
 
 #include "feed/calendar.hpp"
 #include "feed/layouts.hpp"
-#include "feed/packet.hpp"
+#include "feed/mold.hpp"
 
 namespace fanwire::feed {
 namespace {
@@ -53,8 +53,7 @@ std::string symbol_for(std::size_t index) {
 void append_block(std::vector<std::byte>& blocks, Bytes message) {
   const std::size_t at = blocks.size();
   blocks.resize(at + length_bytes + message.size());
-  store_big(&blocks[at], message.size(), length_bytes);
-  std::ranges::copy(message, blocks.data() + at + length_bytes);
+  mold::write_block(&blocks[at], message);
 }
 
 }  // namespace

@@ -15,6 +15,10 @@ std::string describe_gap(std::string_view source, std::uint64_t first, std::uint
   return fmt::format("{}: gap: {} missing", source, name_numbers(first, end));
 }
 
+std::string describe_refusal(std::string_view source, std::uint64_t number, Status status) {
+  return fmt::format("{}: cannot journal message {}: {}", source, number, describe(status));
+}
+
 bool ThrottledLog::admit() {
   using std::chrono::seconds;
   const auto now = std::chrono::steady_clock::now();
@@ -41,7 +45,10 @@ Tally::Tally(Stream& stream, Log sink)
       late(stream.counter("feed_late")),
       malformed(stream.counter("feed_malformed")),
       strays(stream.counter("feed_strays")),
-      sessions(stream.counter("feed_sessions")) {}
+      sessions(stream.counter("feed_sessions")),
+      requests(stream.counter("feed_requests")),
+      recovered(stream.counter("feed_recovered")),
+      wild(stream.counter("feed_wild")) {}
 
 FeedTotals Tally::totals() const noexcept {
   return {.messages = messages.value(),
@@ -51,7 +58,10 @@ FeedTotals Tally::totals() const noexcept {
           .late = late.value(),
           .malformed = malformed.value(),
           .strays = strays.value(),
-          .sessions = sessions.value()};
+          .sessions = sessions.value(),
+          .requests = requests.value(),
+          .recovered = recovered.value(),
+          .wild = wild.value()};
 }
 
 }  // namespace fanwire::feed

@@ -15,6 +15,10 @@ namespace fanwire::feed {
 [[nodiscard]] std::string describe_gap(std::string_view source, std::uint64_t first,
                                        std::uint64_t end);
 
+/// As in "mold/000010059B: cannot journal message 7: the disk is full".
+[[nodiscard]] std::string describe_refusal(std::string_view source, std::uint64_t number,
+                                           Status status);
+
 /// Passes on a burst of lines, and then one a second, so that a bad line cannot flood the log.
 class ThrottledLog {
  public:
@@ -58,6 +62,9 @@ struct Tally {
   Counter& malformed;
   Counter& strays;
   Counter& sessions;
+  Counter& requests;
+  Counter& recovered;
+  Counter& wild;
 };
 
 }  // namespace fanwire::feed

@@ -1,0 +1,93 @@
+#include "feed/requester.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace fanwire::feed {
+namespace {
+
+// An answer is one packet, so a long hole is fetched as several stretches at once.
+constexpr std::uint64_t stretch = 1024;
+constexpr std::size_t stretches_max = 16;
+
+}  // namespace
+
+void Requester::restart(bool enabled) noexcept {
+  enabled_ = enabled;
+  answered_ = answered_ && enabled;
+  tail_.reset();
+  probe_.reset();
+}
+
+void Requester::ask_for_tail() noexcept {
+  if (enabled_ && !tail_) tail_ = Hole{.ask_at = Instant::min()};
+}
+
+void Requester::on_answer(std::uint64_t end, Instant now) noexcept {
+  answered_ = enabled_;
+  const auto rest = std::ranges::lower_bound(holes_.all(), end, {}, &Hole::first);
+  if (rest != holes_.all().end() && rest->first == end) rest->ask_at = now;
+  if (tail_ && end == holes_.end()) tail_ = Hole{.ask_at = now};
+}
+
+std::optional<Requester::Request> Requester::take(Instant now) noexcept {
+  if (!enabled_) return std::nullopt;
+  if (probe_) return std::exchange(probe_, std::nullopt);
+  for (Hole& hole : holes_.all()) {
+    if (due(hole) > now) continue;
+    plan_probe(hole);
+    return ask(hole, now);
+  }
+  if (tail_ && tail_->ask_at <= now) {
+    tail_->first = holes_.end();
+    tail_->end = tail_->first + stretch;
+    if (tail_->tries < options_.request_tries) return ask(*tail_, now);
+    tail_.reset();
+  }
+  return std::nullopt;
+}
+
+Requester::Request Requester::ask(Hole& hole, Instant now) const noexcept {
+  ++hole.tries;
+  hole.ask_at = now + options_.request_wait;
+  return {hole.first, hole.end - hole.first};
+}
+
+/// An answer from within a hole splits it in two, each of which is then asked for.
+void Requester::plan_probe(Hole& hole) noexcept {
+  const std::uint64_t size = hole.end - hole.first;
+  std::uint64_t first = (hole.first / stretch + 2) * stretch;
+  if (hole.tries >= 2 && size > 1) {
+    // A server that lacks the hole's start is silent, but may have the rest.
+    const bool is_last = hole.tries + 1 == options_.request_tries;
+    const std::uint64_t part = is_last ? 0 : size >> std::min(hole.tries - 1, 63U);
+    first = hole.end - std::max<std::uint64_t>(part, 1);
+  } else if (first >= hole.end || hole.probed > hole.first || !answered_ ||
+             holes_.all().size() >= stretches_max) {
+    return;
+  } else {
+    hole.probed = first;
+  }
+  probe_ = {first, hole.end - first};
+}
+
+Instant Requester::due(const Hole& hole) const noexcept {
+  if (hole.tries >= options_.request_tries) return Instant::max();
+  return hole.ask_at == Instant() ? hole.seen + options_.reorder_wait : hole.ask_at;
+}
+
+Instant Requester::due() const noexcept {
+  if (!enabled_) return Instant::max();
+  if (probe_) return Instant::min();
+  Instant soonest = tail_ ? tail_->ask_at : Instant::max();
+  for (const Hole& hole : holes_.all()) soonest = std::min(soonest, due(hole));
+  return soonest;
+}
+
+Instant Requester::gives_up_at() const noexcept {
+  if (!enabled_ || holes_.empty()) return Instant::min();
+  const Hole& hole = holes_.all().front();
+  return hole.tries < options_.request_tries ? Instant::max() : hole.ask_at;
+}
+
+}  // namespace fanwire::feed
