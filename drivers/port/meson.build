@@ -9,6 +9,7 @@ port_lib = static_library('fanwire-port',
   'frame.cpp',
   'frame_filter.cpp',
   'input_file.cpp',
+  'simulated_port.cpp',
   'socket_port.cpp',
   include_directories: drivers_include,
   dependencies: [engine_dep, fmt, pcap, zlib, zstd])
