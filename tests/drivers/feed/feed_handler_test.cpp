@@ -27,6 +27,7 @@ class FeedHandlerTest : public ::testing::Test {
     handler.reset();
     engine.emplace(EngineOptions{.dir = dir.path()});
     stream = &engine->open(name, {.segment_bytes = segment_bytes_min});
+    options.silence_wait = {};
     options.clock = [this] { return now; };
     options.log = [this](std::string_view line) { log.append(line).append("\n"); };
     handler.emplace(*stream, options);
