@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "feed/packet.hpp"
+#include "feed/framings.hpp"
 #include "out/mold_downstream.hpp"
 #include "out/request_gate.hpp"
 #include "out/soup_dialogue.hpp"

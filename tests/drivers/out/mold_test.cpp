@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "drivers/out/fixture.hpp"
-#include "feed/packet.hpp"
+#include "feed/framings.hpp"
 
 namespace fanwire::out {
 namespace {
@@ -98,8 +98,8 @@ class Mold : public OutputTest, public testing::WithParamInterface<bool> {
     }
     Heard heard{std::string(feed::trimmed(std::string_view(datagram).substr(0, 10))), packet.first,
                 packet.end(), packet.ends_session};
-    for (; packet.count != 0; packet.skip_to(packet.first + 1)) {
-      EXPECT_EQ(feed::trimmed(as_text(packet.first_message())), std::to_string(packet.first));
+    for (; packet.count != 0; feed::skip_to(packet, packet.first + 1)) {
+      EXPECT_EQ(feed::trimmed(as_text(feed::first_message(packet))), std::to_string(packet.first));
     }
     return heard;
   }
