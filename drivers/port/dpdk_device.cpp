@@ -7,6 +7,8 @@
 #include <rte_pci.h>
 
 #include <algorithm>
+#include <set>
+#include <thread>
 #include <vector>
 
 #include "port/dpdk_runtime.hpp"
@@ -22,8 +24,20 @@ constexpr unsigned ring_frames = 1024;
 constexpr unsigned pool_cache_buffers = 128;
 // A cache grows to 1.5 times its size. This covers three threads' caches and a burst each way.
 constexpr unsigned pool_spare_buffers = 5 * pool_cache_buffers;
-constexpr std::size_t payload_bytes_within_mtu =
-    RTE_ETHER_MTU - ipv4_header_bytes_min - udp_header_bytes;
+constexpr unsigned buffers_held_by_ports =
+    device_ports_max * (burst_max + inbox_frames_max) + waiting_frames_max;
+
+rte_eth_dev_info info_of(std::uint16_t id) noexcept {
+  rte_eth_dev_info info{};
+  rte_eth_dev_info_get(id, &info);
+  return info;
+}
+
+bool names_a_fault(std::string_view counter) {
+  constexpr std::array words{"err", "drop", "discard", "miss", "fail", "out_of", "exceed", "fault"};
+  return std::ranges::any_of(
+      words, [&](const char* word) { return counter.find(word) != std::string_view::npos; });
+}
 
 bool is_pci_address(const std::string& name) {
   rte_pci_addr address{};
@@ -108,21 +122,26 @@ bool write_frame(rte_mbuf& buffer, const Datagram& datagram) {
 void DpdkDevice::FreePool::operator()(rte_mempool* pool) const noexcept { rte_mempool_free(pool); }
 
 DpdkDevice::DpdkDevice(const std::string& arguments, std::optional<unsigned> polling_cpu)
-    : name_(arguments.substr(0, arguments.find(','))) {
-  const bool on_pci_bus = is_pci_address(name_);
-  dpdk::start(on_pci_bus ? std::optional(arguments) : std::nullopt, polling_cpu);
-  const std::string action = fmt::format("cannot open the DPDK device '{}'", arguments);
-  if (!on_pci_bus) {
-    dpdk::clear_log();
-    dpdk::check(rte_dev_probe(arguments.c_str()), action);
+    : DpdkDevice(NetworkOptions{.nic = arguments, .polling_cpu = polling_cpu}) {}
+
+DpdkDevice::DpdkDevice(const NetworkOptions& options)
+    : name_(options.nic.substr(0, options.nic.find(','))),
+      on_pci_bus_(is_pci_address(name_)),
+      options_(options) {
+  dpdk::start(on_pci_bus_ ? std::optional(options.nic) : std::nullopt, options.polling_cpu);
+  const std::string action = fmt::format(
+      "cannot open the DPDK device '{}'{}", options.nic,
+      on_pci_bus_ ? " (is it there, and bound to vfio-pci or, for mlx5, to its kernel driver?)"
+                  : "");
+  // Starting DPDK probes the first PCI device, and no other.
+  if (!on_pci_bus_ || !find_device(name_)) {
+    if (!on_pci_bus_) dpdk::clear_log();
+    dpdk::check(rte_dev_probe(options.nic.c_str()), action);
   }
   const std::optional<std::uint16_t> id = find_device(name_);
-  if (!id) {
-    dpdk::fail(action + (on_pci_bus ? " (is it there, and bound to a driver that DPDK uses?)" : ""),
-               ENODEV);
-  }
+  if (!id) dpdk::fail(action, ENODEV);
   id_ = *id;
-  start(on_pci_bus);
+  open();
 }
 
 DpdkDevice::DpdkDevice(rte_ring* incoming, rte_ring* outgoing) : in_process_(true) {
@@ -132,51 +151,140 @@ DpdkDevice::DpdkDevice(rte_ring* incoming, rte_ring* outgoing) : in_process_(tru
   if (id < 0) dpdk::fail("cannot make a DPDK ring device", rte_errno);
   name_ = "net_ring_" + name;
   id_ = static_cast<std::uint16_t>(id);
-  start(false);
+  open();
 }
 
 DpdkDevice::~DpdkDevice() { close(); }
 
-void DpdkDevice::start(bool on_pci_bus) try {
+void DpdkDevice::open() {
+  rte_eth_dev_owner owner{.id = 0, .name = "fanwire"};
+  if (rte_eth_dev_owner_new(&owner.id) != 0 || rte_eth_dev_owner_set(id_, &owner) != 0) {
+    throw Error(fmt::format("the DPDK device '{}' is already open", name_));
+  }
+  try {
+    const rte_eth_dev_info info = info_of(id_);
+    features_.replays_capture = options_.nic.find(",rx_pcap=") != std::string::npos;
+    features_.on_kernel_interface = !on_pci_bus_ && info.if_index != 0;
+    rte_ether_addr address{};
+    rte_eth_macaddr_get(id_, &address);
+    if (rte_is_valid_assigned_ether_addr(&address) == 0) rte_eth_random_addr(address.addr_bytes);
+    features_.mac = std::bit_cast<MacAddress>(address);
+    link_.emplace(id_, features_.on_kernel_interface ? info.if_index : 0);
+    start();
+    warn_if_far();
+  } catch (...) {
+    close();
+    throw;
+  }
+}
+
+void DpdkDevice::start() {
   dpdk::clear_log();
   const std::string action = fmt::format("cannot start the DPDK device '{}'", name_);
-  const rte_eth_conf no_offloads{};
-  dpdk::check(rte_eth_dev_configure(id_, 1, 1, &no_offloads), action);
+  configure(action);
   std::uint16_t receiving = receive_descriptors;
   std::uint16_t sending = send_descriptors;
   dpdk::check(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &receiving, &sending), action);
+  if (!pool_) {
+    // A ring hands over the sender's own buffers, so running out of them only makes it wait.
+    const unsigned in_use =
+        in_process_ ? ring_frames
+                    : std::max(receiving, receive_descriptors) + sending + buffers_held_by_ports;
+    // The af_xdp driver loses frames in silence unless buffers are packed across page boundaries.
+    pool_.reset(make_pool(in_use + pool_spare_buffers, numa_node(),
+                          on_pci_bus_ ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG));
+    touch_buffers(pool());
+  }
 
-  const unsigned in_device =
-      in_process_ ? ring_frames : unsigned{std::max(receiving, receive_descriptors)} + sending;
-  // Without huge pages, DPDK has memory on one node only.
-  const int numa_node = on_pci_bus ? rte_eth_dev_socket_id(id_) : SOCKET_ID_ANY;
-  // The af_xdp driver loses frames in silence unless buffers are packed across page boundaries.
-  pool_.reset(make_pool(in_device + pool_spare_buffers, numa_node,
-                        on_pci_bus ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG));
-  touch_buffers(pool());
-
-  const auto node = static_cast<unsigned>(numa_node);
+  const auto node = static_cast<unsigned>(numa_node());
   dpdk::check(rte_eth_rx_queue_setup(id_, 0, receiving, node, nullptr, pool()), action);
   dpdk::check(rte_eth_tx_queue_setup(id_, 0, sending, node, nullptr), action);
   dpdk::check(rte_eth_dev_start(id_), action);
-} catch (...) {
-  close();
-  throw;
+  if (options_.vlan && (info_of(id_).rx_offload_capa & RTE_ETH_RX_OFFLOAD_VLAN_FILTER) != 0) {
+    dpdk::check(rte_eth_dev_vlan_filter(id_, *options_.vlan, 1), action);
+  }
+  link_->watch(in_process_);
+}
+
+void DpdkDevice::configure(const std::string& action) {
+  constexpr std::uint64_t send_checksums =
+      RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
+  const rte_eth_dev_info info = info_of(id_);
+  rte_eth_conf settings{};
+  features_.sends_checksums = (info.tx_offload_capa & send_checksums) == send_checksums;
+  settings.txmode.offloads = (info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE) |
+                             (features_.sends_checksums ? send_checksums : 0);
+
+  std::uint64_t wanted = 0;
+  if (options_.verify_checksums) {
+    wanted |= RTE_ETH_RX_OFFLOAD_IPV4_CKSUM | RTE_ETH_RX_OFFLOAD_UDP_CKSUM;
+  }
+  if (options_.nic_timestamps) wanted |= RTE_ETH_RX_OFFLOAD_TIMESTAMP;
+  if (options_.vlan) wanted |= RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
+  settings.rxmode.offloads = info.rx_offload_capa & wanted;
+  if ((settings.rxmode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP) != 0 &&
+      rte_mbuf_dyn_rx_timestamp_register(&features_.timestamp_offset, &features_.timestamp_flag) !=
+          0) {
+    dpdk::fail(action, rte_errno);
+  }
+  settings.intr_conf.lsc = (*info.dev_flags & RTE_ETH_DEV_INTR_LSC) != 0 ? 1 : 0;
+  dpdk::check(rte_eth_dev_configure(id_, 1, 1, &settings), action);
+}
+
+int DpdkDevice::numa_node() const noexcept {
+  // Without huge pages, DPDK has memory on one node only.
+  return on_pci_bus_ ? rte_eth_dev_socket_id(id_) : SOCKET_ID_ANY;
+}
+
+void DpdkDevice::warn_if_far() const {
+  const int node = rte_eth_dev_socket_id(id_);
+  if (node < 0 || !options_.polling_cpu || !options_.log) return;
+  // DPDK's one lcore stands for the polling CPU.
+  if (static_cast<unsigned>(node) != rte_lcore_to_socket_id(0)) {
+    options_.log(fmt::format("CPU {} is not on NUMA node {}, where {} is, so every frame is slower",
+                             *options_.polling_cpu, node, name_));
+  }
+}
+
+bool DpdkDevice::keep_running() {
+  if (!link_->take_reset_request() && !resetting_) [[likely]] {
+    return true;
+  }
+  const std::scoped_lock lock(control_);
+  if (!resetting_) {
+    link_->pause();
+    before_reset_ = counters_while_locked();
+    resetting_ = true;
+  }
+  dpdk::clear_log();
+  const int result = rte_eth_dev_reset(id_);
+  if (result == -EAGAIN) return false;
+  dpdk::check(result, fmt::format("cannot reset the DPDK device '{}', as its driver asks", name_));
+  start();
+  rte_eth_stats_reset(id_);  // Some drivers have, and some have not.
+  apply_multicast();
+  ++before_reset_.resets;
+  resetting_ = false;
+  return true;
 }
 
 void DpdkDevice::close() noexcept {
-  rte_eth_dev_info info{};
-  rte_eth_dev_info_get(id_, &info);
-  rte_eth_promiscuous_disable(id_);  // On a kernel interface, it would outlive the process.
+  link_.reset();
+  // No driver tells when the last frames, such as IGMP's leaves, have left its queue.
+  constexpr std::chrono::milliseconds time_to_drain(10);
+  if (on_pci_bus_) std::this_thread::sleep_for(time_to_drain);
+  rte_device* const device = info_of(id_).device;
+  // On a kernel interface, it would outlive the process.
+  if (promiscuous_) rte_eth_promiscuous_disable(id_);
   rte_eth_dev_stop(id_);
   rte_eth_dev_close(id_);
-  if (info.device != nullptr) rte_dev_remove(info.device);
+  if (device != nullptr) rte_dev_remove(device);
 }
 
 std::size_t DpdkDevice::send(std::span<const Datagram> datagrams) {
   dpdk::register_thread();
   datagrams = datagrams.first(std::min(datagrams.size(), burst_max));
-  const std::size_t limit = in_process_ ? udp_payload_bytes_max : payload_bytes_within_mtu;
+  const std::size_t limit = in_process_ ? udp_payload_bytes_max : udp_payload_bytes_within_mtu;
   for (const Datagram& datagram : datagrams) {
     if (datagram.payload.size() > limit) [[unlikely]] {
       throw Error(fmt::format("a datagram of {} bytes is above the {} that '{}' can send",
@@ -194,16 +302,69 @@ std::size_t DpdkDevice::send(std::span<const Datagram> datagrams) {
   return sent;
 }
 
-void DpdkDevice::accept_multicast(std::optional<std::uint32_t> group) {
-  if (group) {
-    auto address = std::bit_cast<rte_ether_addr>(group_mac(*group));
-    if (rte_eth_dev_set_mc_addr_list(id_, &address, 1) == 0) return;
+void DpdkDevice::accept_multicast(std::vector<std::uint32_t> groups) {
+  groups_ = std::move(groups);
+  const std::scoped_lock lock(control_);
+  if (!resetting_) apply_multicast();
+}
+
+void DpdkDevice::apply_multicast() {
+  if (std::ranges::find(groups_, 0U) == groups_.end()) {
+    // Groups can share an Ethernet address, and some drivers refuse one that is listed twice.
+    std::set<MacAddress> distinct;
+    for (const std::uint32_t group : groups_) distinct.insert(group_mac(group));
+    std::vector<rte_ether_addr> list;
+    for (const MacAddress& mac : distinct) list.push_back(std::bit_cast<rte_ether_addr>(mac));
+    const auto count = static_cast<std::uint32_t>(list.size());
+    if (rte_eth_dev_set_mc_addr_list(id_, list.data(), count) == 0 || list.empty()) return;
   }
   if (rte_eth_allmulticast_enable(id_) == 0) return;
   // A driver with none of the three has no filter.
   if (const int result = rte_eth_promiscuous_enable(id_); result != -ENOTSUP) {
     dpdk::check(result, fmt::format("cannot make the DPDK device '{}' take multicast", name_));
+    promiscuous_ = true;
   }
+}
+
+std::optional<std::uint64_t> DpdkDevice::read_clock() const noexcept {
+  std::uint64_t ticks = 0;
+  if (rte_eth_read_clock(id_, &ticks) != 0) return std::nullopt;
+  return ticks;
+}
+
+NicCounters DpdkDevice::counters() const {
+  const std::scoped_lock lock(control_);
+  return counters_while_locked();
+}
+
+NicCounters DpdkDevice::counters_while_locked() const {
+  rte_eth_stats stats{};
+  if (!resetting_) rte_eth_stats_get(id_, &stats);
+  return {.dropped = before_reset_.dropped + stats.imissed,
+          .pool_empty = before_reset_.pool_empty + stats.rx_nombuf,
+          .receive_errors = before_reset_.receive_errors + stats.ierrors,
+          .send_errors = before_reset_.send_errors + stats.oerrors,
+          .resets = before_reset_.resets};
+}
+
+std::vector<NamedCounter> DpdkDevice::driver_counters() const {
+  const std::scoped_lock lock(control_);
+  const int count = resetting_ ? 0 : rte_eth_xstats_get_names(id_, nullptr, 0);
+  if (count <= 0) return {};
+  const auto size = static_cast<unsigned>(count);
+  std::vector<rte_eth_xstat_name> names(size);
+  std::vector<rte_eth_xstat> values(size);
+  if (rte_eth_xstats_get_names(id_, names.data(), size) != count ||
+      rte_eth_xstats_get(id_, values.data(), size) != count) {
+    return {};
+  }
+  std::vector<NamedCounter> faults;
+  for (const rte_eth_xstat& counter : values) {
+    if (counter.value != 0 && counter.id < size && names_a_fault(names[counter.id].name)) {
+      faults.push_back({names[counter.id].name, counter.value});
+    }
+  }
+  return faults;
 }
 
 void DpdkRingPair::FreeRing::operator()(rte_ring* ring) const noexcept { rte_ring_free(ring); }

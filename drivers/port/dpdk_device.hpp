@@ -2,15 +2,34 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
-#include "port/port.hpp"
+#include "port/dpdk_link.hpp"
+#include "port/frame.hpp"
+#include "port/network.hpp"
 
 struct rte_mempool;
 struct rte_ring;
 
 namespace fanwire::port {
+
+// What a device's pool allows for, beside the driver's own queues.
+inline constexpr std::size_t device_ports_max = 64;
+inline constexpr std::size_t inbox_frames_max = 2 * burst_max;  ///< Each port's, beside its burst.
+inline constexpr std::size_t waiting_frames_max = 512;  ///< For ARP, or for room to be sent.
+
+/// What the device was found to do, of what was wanted.
+struct DeviceFeatures {
+  MacAddress mac{};
+  bool sends_checksums = false;
+  bool replays_capture = false;      ///< Whose checksums are whatever was recorded.
+  bool on_kernel_interface = false;  ///< As af_xdp and af_packet are.
+  /// The flag of a buffer that has a receive timestamp; 0 if none will.
+  std::uint64_t timestamp_flag = 0;
+  int timestamp_offset = 0;
+};
 
 /// The first device starts DPDK for the whole process, so make it before other threads. Virtual
 /// devices need neither root nor huge pages. The caller's CPU affinity is left as it was.
@@ -19,6 +38,7 @@ class DpdkDevice {
   /// `arguments` is a PCI address or DPDK device arguments, such as "net_pcap0,rx_pcap=F".
   /// DPDK's own thread keeps off `polling_cpu`. Throws Error.
   explicit DpdkDevice(const std::string& arguments, std::optional<unsigned> polling_cpu = {});
+  explicit DpdkDevice(const NetworkOptions& options);
   DpdkDevice(const DpdkDevice&) = delete;
   DpdkDevice& operator=(const DpdkDevice&) = delete;
   ~DpdkDevice();
@@ -28,8 +48,23 @@ class DpdkDevice {
   /// a ring pair does not have.
   [[nodiscard]] std::size_t send(std::span<const Datagram> datagrams);
 
-  /// Lets a multicast group through the device's address filter, or all groups if none is given.
-  void accept_multicast(std::optional<std::uint32_t> group);
+  /// Lets these groups through the device's address filter, and no longer those given before.
+  /// Group 0 stands for all. Throws Error.
+  void accept_multicast(std::vector<std::uint32_t> groups);
+
+  /// Resets and restarts the device if its driver has asked for that, which only the thread that
+  /// polls it may do. False while it cannot be polled. Throws Error if it is gone for good.
+  [[nodiscard]] bool keep_running();
+
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
+  [[nodiscard]] const DeviceFeatures& features() const noexcept { return features_; }
+  [[nodiscard]] const DpdkLink& link() const noexcept { return *link_; }
+  /// The clock of its timestamps, if it can be read.
+  [[nodiscard]] std::optional<std::uint64_t> read_clock() const noexcept;
+
+  // These two may be called from any thread.
+  [[nodiscard]] NicCounters counters() const;
+  [[nodiscard]] std::vector<NamedCounter> driver_counters() const;
 
   /// For calling DPDK directly, on queue 0.
   [[nodiscard]] std::uint16_t id() const noexcept { return id_; }
@@ -42,13 +77,29 @@ class DpdkDevice {
   };
 
   DpdkDevice(rte_ring* incoming, rte_ring* outgoing);
-  void start(bool on_pci_bus);
+  void open();
+  void start();
+  void configure(const std::string& action);
+  void apply_multicast();
+  void warn_if_far() const;
+  [[nodiscard]] int numa_node() const noexcept;
+  [[nodiscard]] NicCounters counters_while_locked() const;
   void close() noexcept;
 
   std::string name_;
   std::uint16_t id_ = 0;
   bool in_process_ = false;
+  bool on_pci_bus_ = false;
+  NetworkOptions options_;
+  DeviceFeatures features_;
+  std::vector<std::uint32_t> groups_;
+  bool promiscuous_ = false;
   std::unique_ptr<rte_mempool, FreePool> pool_;
+  std::optional<DpdkLink> link_;
+
+  mutable std::mutex control_;  // Keeps other threads' questions away from a reset.
+  bool resetting_ = false;
+  NicCounters before_reset_;
 };
 
 /// Two devices of DPDK's ring driver, joined as by a cable, within this process. Each may belong to

@@ -99,7 +99,7 @@ std::vector<std::string> eal_arguments(const std::optional<std::string>& pci_dev
     arguments.insert(arguments.end(), {"--in-memory", "-a", *pci_device});
   } else {
     // Only the pages that pools use become resident.
-    arguments.insert(arguments.end(), {"--no-pci", "--no-huge", "-m", "128", "--no-shconf"});
+    arguments.insert(arguments.end(), {"--no-pci", "--no-huge", "-m", "512", "--no-shconf"});
   }
   return arguments;
 }
@@ -140,6 +140,10 @@ void start(const std::optional<std::string>& pci_device, std::optional<unsigned>
            rte_errno);
     }
   });
+  if (pci_device && rte_eal_has_hugepages() == 0) {
+    throw Error(fmt::format("cannot open {} after a virtual DPDK device: open PCI devices first",
+                            *pci_device));
+  }
 }
 
 void fail(const std::string& action, int error) {

@@ -6,68 +6,138 @@
 namespace fanwire::port {
 namespace {
 
-void store_be16(std::span<std::byte> bytes, std::size_t offset, std::size_t value) noexcept {
-  const std::uint16_t swapped = __builtin_bswap16(static_cast<std::uint16_t>(value));
-  std::memcpy(&bytes[offset], &swapped, sizeof swapped);
+using detail::store_be16;
+using detail::store_be32;
+using Space = std::span<std::byte>;
+
+/// Returns the space that follows it.
+Space write_ethernet_header(Space space, const Envelope& envelope, std::uint16_t type) noexcept {
+  detail::store(space, 0, envelope.to);
+  detail::store(space, 6, envelope.from);
+  if (envelope.vlan != 0) {
+    store_be16(space, 12, ether_type_vlan);
+    store_be16(space, 14, envelope.vlan);
+    space = space.subspan(vlan_tag_bytes);
+  }
+  store_be16(space, 12, type);
+  return space.subspan(ethernet_header_bytes);
 }
 
-void store_be32(std::span<std::byte> bytes, std::size_t offset, std::uint32_t value) noexcept {
-  const std::uint32_t swapped = __builtin_bswap32(value);
-  std::memcpy(&bytes[offset], &swapped, sizeof swapped);
-}
+struct IpHeader {
+  std::uint32_t source = 0;
+  std::uint32_t destination = 0;
+  std::uint8_t protocol = 0;
+  std::uint8_t ttl = 0;
+  std::uint8_t service = 0;
+  std::uint32_t option = 0;  ///< 0 for none.
+  std::size_t body_bytes = 0;
+  bool summed = true;
+};
 
-void write_ethernet_header(std::span<std::byte> header, Endpoint destination) noexcept {
-  constexpr MacAddress broadcast{0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF};
-  constexpr MacAddress locally_administered{0x02, 0, 0, 0, 0, 1};
-  const MacAddress to = destination.multicast() ? group_mac(destination.address) : broadcast;
-  std::memcpy(header.data(), to.data(), to.size());
-  std::memcpy(&header[to.size()], locally_administered.data(), locally_administered.size());
-  store_be16(header, 2 * to.size(), ether_type_ipv4);
-}
-
-void write_ipv4_header(std::span<std::byte> header, const Datagram& datagram) noexcept {
-  constexpr std::uint32_t version_and_length = 0x4500;
+/// Returns the space that follows it. The sum is taken from the fields, since loading what has just
+/// been stored would stall.
+[[gnu::always_inline]] inline Space write_ipv4_header(Space space, const IpHeader& ip) noexcept {
   constexpr std::uint32_t do_not_fragment = 0x4000;
-  constexpr std::uint32_t hops_and_protocol = 64 << 8 | ip_protocol_udp;
-  constexpr std::uint64_t ones = 0xFFFF;
-  const auto ip_bytes = static_cast<std::uint32_t>(ipv4_header_bytes_min + udp_header_bytes +
-                                                   datagram.payload.size());
-  // A ones' complement sum of 16-bit words is their sum modulo 0xFFFF.
-  const std::uint64_t sum = std::uint64_t{datagram.source.address} + datagram.destination.address +
-                            version_and_length + ip_bytes + do_not_fragment + hops_and_protocol;
-  const auto checksum = static_cast<std::uint32_t>((ones - sum % ones) % ones);
-  store_be32(header, 0, version_and_length << 16 | ip_bytes);
-  store_be32(header, 4, do_not_fragment);
-  store_be32(header, 8, hops_and_protocol << 16 | checksum);
-  store_be32(header, 12, datagram.source.address);
-  store_be32(header, 16, datagram.destination.address);
+  const std::uint32_t words = ip.option != 0 ? 6 : 5;
+  const std::uint32_t first = (0x40 | words) << 24 | std::uint32_t{ip.service} << 16 |
+                              static_cast<std::uint32_t>(4 * words + ip.body_bytes);
+  const std::uint32_t third = std::uint32_t{ip.ttl} << 24 | std::uint32_t{ip.protocol} << 16;
+  const std::uint64_t sum =
+      std::uint64_t{first} + do_not_fragment + third + ip.source + ip.destination + ip.option;
+  store_be32(space, 0, first);
+  store_be32(space, 4, do_not_fragment);
+  store_be32(space, 8, third | (ip.summed ? checksum_of(word_sum(sum)) : 0U));
+  store_be32(space, 12, ip.source);
+  store_be32(space, 16, ip.destination);
+  if (ip.option != 0) store_be32(space, 20, ip.option);
+  return space.subspan(4 * words);
 }
 
-void write_udp_header(std::span<std::byte> header, const Datagram& datagram) noexcept {
-  constexpr std::uint16_t no_checksum = 0;
-  store_be16(header, 0, datagram.source.port);
-  store_be16(header, 2, datagram.destination.port);
-  store_be16(header, 4, udp_header_bytes + datagram.payload.size());
-  store_be16(header, 6, no_checksum);
+/// Puts `body` at `rest`, pads the frame that starts at `space`, and returns it.
+Bytes finish_frame(Space space, Space rest, Bytes body) noexcept {
+  assert(body.size() <= rest.size() && frame_bytes_min <= space.size());
+  std::ranges::copy(body, rest.begin());
+  const std::size_t bytes = space.size() - rest.size() + body.size();
+  if (bytes >= frame_bytes_min) return space.first(bytes);
+  std::ranges::fill(space.first(frame_bytes_min).subspan(bytes), std::byte{0});
+  return space.first(frame_bytes_min);
+}
+
+std::uint64_t pseudo_header_sum(std::uint32_t source, std::uint32_t destination,
+                                std::size_t udp_bytes) noexcept {
+  return word_sum(std::uint64_t{source} + destination + ip_protocol_udp + udp_bytes);
+}
+
+std::uint64_t pseudo_header_sum(const IpPacket& packet) noexcept {
+  return pseudo_header_sum(packet.source(), packet.destination(), packet.body.size());
+}
+
+std::uint16_t udp_checksum(const Datagram& datagram, std::size_t udp_bytes) noexcept {
+  const std::uint16_t checksum = checksum_of(
+      pseudo_header_sum(datagram.source.address, datagram.destination.address, udp_bytes) +
+      word_sum(udp_bytes + datagram.source.port + datagram.destination.port) +
+      word_sum(datagram.payload));
+  return checksum != 0 ? checksum : 0xFFFF;  // 0 would mean that there is none.
 }
 
 }  // namespace
+
+bool udp_checksum_holds(const IpPacket& packet) noexcept {
+  return checksum_of(pseudo_header_sum(packet) + word_sum(packet.body)) == 0;
+}
+
+bool udp_checksum_unfinished(const IpPacket& packet) noexcept {
+  return (checksum_of(pseudo_header_sum(packet)) ^ detail::load_be16(packet.body, 6)) == 0xFFFF;
+}
 
 MacAddress group_mac(std::uint32_t group) noexcept {
   const auto octet = [](std::uint32_t value) { return static_cast<std::uint8_t>(value); };
   return {0x01, 0x00, 0x5E, octet(group >> 16 & 0x7F), octet(group >> 8), octet(group)};
 }
 
-Bytes build_udp_frame(std::span<std::byte> space, const Datagram& datagram) noexcept {
-  const std::size_t frame_bytes = udp_frame_bytes(datagram.payload.size());
-  assert(datagram.payload.size() <= udp_payload_bytes_max && frame_bytes <= space.size());
-  const std::span<std::byte> frame = space.first(frame_bytes);
-  write_ethernet_header(frame, datagram.destination);
-  write_ipv4_header(frame.subspan(ethernet_header_bytes), datagram);
-  write_udp_header(frame.subspan(ethernet_header_bytes + ipv4_header_bytes_min), datagram);
-  const std::span<std::byte> body = frame.subspan(udp_frame_header_bytes);
-  std::fill(std::ranges::copy(datagram.payload, body.begin()).out, body.end(), std::byte{0});
-  return frame;
+Bytes build_udp_frame(Space space, const Envelope& envelope, const Datagram& datagram,
+                      Checksums checksums) noexcept {
+  assert(datagram.payload.size() <= udp_payload_bytes_max);
+  const std::size_t udp_bytes = udp_header_bytes + datagram.payload.size();
+  const Space udp = write_ipv4_header(write_ethernet_header(space, envelope, ether_type_ipv4),
+                                      {.source = datagram.source.address,
+                                       .destination = datagram.destination.address,
+                                       .protocol = ip_protocol_udp,
+                                       .ttl = envelope.ttl,
+                                       .body_bytes = udp_bytes,
+                                       .summed = checksums != Checksums::none});
+  store_be16(udp, 0, datagram.source.port);
+  store_be16(udp, 2, datagram.destination.port);
+  store_be16(udp, 4, udp_bytes);
+  store_be16(udp, 6, checksums == Checksums::ip_and_udp ? udp_checksum(datagram, udp_bytes) : 0);
+  return finish_frame(space, udp.subspan(udp_header_bytes), datagram.payload);
+}
+
+Bytes build_udp_frame(Space space, const Datagram& datagram) noexcept {
+  constexpr MacAddress locally_administered{0x02, 0, 0, 0, 0, 1};
+  const Endpoint to = datagram.destination;
+  return build_udp_frame(
+      space, {to.multicast() ? group_mac(to.address) : broadcast_mac, locally_administered},
+      datagram, Checksums::ip);
+}
+
+Bytes build_arp_frame(Space space, const Envelope& envelope, Bytes packet) noexcept {
+  return finish_frame(space, write_ethernet_header(space, envelope, ether_type_arp), packet);
+}
+
+Bytes build_igmp_frame(Space space, const Envelope& envelope, std::uint32_t source,
+                       std::uint32_t destination, Bytes message) noexcept {
+  constexpr std::uint8_t internetwork_control = 0xC0;
+  constexpr std::uint32_t router_alert = 0x9404'0000;
+  const Space rest = write_ipv4_header(write_ethernet_header(space, envelope, ether_type_ipv4),
+                                       {.source = source,
+                                        .destination = destination,
+                                        .protocol = ip_protocol_igmp,
+                                        .ttl = envelope.ttl,
+                                        .service = internetwork_control,
+                                        .option = router_alert,
+                                        .body_bytes = message.size()});
+  return finish_frame(space, rest, message);
 }
 
 }  // namespace fanwire::port

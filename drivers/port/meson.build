@@ -3,13 +3,19 @@ zlib = dependency('zlib', include_type: 'system')
 zstd = dependency('libzstd', include_type: 'system')
 
 port_lib = static_library('fanwire-port',
+  'arp.cpp',
   'byte_source.cpp',
   'capture_port.cpp',
   'endpoint.cpp',
   'frame.cpp',
   'frame_filter.cpp',
+  'igmp.cpp',
   'input_file.cpp',
   'simulated_port.cpp',
+  'ip_host.cpp',
+  'network.cpp',
+  'nic_clock.cpp',
+  'socket_network.cpp',
   'socket_port.cpp',
   include_directories: drivers_include,
   dependencies: [engine_dep, fmt, pcap, zlib, zstd])
@@ -23,7 +29,11 @@ dpdk_dep = declare_dependency(dependencies: [
 
 dpdk_port_lib = static_library('fanwire-dpdk-port',
   'dpdk_device.cpp',
+  'dpdk_link.cpp',
+  'dpdk_network.cpp',
   'dpdk_port.cpp',
   'dpdk_runtime.cpp',
+  'dpdk_transmitter.cpp',
+  cpp_args: '-DALLOW_EXPERIMENTAL_API',  # For rte_eth_read_clock.
   dependencies: [port_dep, dpdk_dep, fmt])
 dpdk_port_dep = declare_dependency(link_with: dpdk_port_lib, dependencies: port_dep)

@@ -22,6 +22,8 @@ struct NetworkOptions {
   std::optional<std::uint16_t> vlan = {};
   bool verify_checksums = true;  ///< Of the IP and UDP headers that arrive.
   bool nic_timestamps = true;    ///< Fills Datagram::time, if the NIC stamps what it receives.
+  /// For a switch that knows no IGMPv3. Otherwise version 2 is spoken only after its first query.
+  bool igmp_v2 = false;
   std::optional<unsigned> polling_cpu = {};  ///< DPDK's own thread keeps off it.
 
   Log log = {};  ///< For warnings while ports are opened. By default there are none.
@@ -65,6 +67,8 @@ class Network {
   [[nodiscard]] virtual std::unique_ptr<Port> open_line(const LineOptions& options) = 0;
   [[nodiscard]] virtual std::unique_ptr<Port> open_sender(const SenderOptions& options) = 0;
 
+  /// Throws Error if the settings alone show that nothing sent to `address` could arrive.
+  virtual void check_route(std::uint32_t /*address*/) const {}
   /// The subnet of a port's `local().address`. Empty if it has no one subnet.
   [[nodiscard]] virtual std::optional<InterfaceAddress> subnet_of(std::uint32_t address) const = 0;
 
@@ -78,6 +82,8 @@ class Network {
 
 /// Throws Error if settings contradict each other, or if one would have no effect.
 void check(const NetworkOptions& options);
+void check(const LineOptions& options);
+void check(const SenderOptions& options);
 
 /// Kernel sockets, whatever `nic` says. It needs only `port_dep`, which links no DPDK.
 [[nodiscard]] std::unique_ptr<Network> open_socket_network(const NetworkOptions& options = {});

@@ -30,23 +30,28 @@ Value get_option(const Descriptor& socket, int name) {
   return value;
 }
 
-void ask_for_buffer(const Descriptor& socket, std::size_t bytes) {
+void ask_for_buffer(const Descriptor& socket, int forced_name, int name, std::size_t bytes) {
   const auto size =
       static_cast<int>(std::min<std::size_t>(bytes, std::numeric_limits<int>::max() / 2));
-  // Only a privileged process may exceed net.core.rmem_max.
-  if (!set_option(socket, SOL_SOCKET, SO_RCVBUFFORCE, size)) {
-    set_option(socket, SOL_SOCKET, SO_RCVBUF, size);
+  // Only a privileged process may exceed net.core.rmem_max or wmem_max.
+  if (!set_option(socket, SOL_SOCKET, forced_name, size)) {
+    set_option(socket, SOL_SOCKET, name, size);
   }
 }
 
-void join_group(const Descriptor& socket, const SocketOptions& options) {
-  const ip_mreq request{{htonl(options.destination.address)}, {htonl(options.interface_address)}};
-  // Several programs may take one group, and each only on the interface where it joined.
-  if (set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1) &&
-      set_option(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0) &&
-      set_option(socket, IPPROTO_IP, IP_ADD_MEMBERSHIP, request)) {
-    return;
+bool add_membership(const Descriptor& socket, const SocketOptions& options) {
+  const in_addr group{htonl(options.destination.address)};
+  const in_addr interface_address{htonl(options.interface_address)};
+  if (options.source == 0) {
+    return set_option(socket, IPPROTO_IP, IP_ADD_MEMBERSHIP, ip_mreq{group, interface_address});
   }
+  return set_option(socket, IPPROTO_IP, IP_ADD_SOURCE_MEMBERSHIP,
+                    ip_mreq_source{group, interface_address, {htonl(options.source)}});
+}
+
+void join_group(const Descriptor& socket, const SocketOptions& options) {
+  // Several programs may take one group.
+  if (set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1) && add_membership(socket, options)) return;
   const int error = errno;
   const std::string action = "cannot join " + address_text(options.destination.address);
   if (error != ENODEV) throw_errno(action, error);
@@ -57,12 +62,28 @@ void join_group(const Descriptor& socket, const SocketOptions& options) {
                           address_text(options.interface_address)));
 }
 
+void set_up_multicast(const Descriptor& socket, const SocketOptions& options) {
+  // Without this, a socket also gets what others have joined, on any interface and from any sender.
+  if (!set_option(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0) ||
+      !set_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, int{options.multicast_ttl})) {
+    throw_errno("cannot set a UDP socket's multicast options");
+  }
+  if (options.destination.multicast()) join_group(socket, options);
+  if (!set_option(socket, IPPROTO_IP, IP_MULTICAST_IF, in_addr{htonl(options.interface_address)})) {
+    throw Error("no interface has the address " + address_text(options.interface_address));
+  }
+}
+
+sockaddr_in address_of(Endpoint endpoint) {
+  return {AF_INET, htons(endpoint.port), {htonl(endpoint.address)}, {}};
+}
+
 Endpoint endpoint_of(const sockaddr_in& address) {
   return {ntohl(address.sin_addr.s_addr), ntohs(address.sin_port)};
 }
 
 Endpoint bind_to(const Descriptor& socket, Endpoint endpoint) {
-  sockaddr_in address{AF_INET, htons(endpoint.port), {htonl(endpoint.address)}, {}};
+  sockaddr_in address = address_of(endpoint);
   auto* const generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
   if (bind(socket.get(), generic, size) != 0 || getsockname(socket.get(), generic, &size) != 0) {
@@ -72,10 +93,38 @@ Endpoint bind_to(const Descriptor& socket, Endpoint endpoint) {
   return endpoint_of(address);
 }
 
+void point(mmsghdr& header, sockaddr_in& address, iovec& vector) {
+  header.msg_hdr.msg_name = &address;
+  header.msg_hdr.msg_namelen = sizeof address;
+  header.msg_hdr.msg_iov = &vector;
+  header.msg_hdr.msg_iovlen = 1;
+}
+
 struct Slot {
   sockaddr_in source{};
   iovec vector{};
   std::array<std::byte, udp_payload_bytes_max> payload{};
+};
+
+/// What sendmmsg reads.
+class SendBurst {
+ public:
+  /// Sends the first of them, and gives what sendmmsg does.
+  int send(const Descriptor& socket, std::span<const Outgoing> datagrams) {
+    const std::size_t count = std::min(datagrams.size(), burst_max);
+    for (std::size_t index = 0; index < count; ++index) {
+      const auto& [payload, destination] = datagrams[index];
+      addresses_[index] = address_of(destination);
+      vectors_[index] = {const_cast<std::byte*>(payload.data()), payload.size()};
+      point(headers_[index], addresses_[index], vectors_[index]);
+    }
+    return sendmmsg(socket.get(), headers_.data(), static_cast<unsigned>(count), 0);
+  }
+
+ private:
+  std::array<mmsghdr, burst_max> headers_{};
+  std::array<sockaddr_in, burst_max> addresses_{};
+  std::array<iovec, burst_max> vectors_{};
 };
 
 }  // namespace
@@ -85,6 +134,7 @@ struct SocketPort::Impl {
                     "cannot make a UDP socket"};
   Endpoint destination;
   PortCounters counters;
+  SendBurst outgoing;
   std::array<mmsghdr, burst_max> headers{};
   std::array<Datagram, burst_max> burst;
   std::array<Slot, burst_max> slots;
@@ -92,17 +142,15 @@ struct SocketPort::Impl {
 
 SocketPort::SocketPort(const SocketOptions& options) : impl_(std::make_unique<Impl>()) {
   Impl& self = *impl_;
-  ask_for_buffer(self.socket, options.buffer_bytes);
-  if (options.destination.multicast()) join_group(self.socket, options);
+  constexpr std::size_t send_buffer_bytes = std::size_t{4} << 20;
+  ask_for_buffer(self.socket, SO_RCVBUFFORCE, SO_RCVBUF, options.buffer_bytes);
+  ask_for_buffer(self.socket, SO_SNDBUFFORCE, SO_SNDBUF, send_buffer_bytes);
+  set_up_multicast(self.socket, options);
   self.destination = bind_to(self.socket, options.destination);
   for (std::size_t index = 0; index < burst_max; ++index) {
     Slot& slot = self.slots[index];
     slot.vector = {slot.payload.data(), slot.payload.size()};
-    msghdr& header = self.headers[index].msg_hdr;
-    header.msg_name = &slot.source;
-    header.msg_namelen = sizeof slot.source;
-    header.msg_iov = &slot.vector;
-    header.msg_iovlen = 1;
+    point(self.headers[index], slot.source, slot.vector);
   }
 }
 
@@ -124,6 +172,23 @@ std::span<const Datagram> SocketPort::receive() {
   }
   self.counters.frames += count;
   return std::span(self.burst).first(count);
+}
+
+std::size_t SocketPort::send(std::span<const Outgoing> datagrams) {
+  Impl& self = *impl_;
+  std::size_t taken = 0;
+  while (taken < datagrams.size()) {
+    // sendmmsg stops at a datagram that fails, and tells why only if that is the first.
+    if (const int sent = self.outgoing.send(self.socket, datagrams.subspan(taken)); sent > 0) {
+      taken += static_cast<std::size_t>(sent);
+    } else if (errno == EAGAIN || errno == ENOBUFS || errno == ENOMEM || errno == EINTR) {
+      break;
+    } else {
+      ++self.counters.unsent;
+      ++taken;
+    }
+  }
+  return taken;
 }
 
 Input::Wakeup SocketPort::wakeup() { return {.descriptor = impl_->socket.get()}; }

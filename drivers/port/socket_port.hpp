@@ -9,9 +9,11 @@ namespace fanwire::port {
 
 struct SocketOptions {
   Endpoint destination;  ///< A group to join, or an address of this host. Port 0 picks a free one.
-  /// The address of the interface on which to join a group. With 0, the routing table picks it.
+  /// The address of the interface for groups, in and out. With 0, the routing table picks it.
   std::uint32_t interface_address = 0;
   std::size_t buffer_bytes = std::size_t{64} << 20;  ///< Asked of the kernel, which may give less.
+  std::uint32_t source = 0;                          ///< Joins the group for this sender only.
+  std::uint8_t multicast_ttl = 1;
 };
 
 class SocketPort final : public Port {
@@ -21,6 +23,8 @@ class SocketPort final : public Port {
   ~SocketPort() override;
 
   std::span<const Datagram> receive() override;
+  std::size_t send(std::span<const Outgoing> datagrams) override;
+  [[nodiscard]] Endpoint local() const override { return destination(); }
   [[nodiscard]] Input::Wakeup wakeup() override;
   [[nodiscard]] PortCounters counters() override;
   [[nodiscard]] std::uint64_t dropped() const override;

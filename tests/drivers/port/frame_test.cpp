@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "test_bytes.hpp"
+#include "test_frames.hpp"
 
 namespace fanwire::port::testing {
 namespace {
@@ -98,6 +98,29 @@ TEST(frame, a_built_frame_has_the_group_address_a_checksum_and_padding) {
     ASSERT_EQ(frame.replace(24, 2, 2, 0), expected);
   }
   EXPECT_EQ(group_mac(0xE9D71503), (MacAddress{0x01, 0x00, 0x5E, 0x57, 0x15, 0x03}));
+}
+
+TEST(frame, checksums_agree_with_a_plain_sum_and_catch_any_changed_bit) {
+  std::mt19937 random(1);
+  const auto holds = [](const std::string& frame) {
+    IpPacket packet;
+    Datagram datagram;
+    return parse_frame(LinkType::ethernet, as_bytes(frame), packet, datagram) == FrameKind::udp &&
+           ip_checksum_holds(packet) && udp_checksum_holds(packet);
+  };
+  // Two bytes take every value, so the sum that must be sent as 0xFFFF is among them.
+  for (std::uint32_t round = 0; round < 0x10000 + 1473; ++round) {
+    std::string payload = integer(round, 2);
+    if (round >= 0x10000) payload.resize(round - 0x10000, static_cast<char>(random()));
+    std::array<std::byte, 1514> space{};
+    std::string frame(as_text(build_udp_frame(
+        space, {own_mac, peer_mac}, {as_bytes(payload), sender, group}, Checksums::ip_and_udp)));
+    ASSERT_EQ(frame, udp_frame({}, sender, group, payload));
+    ASSERT_TRUE(holds(frame));
+    char& byte = frame[14 + random() % (28 + payload.size())];
+    byte = static_cast<char>(byte ^ 1 << random() % 8);
+    ASSERT_FALSE(holds(frame)) << round;
+  }
 }
 
 TEST(endpoint, is_read_and_written) {

@@ -6,6 +6,7 @@
 
 #include "port/descriptor.hpp"
 #include "port/frame.hpp"
+#include "port/network.hpp"
 #include "test_bytes.hpp"
 
 namespace fanwire::port::testing {
@@ -29,7 +30,7 @@ void send_to(Endpoint destination, const Payloads& payloads) {
 }
 
 /// Waits until `count` datagrams have been received or dropped.
-Payloads collect(SocketPort& port, std::size_t count) {
+Payloads collect(Port& port, std::size_t count) {
   Payloads payloads;
   pollfd readable{port.wakeup().descriptor, POLLIN, 0};
   while (payloads.size() + port.dropped() < count && poll(&readable, 1, 5000) == 1) {
@@ -57,6 +58,73 @@ TEST(socket_port, each_listener_gets_its_own_group_only) {
   EXPECT_EQ(collect(other, 1), Payloads{"two"});
   EXPECT_EQ(collect(first, 1), Payloads{"one"});
   EXPECT_EQ(collect(twin, 1), Payloads{"one"});
+}
+
+TEST(socket_port, a_burst_is_sent_past_datagrams_that_cannot_go_and_answers_come_back) {
+  const auto network = open_socket_network();
+  const auto server = network->open_line({any_loopback_port});
+  const auto client = network->open_sender({any_loopback_port});
+  Payloads payloads;
+  for (int number = 0; number < 70; ++number) payloads.push_back(std::to_string(number));
+  std::vector<Outgoing> burst;
+  for (const std::string& payload : payloads) burst.push_back({as_bytes(payload), server->local()});
+  const std::string too_large(udp_payload_bytes_max + 1, 'x');
+  burst.insert(burst.begin() + 5, {as_bytes(too_large), server->local()});
+  burst.push_back({{}, any_loopback_port});
+  EXPECT_EQ(client->send(burst), burst.size());
+  EXPECT_EQ(client->counters().unsent, 2U);
+  EXPECT_EQ(collect(*server, payloads.size()), payloads);
+
+  const Outgoing answer{as_bytes("answer"), client->local()};
+  EXPECT_EQ(server->send({&answer, 1}), 1U);
+  EXPECT_EQ(collect(*client, 1), Payloads{"answer"});
+}
+
+TEST(socket_port, lines_on_one_group_and_port_number_get_their_own_source_only) {
+  const auto network = open_socket_network({.ip = InterfaceAddress{INADDR_LOOPBACK}});
+  const auto first = network->open_line({{0xE8010101, 0}, INADDR_LOOPBACK});
+  const auto second = network->open_line({first->local(), INADDR_LOOPBACK + 1});
+  for (const std::uint32_t source : {INADDR_LOOPBACK + 2, INADDR_LOOPBACK + 1, INADDR_LOOPBACK}) {
+    const std::string payload = address_text(source);
+    const Outgoing datagram{as_bytes(payload), first->local()};
+    EXPECT_EQ(network->open_sender({{source, 0}})->send({&datagram, 1}), 1U);
+  }
+  EXPECT_EQ(collect(*first, 1), Payloads{"127.0.0.1"});
+  EXPECT_EQ(collect(*second, 1), Payloads{"127.0.0.2"});
+}
+
+TEST(socket_port, a_sender_has_its_ttl_and_subnet) {
+  const auto network = open_socket_network();
+  const auto port = network->open_sender({any_loopback_port, 7});
+  int ttl = 0;
+  socklen_t size = sizeof ttl;
+  ASSERT_EQ(getsockopt(port->wakeup().descriptor, IPPROTO_IP, IP_MULTICAST_TTL, &ttl, &size), 0);
+  EXPECT_EQ(ttl, 7);
+  EXPECT_EQ(network->subnet_of(port->local().address)->prefix_bits, 8U);
+  EXPECT_FALSE(network->subnet_of(0));
+}
+
+TEST(network, settings_that_cannot_work_are_refused) {
+  const auto refusal = [](const auto& options) { return error_of([&] { check(options); }); };
+  const auto on_nic = [&](const char* ip, const char* gateway = "0.0.0.0", std::uint16_t vlan = 1) {
+    return refusal(
+        NetworkOptions{"nic", parse_interface_address(ip), parse_address(gateway), vlan});
+  };
+  EXPECT_EQ(on_nic("10.0.0.2/24", "10.0.0.1", 4094), "");
+  EXPECT_EQ(on_nic("10.0.0.0/31", "10.0.0.1"), "");
+  EXPECT_EQ(on_nic("10.0.0.2/0", "11.0.0.1"), "");
+  for (const char* ip : {"10.0.0.0/24", "10.0.0.255/24", "127.0.0.1/8", "233.252.0.1", "0.0.0.0"}) {
+    EXPECT_PRED2(contains, on_nic(ip), "not an address that a NIC can have");
+  }
+  for (const char* gateway : {"10.0.1.1", "10.0.0.2", "10.0.0.255"}) {
+    EXPECT_PRED2(contains, on_nic("10.0.0.2/24", gateway), "not another host of the subnet");
+  }
+  EXPECT_PRED2(contains, on_nic("10.0.0.2", "0.0.0.0", 4095), "not from 1 to 4094");
+  EXPECT_PRED2(contains, refusal(NetworkOptions{.nic = "nic", .gateway = 1}), "needs --ip");
+  EXPECT_PRED2(contains, refusal(NetworkOptions{.vlan = 7}), "only with --nic");
+  EXPECT_PRED2(contains, refusal(LineOptions{sender, sender.address}), "not a multicast group");
+  EXPECT_PRED2(contains, refusal(LineOptions{group, group.address}), "is a group");
+  EXPECT_PRED2(contains, refusal(SenderOptions{group}), "is a group");
 }
 
 TEST(socket_port, what_the_kernel_drops_is_counted) {

@@ -1,0 +1,143 @@
+#include "port/arp.hpp"
+
+#include <algorithm>
+
+namespace fanwire::port {
+namespace {
+
+constexpr std::size_t packet_bytes = 28;
+constexpr std::uint32_t ethernet_and_ipv4 = 1 << 16 | ether_type_ipv4;
+constexpr std::uint16_t address_lengths = 6 << 8 | 4;
+constexpr std::uint16_t request = 1;
+constexpr std::uint16_t reply = 2;
+constexpr unsigned announcements = 2;
+constexpr std::chrono::seconds announcement_interval{2};
+
+bool names_one_nic(const MacAddress& mac) noexcept {
+  return (mac[0] & 1) == 0 && mac != MacAddress{};
+}
+
+}  // namespace
+
+Arp::Arp(const Station& station, FrameSink& out) : station_(station), out_(out) {
+  neighbours_.reserve(neighbours_max);
+}
+
+Resolution Arp::resolve(std::uint32_t address, Instant now) noexcept {
+  if (Neighbour* const neighbour = find(address)) [[likely]] {
+    neighbour->wanted = true;
+    return neighbour->resolution;
+  }
+  Neighbour* const neighbour = add(address, true);
+  if (neighbour == nullptr) return {};
+  attend(*neighbour, now);
+  return neighbour->resolution;
+}
+
+FrameKind Arp::on_packet(Bytes packet, Instant now) noexcept {
+  if (packet.size() < packet_bytes) return FrameKind::cut_short;
+  if (detail::load_be32(packet, 0) != ethernet_and_ipv4) return FrameKind::other;
+  const auto mac = detail::load<MacAddress>(packet, 8);
+  if (detail::load_be16(packet, 4) != address_lengths || !names_one_nic(mac)) {
+    return FrameKind::malformed;
+  }
+  const std::uint16_t operation = detail::load_be16(packet, 6);
+  const std::uint32_t sender = detail::load_be32(packet, 14);
+  if ((operation != request && operation != reply) || mac == station_.mac ||
+      sender == station_.ip.address) {
+    return FrameKind::other;
+  }
+
+  const bool for_us = detail::load_be32(packet, 24) == station_.ip.address;
+  Neighbour* neighbour = find(sender);
+  if (neighbour == nullptr && for_us && station_.ip.has_host(sender)) {
+    neighbour = add(sender, false);
+  }
+  if (neighbour != nullptr) {
+    *neighbour = {.address = sender, .resolution = {Reach::known, mac}};
+    set_timer(neighbour->due, now + lifetime);
+  }
+  if (for_us && operation == request) send(reply, mac, sender);
+  return FrameKind::other;
+}
+
+void Arp::on_link_up(Instant now) noexcept {
+  announcements_left_ = announcements;
+  announcement_due_ = now;
+  for (Neighbour& neighbour : neighbours_) {
+    neighbour.requests = 0;
+    neighbour.due = now;
+    if (neighbour.resolution.reach == Reach::unreachable) neighbour.resolution = {Reach::resolving};
+  }
+  on_timer(now);
+}
+
+void Arp::on_timer(Instant now) noexcept {
+  if (announcement_due_ <= now) {
+    send(request, broadcast_mac, station_.ip.address);
+    announcement_due_ = --announcements_left_ != 0 ? now + announcement_interval : never;
+  }
+  deadline_ = announcement_due_;
+  for (std::size_t index = 0; index < neighbours_.size();) {
+    Neighbour& neighbour = neighbours_[index];
+    if (neighbour.due > now || attend(neighbour, now)) {
+      deadline_ = std::min(deadline_, neighbour.due);
+      ++index;
+    } else {
+      neighbour = neighbours_.back();
+      neighbours_.pop_back();
+    }
+  }
+}
+
+Arp::Neighbour* Arp::find(std::uint32_t address) noexcept {
+  const auto found = std::ranges::find(neighbours_, address, &Neighbour::address);
+  return found == neighbours_.end() ? nullptr : &*found;
+}
+
+Arp::Neighbour* Arp::add(std::uint32_t address, bool wanted) noexcept {
+  const Neighbour fresh{.address = address, .wanted = wanted};
+  if (neighbours_.size() < neighbours_max) return &neighbours_.emplace_back(fresh);
+  // Strangers who only ask for us never displace a neighbour that is in use, and nothing displaces
+  // one for which datagrams may be waiting.
+  const auto worth = [](const Neighbour& neighbour) {
+    return std::tuple(neighbour.resolution.reach == Reach::resolving, neighbour.wanted,
+                      neighbour.due);
+  };
+  Neighbour& least = *std::ranges::min_element(neighbours_, {}, worth);
+  if (least.resolution.reach == Reach::resolving || (least.wanted && !wanted)) return nullptr;
+  return &(least = fresh);
+}
+
+bool Arp::attend(Neighbour& neighbour, Instant now) noexcept {
+  Resolution& resolution = neighbour.resolution;
+  if (!neighbour.wanted) return false;
+  if (neighbour.requests == requests_max) resolution = {Reach::unreachable};
+  if (resolution.reach == Reach::unreachable) neighbour.wanted = false;
+  // A known neighbour stays in use while it is checked, at first without troubling the others.
+  const bool directly = resolution.reach == Reach::known && neighbour.requests == 0;
+  send(request, directly ? resolution.mac : broadcast_mac, neighbour.address);
+  neighbour.requests = std::min(neighbour.requests + 1, requests_max);
+  set_timer(neighbour.due, now + request_interval);
+  return true;
+}
+
+void Arp::set_timer(Instant& timer, Instant due) noexcept {
+  timer = due;
+  deadline_ = std::min(deadline_, due);
+}
+
+void Arp::send(std::uint16_t operation, const MacAddress& to, std::uint32_t target) noexcept {
+  std::array<std::byte, packet_bytes> packet{};
+  detail::store_be32(packet, 0, ethernet_and_ipv4);
+  detail::store_be16(packet, 4, address_lengths);
+  detail::store_be16(packet, 6, operation);
+  detail::store(packet, 8, station_.mac);
+  detail::store_be32(packet, 14, station_.ip.address);
+  if (operation == reply) detail::store(packet, 18, to);
+  detail::store_be32(packet, 24, target);
+  std::array<std::byte, frame_bytes_min> space{};
+  out_.transmit(build_arp_frame(space, {to, station_.mac, station_.vlan}, packet));
+}
+
+}  // namespace fanwire::port

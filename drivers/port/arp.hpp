@@ -1,0 +1,62 @@
+// ARP for one address (RFC 826), with the expiry of RFC 1122 and the announcements of RFC 5227.
+#pragma once
+
+#include <vector>
+
+#include "port/station.hpp"
+
+namespace fanwire::port {
+
+enum class Reach : std::uint8_t { resolving, known, unreachable };
+
+struct Resolution {
+  Reach reach = Reach::unreachable;
+  MacAddress mac{};  ///< If it is known.
+};
+
+class Arp {
+ public:
+  static constexpr std::size_t neighbours_max = 256;
+  static constexpr unsigned requests_max = 3;
+  static constexpr std::chrono::seconds request_interval{1};
+  static constexpr std::chrono::seconds lifetime{60};
+
+  Arp(const Station& station, FrameSink& out);
+
+  /// Starts asking for a neighbour that it has not met. One that never answered stays unreachable,
+  /// and is asked for again each second for as long as it is wanted.
+  [[nodiscard]] Resolution resolve(std::uint32_t address, Instant now) noexcept;
+
+  /// `packet` is what follows the link's header.
+  FrameKind on_packet(Bytes packet, Instant now) noexcept;
+  /// Announces the address, and checks the neighbours again, since the cable may have moved.
+  void on_link_up(Instant now) noexcept;
+  void on_timer(Instant now) noexcept;
+  /// It may be early, but is never late.
+  [[nodiscard]] Instant next_deadline() const noexcept { return deadline_; }
+
+ private:
+  struct Neighbour {
+    std::uint32_t address = 0;
+    Resolution resolution = {Reach::resolving};
+    bool wanted = false;  ///< Since it last answered or, if unreachable, was last asked for.
+    unsigned requests = 0;
+    Instant due = {};
+  };
+
+  [[nodiscard]] Neighbour* find(std::uint32_t address) noexcept;
+  [[nodiscard]] Neighbour* add(std::uint32_t address, bool wanted) noexcept;
+  /// False if it should be forgotten.
+  bool attend(Neighbour& neighbour, Instant now) noexcept;
+  void set_timer(Instant& timer, Instant due) noexcept;
+  void send(std::uint16_t operation, const MacAddress& to, std::uint32_t target) noexcept;
+
+  Station station_;
+  FrameSink& out_;
+  std::vector<Neighbour> neighbours_;
+  unsigned announcements_left_ = 0;
+  Instant announcement_due_ = never;
+  Instant deadline_ = never;
+};
+
+}  // namespace fanwire::port

@@ -1,0 +1,76 @@
+#include <arpa/inet.h>
+#include <fmt/core.h>
+#include <ifaddrs.h>
+
+#include <bit>
+
+#include "port/descriptor.hpp"
+#include "port/network.hpp"
+#include "port/socket_port.hpp"
+
+namespace fanwire::port {
+namespace {
+
+std::uint32_t address_in(const sockaddr* address) {
+  return ntohl(reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr);
+}
+
+class SocketNetwork final : public Network {
+ public:
+  explicit SocketNetwork(const NetworkOptions& options)
+      : interface_address_(options.ip ? options.ip->address : 0), log_(options.log) {}
+
+  std::unique_ptr<Port> open_line(const LineOptions& line) override {
+    check(line);
+    const SocketOptions options{
+        .destination = {or_own(line.destination.address), line.destination.port},
+        .interface_address = interface_address_,
+        .source = line.source};
+    auto port = std::make_unique<SocketPort>(options);
+    if (const std::size_t given = port->buffer_bytes(); given < options.buffer_bytes && log_) {
+      log_(fmt::format("the socket's buffer is only {} KiB; for bursts, set net.core.rmem_max={}",
+                       given >> 10, options.buffer_bytes));
+    }
+    return port;
+  }
+
+  std::unique_ptr<Port> open_sender(const SenderOptions& sender) override {
+    constexpr std::size_t answer_buffer_bytes = std::size_t{8} << 20;
+    check(sender);
+    return std::make_unique<SocketPort>(SocketOptions{.destination = sender.local,
+                                                      .interface_address = interface_address_,
+                                                      .buffer_bytes = answer_buffer_bytes,
+                                                      .multicast_ttl = sender.multicast_ttl});
+  }
+
+  [[nodiscard]] std::optional<InterfaceAddress> subnet_of(std::uint32_t address) const override {
+    address = or_own(address);
+    ifaddrs* first = nullptr;
+    if (getifaddrs(&first) != 0) throw_errno("cannot list the network interfaces");
+    const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> list(first, &freeifaddrs);
+    for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+      if (entry->ifa_addr != nullptr && entry->ifa_addr->sa_family == AF_INET &&
+          address_in(entry->ifa_addr) == address) {
+        const int bits = std::popcount(address_in(entry->ifa_netmask));
+        return InterfaceAddress{address, static_cast<unsigned>(bits)};
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] std::uint32_t or_own(std::uint32_t address) const noexcept {
+    return address != 0 ? address : interface_address_;
+  }
+
+  std::uint32_t interface_address_;
+  Log log_;
+};
+
+}  // namespace
+
+std::unique_ptr<Network> open_socket_network(const NetworkOptions& options) {
+  return std::make_unique<SocketNetwork>(options);
+}
+
+}  // namespace fanwire::port
