@@ -1,5 +1,6 @@
 # For each NAME_fuzz.cpp, the sources in drivers/ that it needs. tools/fuzz builds and runs them.
 fuzz_targets = {
+  'frame': ['port/arp', 'port/frame', 'port/igmp', 'port/ip_host'],
   'credentials': ['../tools/cli/credentials_file', '../tools/cli/line_reader',
     '../tools/cli/process'],
 }
