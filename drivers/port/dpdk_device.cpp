@@ -199,6 +199,8 @@ void DpdkDevice::start() {
   const auto node = static_cast<unsigned>(numa_node());
   dpdk::check(rte_eth_rx_queue_setup(id_, 0, receiving, node, nullptr, pool()), action);
   dpdk::check(rte_eth_tx_queue_setup(id_, 0, sending, node, nullptr), action);
+  dpdk::register_thread();
+  starting_lcore_ = rte_lcore_id();
   dpdk::check(rte_eth_dev_start(id_), action);
   if (options_.vlan && (info_of(id_).rx_offload_capa & RTE_ETH_RX_OFFLOAD_VLAN_FILTER) != 0) {
     dpdk::check(rte_eth_dev_vlan_filter(id_, *options_.vlan, 1), action);
@@ -239,14 +241,19 @@ int DpdkDevice::numa_node() const noexcept {
 void DpdkDevice::warn_if_far() const {
   const int node = rte_eth_dev_socket_id(id_);
   if (node < 0 || !options_.polling_cpu || !options_.log) return;
-  // DPDK's one lcore stands for the polling CPU.
-  if (static_cast<unsigned>(node) != rte_lcore_to_socket_id(0)) {
+  // Such devices name the node on which DPDK started, and a kernel without NUMA lists none.
+  if (features_.on_kernel_interface || features_.replays_capture) return;
+  if (node == 0 && rte_socket_count() == 1) return;
+  if (!std::filesystem::exists(
+          fmt::format("/sys/devices/system/node/node{}/cpu{}", node, *options_.polling_cpu))) {
     options_.log(fmt::format("CPU {} is not on NUMA node {}, where {} is, so every frame is slower",
                              *options_.polling_cpu, node, name_));
   }
 }
 
 bool DpdkDevice::keep_running() {
+  if (in_process_) return true;
+  dpdk::run_timers(starting_lcore_);
   if (!link_->take_reset_request() && !resetting_) [[likely]] {
     return true;
   }
@@ -262,7 +269,7 @@ bool DpdkDevice::keep_running() {
   dpdk::check(result, fmt::format("cannot reset the DPDK device '{}', as its driver asks", name_));
   start();
   rte_eth_stats_reset(id_);  // Some drivers have, and some have not.
-  apply_multicast();
+  set_filter(groups_);
   ++before_reset_.resets;
   resetting_ = false;
   return true;
@@ -303,16 +310,17 @@ std::size_t DpdkDevice::send(std::span<const Datagram> datagrams) {
 }
 
 void DpdkDevice::accept_multicast(std::vector<std::uint32_t> groups) {
-  groups_ = std::move(groups);
+  if (groups == groups_) return;  // mlx5 drops frames while its list is replaced.
   const std::scoped_lock lock(control_);
-  if (!resetting_) apply_multicast();
+  if (!resetting_) set_filter(groups);
+  groups_ = std::move(groups);
 }
 
-void DpdkDevice::apply_multicast() {
-  if (std::ranges::find(groups_, 0U) == groups_.end()) {
+void DpdkDevice::set_filter(const std::vector<std::uint32_t>& groups) {
+  if (std::ranges::find(groups, 0U) == groups.end()) {
     // Groups can share an Ethernet address, and some drivers refuse one that is listed twice.
     std::set<MacAddress> distinct;
-    for (const std::uint32_t group : groups_) distinct.insert(group_mac(group));
+    for (const std::uint32_t group : groups) distinct.insert(group_mac(group));
     std::vector<rte_ether_addr> list;
     for (const MacAddress& mac : distinct) list.push_back(std::bit_cast<rte_ether_addr>(mac));
     const auto count = static_cast<std::uint32_t>(list.size());

@@ -52,8 +52,9 @@ class DpdkDevice {
   /// Group 0 stands for all. Throws Error.
   void accept_multicast(std::vector<std::uint32_t> groups);
 
-  /// Resets and restarts the device if its driver has asked for that, which only the thread that
-  /// polls it may do. False while it cannot be polled. Throws Error if it is gone for good.
+  /// Runs the driver's watchdog, and resets and restarts the device if that asks for it. Only the
+  /// thread that polls the device may call it. False while it cannot be polled. Throws Error if it
+  /// is gone for good.
   [[nodiscard]] bool keep_running();
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
@@ -80,7 +81,7 @@ class DpdkDevice {
   void open();
   void start();
   void configure(const std::string& action);
-  void apply_multicast();
+  void set_filter(const std::vector<std::uint32_t>& groups);
   void warn_if_far() const;
   [[nodiscard]] int numa_node() const noexcept;
   [[nodiscard]] NicCounters counters_while_locked() const;
@@ -94,6 +95,7 @@ class DpdkDevice {
   DeviceFeatures features_;
   std::vector<std::uint32_t> groups_;
   bool promiscuous_ = false;
+  unsigned starting_lcore_ = 0;
   std::unique_ptr<rte_mempool, FreePool> pool_;
   std::optional<DpdkLink> link_;
 

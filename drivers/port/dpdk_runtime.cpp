@@ -5,9 +5,11 @@
 #include <rte_errno.h>
 #include <rte_lcore.h>
 #include <rte_log.h>
+#include <rte_timer.h>
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -158,6 +160,17 @@ void check(int result, const std::string& action) {
 void clear_log() { static_cast<void>(ErrorLog::instance().take()); }
 
 void register_thread() noexcept { thread_local const Registration registration; }
+
+void run_timers(unsigned other) noexcept {
+  constexpr std::uint32_t default_timers = 0;
+  register_thread();
+  std::array lcores{rte_lcore_id(), other};
+  if (lcores[0] == LCORE_ID_ANY) return;
+  // It refuses, harmlessly, unless some driver has set the timers up.
+  rte_timer_alt_manage(default_timers, lcores.data(),
+                       other == lcores[0] || other == LCORE_ID_ANY ? 1 : 2,
+                       [](rte_timer* timer) { timer->f(timer, timer->arg); });
+}
 
 std::string unique_name() {
   static std::atomic<unsigned> count{0};

@@ -20,6 +20,10 @@ void clear_log();
 /// Gives the calling thread its own cache in each pool, until it exits.
 void register_thread() noexcept;
 
+/// Runs the timers that drivers have set on the calling thread, or on the lcore `other`. DPDK
+/// leaves that to the application, and ena's watchdog, which asks for resets, is one.
+void run_timers(unsigned other) noexcept;
+
 /// A name that no other DPDK object of this process has.
 [[nodiscard]] std::string unique_name();
 

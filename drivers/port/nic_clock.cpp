@@ -28,11 +28,12 @@ TimeNs NicClock::estimate(std::uint64_t ticks, TimeNs now) noexcept {
   // The NIC is assumed to run as slow as a crystal may, so that an error is always towards `now`,
   // and the next frame that is polled promptly removes it.
   constexpr std::int64_t ticks_per_ns_of_drift = 10'000;
-  constexpr std::int64_t delay_ns_max = 1'000'000'000;  // More means that a clock has stepped.
-  if (anchor_) {
+  // Starting afresh so often bounds the harm of a step in either clock.
+  constexpr std::int64_t anchor_life_ns = 1'000'000'000;
+  if (anchor_ && now - anchor_->utc < anchor_life_ns) {
     const auto elapsed = static_cast<std::int64_t>(ticks - anchor_->ticks);
-    const TimeNs passed = now - anchor_->utc;
-    if (elapsed < passed && elapsed > passed - delay_ns_max) {
+    // A clock that was never started gives every frame the same stamp.
+    if (elapsed != 0 && elapsed > -anchor_life_ns && elapsed < anchor_life_ns) {
       const TimeNs time = anchor_->utc + elapsed + elapsed / ticks_per_ns_of_drift;
       if (time < now) return time;
     }

@@ -351,8 +351,14 @@ TEST_P(dpdk_network, a_reset_that_the_driver_asks_for_restores_everything) {
   calm(*line);
   nic.stats.imissed = 4;
   nic.resets_to_refuse = 5;
-  nic.raise(RTE_ETH_EVENT_INTR_RESET);
-  poll(*line);
+  nic.hung = true;
+  // Not on the thread that started the device, as in an engine.
+  std::jthread([&] {
+    for (int wait = 0; nic.hung && wait < 30'000; ++wait) {
+      std::this_thread::sleep_for(1ms);
+      static_cast<void>(line->wakeup());
+    }
+  }).join();
   EXPECT_FALSE(line->link_up());
   EXPECT_EQ(send(*line, {"kept by the caller"}, line_b), 0U);
   EXPECT_EQ(line->dropped(), 4U);

@@ -28,6 +28,21 @@ TEST(nic_clock, without_readings_a_frame_that_waited_is_placed_by_one_that_did_n
   EXPECT_EQ(clock.to_utc(3'000, start + 50'000), start + 3'100);
 }
 
+TEST(nic_clock, a_clock_that_stands_still_is_not_believed) {
+  NicClock clock(false);
+  for (const TimeNs now : {start, start + 1'000}) EXPECT_EQ(clock.to_utc(7, now), now);
+}
+
+TEST(nic_clock, without_readings_a_small_step_is_forgotten_within_a_second) {
+  NicClock clock(false);
+  TimeNs error = 0;
+  for (TimeNs ms = 0; ms <= 1'000; ++ms) {
+    const TimeNs arrival = start + ms * 1'000'000 + (ms == 0 ? 0 : second / 10);
+    error = clock.to_utc(static_cast<std::uint64_t>(ms * 1'000'000), arrival) - arrival;
+  }
+  EXPECT_EQ(error, 0);
+}
+
 TEST(nic_clock, without_readings_drift_and_steps_are_followed) {
   for (const TimeNs drift_ppm : {-90, 0, 90}) {
     NicClock clock(false);

@@ -187,6 +187,7 @@ void StrictNic::free_sent(std::size_t count) {
 }
 
 void StrictNic::stop() {
+  rte_timer_stop_sync(&watchdog);
   cable = sent();
   free_sent(sending.size());
   for (rte_mbuf* const buffer : std::exchange(empty, {})) rte_pktmbuf_free(buffer);
@@ -256,6 +257,12 @@ int __wrap_rte_eth_dev_start(uint16_t id) {
   connect_data_path(id);
   nic->refill();
   nic->started = true;
+  const auto watch = [](rte_timer*, void*) {
+    if (std::exchange(nic->hung, false)) nic->raise(RTE_ETH_EVENT_INTR_RESET);
+  };
+  rte_timer_subsystem_init();
+  rte_timer_reset(&nic->watchdog, rte_get_timer_hz() / 1000, PERIODICAL, rte_lcore_id(), watch,
+                  nullptr);
   return 0;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <rte_ethdev.h>
+#include <rte_timer.h>
 
 #include <atomic>
 #include <deque>
@@ -47,6 +48,7 @@ struct StrictNic {
   const NicModel model;
   bool sends_in_part = false;  ///< Takes a random share of each burst.
   bool strips_tags = false;
+  bool hung = false;  ///< Its watchdog, a timer as ena's is, then asks for a reset.
   int resets_to_refuse = 0;
   int numa_node = -1;
   rte_eth_stats stats{};
@@ -69,6 +71,7 @@ struct StrictNic {
   [[nodiscard]] bool passes_filters(const std::string& frame) const;
   [[nodiscard]] std::uint64_t ticks(std::chrono::nanoseconds age = {}) const;
 
+  rte_timer watchdog{};
   rte_eth_conf settings{};
   rte_mempool* pool = nullptr;
   std::atomic<bool> started = false;
