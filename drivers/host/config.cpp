@@ -2,54 +2,147 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
+
+#include "host/addresses.hpp"
+#include "host/output_options.hpp"
 
 namespace fanwire::host {
 namespace {
 
-void check_live(const FeedConfig& feed) {
-  if (!feed.files.empty()) throw Error("--feed FILE goes with neither --nic nor --feed udp://");
-  if (!feed.ip || !feed.address) return;
-  const port::Endpoint address = *feed.address;
-  if (!address.multicast() && address.address != 0 && address.address != feed.ip->address) {
+void require(bool holds, const char* refusal) {
+  if (!holds) throw Error(refusal);
+}
+
+void check_is_host(std::optional<port::Endpoint> peer, std::string_view option) {
+  if (peer && (peer->multicast() || peer->address == 0)) {
+    throw Error(fmt::format("{} needs one host's address, not {}", option, to_string(*peer)));
+  }
+}
+
+void check_line(const port::LineOptions& line, const port::NetworkOptions& network) {
+  const port::Endpoint to = line.destination;
+  port::check(line);
+  if (network.ip && !to.multicast() && to.address != 0 && to.address != network.ip->address) {
     throw Error(fmt::format("the feed is sent to {}, which is neither a group nor --ip {}",
-                            port::address_text(address.address),
-                            port::address_text(feed.ip->address)));
+                            port::address_text(to.address),
+                            port::address_text(network.ip->address)));
+  }
+}
+
+void check_feed(const FeedConfig& feed, const port::NetworkOptions& network) {
+  constexpr std::size_t lines_max = 'Z' - 'A' + 1;
+  const bool has_lines = !feed.lines.empty();
+  const bool has_files = !feed.files.empty();
+  require(int{has_lines} + int{feed.soup.has_value()} + int{has_files} <= 1,
+          "a stream has one feed: --feed udp://, soup:// and FILE do not go together");
+  require(feed.lines.size() <= lines_max, "a feed has at most 26 lines");
+  require(
+      has_lines || !(feed.request || feed.reorder_wait || feed.session_wait || feed.silence_wait),
+      "--feed-request, --reorder-wait, --session-wait and --silence-wait need --feed udp://");
+  require(has_lines || !feed.decoder, "a decoder needs lines");
+  require(feed.request || !(feed.request_wait || feed.request_tries),
+          "--request-wait and --request-tries need --feed-request");
+  require(feed.request_tries != 0U, "--request-tries must be above 0");
+  require(feed.request_wait != std::chrono::nanoseconds(0), "--request-wait must be above 0");
+  require(feed.soup || !feed.credentials, "--feed-credentials needs --feed soup://");
+  require(has_files || (!feed.speed && feed.filter.empty() && feed.date.empty()),
+          "--speed, --filter and --date need --feed FILE");
+  for (const port::LineOptions& line : feed.lines) check_line(line, network);
+  check_is_host(feed.request, "--feed-request");
+  check_is_host(feed.soup, "--feed soup://");
+}
+
+void check_outputs(const OutputConfig& out) {
+  require(!out.mold || out.mold->address != 0, "--mold-out needs a group or a host, not 0.0.0.0");
+  require(!out.mold_ttl || (out.mold && out.mold->multicast()),
+          "--mold-ttl needs --mold-out with a multicast group");
+  require(out.mold_requests || (out.mold_allow.empty() && !out.mold_request_rate),
+          "--mold-allow and --mold-request-rate need --mold-requests");
+  require(out.mold_request_rate != 0U, "--mold-request-rate must be above 0");
+  require(out.soup || (out.soup_credentials.empty() && !out.soup_clients),
+          "--soup-credentials and --soup-clients need --soup");
+  for (const auto& listener : {out.mold_requests, out.soup}) {
+    require(!listener || !listener->multicast(),
+            "--mold-requests and --soup listen on an address of this host, not on a group");
+  }
+  if (out.soup) out::check(soup_options(out));
+}
+
+void check_on_nic(const StreamConfig& stream, const port::NetworkOptions& network) {
+  const std::optional<port::InterfaceAddress>& ip = network.ip;
+  require(ip || !(stream.feed.request || stream.out.uses_udp()),
+          "with --nic, --feed-request, --mold-out and --mold-requests need --ip to send from");
+  for (const auto& peer : {stream.feed.request, stream.out.mold}) {
+    if (peer && is_loopback(peer->address)) {
+      throw Error(fmt::format("--nic cannot reach {}, which is on loopback", to_string(*peer)));
+    }
+    if (peer && !peer->multicast() && !ip->contains(peer->address) && network.gateway == 0) {
+      throw Error(
+          fmt::format("{} is outside the subnet of --ip, so it needs --gateway", to_string(*peer)));
+    }
+  }
+  const std::optional<port::Endpoint>& requests = stream.out.mold_requests;
+  if (requests && requests->address != 0 && requests->address != ip->address) {
+    throw Error(fmt::format("with --nic, --mold-requests listens on --ip: give {}",
+                            to_string(port::Endpoint{ip->address, requests->port})));
+  }
+}
+
+void check_stream(const StreamConfig& stream, const port::NetworkOptions& network) {
+  fanwire::check(stream.options.retain);
+  check_feed(stream.feed, network);
+  check_outputs(stream.out);
+  if (!network.nic.empty()) check_on_nic(stream, network);
+  require(
+      std::ranges::count(stream.feed.lines, stream.out.mold, &port::LineOptions::destination) == 0,
+      "--mold-out is the stream's own --feed");
+}
+
+void refuse_repeats(const std::vector<StreamConfig>& streams) {
+  std::set<std::string> seen;
+  const auto once = [&seen](const std::string& what) {
+    if (!seen.insert(what).second) throw Error(what + " is named twice");
+  };
+  for (const auto& [name, options, feed, out] : streams) {
+    check_stream_name(name);
+    once(fmt::format("stream '{}'", name));
+    for (const port::LineOptions& line : feed.lines) once(url_of(line));
+    if (out.mold_requests) once(url_of({*out.mold_requests}));
+    if (out.mold) once("--mold-out " + to_string(*out.mold));
+    if (out.soup) once("--soup " + to_string(*out.soup));
   }
 }
 
 }  // namespace
 
-void add_source(FeedConfig& feed, std::string_view text) {
-  constexpr std::string_view udp = "udp://";
-  if (text.starts_with(udp)) {
-    if (feed.address) throw Error("only one udp:// address can be given");
-    feed.address = port::parse_endpoint(text.substr(udp.size()));
-  } else if (text.empty() || text.find("://") != std::string_view::npos) {
-    throw Error(fmt::format("'{}' is neither udp://ADDR:PORT nor a file's name", text));
-  } else {
-    feed.files.emplace_back(text);
+HostConfig checked(HostConfig config) {
+  require(!config.streams.empty(), "no stream is named");
+  const port::NetworkOptions& network = config.network;
+  port::check(network);
+  if (std::ranges::none_of(config.streams, &StreamConfig::uses_udp)) {
+    FeedConfig& first = config.streams.front().feed;
+    if (!network.nic.empty()) {
+      require(!first.exists(), "--nic carries only --feed udp://, --mold-out and --mold-requests");
+      first.lines.emplace_back();
+    } else {
+      require(!network.ip, "--ip needs --nic, --feed udp://, --mold-out or --mold-requests");
+    }
   }
-}
-
-void check(const HostConfig& config) {
-  if (config.streams.empty()) throw Error("no stream is named");
-  std::set<std::string_view> seen;
-  for (const std::string& name : config.streams) {
-    check_stream_name(name);
-    if (!seen.insert(name).second) throw Error(fmt::format("stream '{}' is named twice", name));
+  refuse_repeats(config.streams);
+  for (StreamConfig& stream : config.streams) {
+    try {
+      check_stream(stream, network);
+    } catch (const Error& error) {
+      if (config.streams.size() == 1) throw;
+      throw Error(fmt::format("stream {}: {}", stream.name, error.what()));
+    }
+    for (auto& [to, source] : stream.feed.lines) {
+      if (network.ip && to.address == 0 && to.port != 0) to.address = network.ip->address;
+    }
   }
-  fanwire::check(config.stream.retain);
-
-  const FeedConfig& feed = config.feed;
-  if (feed.live()) {
-    check_live(feed);
-  } else if (feed.ip) {
-    throw Error("--ip needs --nic or --feed udp://ADDR:PORT");
-  }
-  if (feed.files.empty() && (feed.speed || !feed.filter.empty() || !feed.date.empty())) {
-    throw Error("--speed, --filter and --date need --feed FILE");
-  }
+  return config;
 }
 
 }  // namespace fanwire::host

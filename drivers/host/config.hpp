@@ -6,15 +6,30 @@
 #include <vector>
 
 #include "fanwire/engine.hpp"
-#include "port/endpoint.hpp"
+#include "feed/soup.hpp"
+#include "port/network.hpp"
+
+namespace fanwire::feed {
+class Decoder;
+}  // namespace fanwire::feed
 
 namespace fanwire::host {
 
-/// A feed is live (an address, a NIC or both), or files, or absent.
+/// A feed is lines, or a SoupBinTCP server, or files, or absent.
 struct FeedConfig {
-  std::optional<port::Endpoint> address = {};
-  std::string nic = {};  ///< A PCI address or DPDK device arguments. Empty means kernel sockets.
-  std::optional<port::InterfaceAddress> ip = {};
+  std::vector<port::LineOptions> lines = {};
+  std::optional<port::Endpoint> request = {};
+  /// Makes the lines' decoder, for a protocol of your own; see feed::make_decoder.
+  std::function<std::unique_ptr<feed::Decoder>()> decoder = {};
+  // The defaults of these are in feed::FeedOptions.
+  std::optional<std::chrono::nanoseconds> reorder_wait = {};
+  std::optional<std::chrono::nanoseconds> request_wait = {};
+  std::optional<std::uint32_t> request_tries = {};
+  std::optional<std::chrono::nanoseconds> session_wait = {};
+  std::optional<std::chrono::nanoseconds> silence_wait = {};
+
+  std::optional<port::Endpoint> soup = {};
+  std::optional<feed::soup::Credentials> credentials = {};
 
   std::vector<std::filesystem::path> files = {};
   /// A multiple of the recorded pace, by default 1. Infinity means as fast as possible.
@@ -22,22 +37,44 @@ struct FeedConfig {
   std::string filter = {};
   std::string date = {};
 
-  [[nodiscard]] bool live() const noexcept { return address || !nic.empty(); }
+  [[nodiscard]] bool exists() const noexcept { return !lines.empty() || soup || !files.empty(); }
+};
+
+/// What is left empty has the default of out::OutputOptions.
+struct OutputConfig {
+  std::optional<port::Endpoint> mold = {};
+  std::optional<std::uint8_t> mold_ttl = {};
+  std::optional<port::Endpoint> mold_requests = {};
+  std::vector<port::InterfaceAddress> mold_allow = {};
+  std::optional<std::uint32_t> mold_request_rate = {};
+
+  std::optional<port::Endpoint> soup = {};
+  std::vector<feed::soup::Credentials> soup_credentials = {};
+  std::optional<std::uint32_t> soup_clients = {};
+
+  [[nodiscard]] bool uses_udp() const noexcept { return mold || mold_requests; }
+};
+
+struct StreamConfig {
+  std::string name = {};
+  StreamOptions options = {};
+  FeedConfig feed = {};
+  OutputConfig out = {};
+
+  [[nodiscard]] bool uses_udp() const noexcept { return !feed.lines.empty() || out.uses_udp(); }
 };
 
 struct HostConfig {
   EngineOptions engine = {};
-  std::vector<std::string> streams = {};  ///< The first takes the feed.
-  StreamOptions stream = {};
-  FeedConfig feed = {};
+  /// It carries all UDP. If nothing else uses a NIC, all that arrives is the first stream's feed.
+  port::NetworkOptions network = {};
+  std::vector<StreamConfig> streams = {};
   /// Asked while files are examined, which can take minutes. If true, Host's constructor throws.
   std::function<bool()> give_up = {};
 };
 
-/// Adds `udp://ADDR:PORT` or a file's name to a feed. Throws Error.
-void add_source(FeedConfig& feed, std::string_view text);
-
-/// Throws Error if settings contradict each other, or if one would have no effect.
-void check(const HostConfig& config);
+/// Fills in what `config` implies. Throws Error if settings contradict each other, or if one would
+/// have no effect.
+[[nodiscard]] HostConfig checked(HostConfig config);
 
 }  // namespace fanwire::host

@@ -1,4 +1,4 @@
-// An engine with its streams and its feed, assembled from a configuration.
+// An engine with its streams, their feeds and their outputs, assembled from a configuration.
 #pragma once
 
 #include <memory>
@@ -9,13 +9,13 @@ namespace fanwire::host {
 
 class Host {
  public:
-  /// Opens the port or the files, then the streams. With a NIC and no CPU, it picks one near the
+  /// Opens the ports, then the streams. With a NIC and no CPU, it picks one near the
   /// NIC. Make it before other threads, as it may start DPDK. Throws Error.
   explicit Host(HostConfig config);
   ~Host();
 
   /// Makes the calling thread the sequencer until `stop`, even after files have ended. Then it
-  /// journals what waited behind a hole, and closes the streams. Throws Error.
+  /// journals what waited behind a hole, sends what is left, and closes the streams. Throws Error.
   void run();
 
   /// Safe from any thread and from a signal handler.

@@ -1,8 +1,15 @@
 host_lib = static_library('fanwire-host',
+  'addresses.cpp',
   'config.cpp',
+  'describe.cpp',
   'host.cpp',
+  'hosted_stream.cpp',
+  'output_options.cpp',
   'placement.cpp',
   'port_input.cpp',
   'port_monitor.cpp',
-  dependencies: [dpdk_port_dep, feed_dep, fmt, dependency('hwloc', include_type: 'system')])
-host_dep = declare_dependency(link_with: host_lib, dependencies: [dpdk_port_dep, feed_dep])
+  'stream_ports.cpp',
+  dependencies: [dpdk_port_dep, feed_dep, out_dep, fmt,
+    dependency('hwloc', include_type: 'system')])
+host_dep = declare_dependency(link_with: host_lib,
+  dependencies: [dpdk_port_dep, feed_dep, out_dep])

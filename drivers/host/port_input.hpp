@@ -1,29 +1,57 @@
 // Joins a port to a feed handler, on the sequencer's thread.
 #pragma once
 
-#include "feed/feed_handler.hpp"
-#include "port/port.hpp"
+#include <array>
+
+#include "feed/feed_inputs.hpp"
 
 namespace fanwire::host {
 
-/// Also shows the port's counters in the stream's `stat`, as `port_frames` and so on.
-class PortInput final : public Input {
+/// Adds a port's counters to the stream's `port_frames` and so on, which its ports share.
+class PortTally {
  public:
-  PortInput(port::Port& port, feed::FeedHandler& handler, Stream& stream);
-
-  std::size_t poll() override;
-  [[nodiscard]] Wakeup wakeup() override;
+  PortTally(port::Port& port, Stream& stream);
+  void update();
 
  private:
-  void export_counters();
+  struct Entry {
+    std::uint64_t port::PortCounters::*field;
+    Counter& total;
+  };
 
   port::Port& port_;
-  feed::FeedHandler& handler_;
-  std::uint32_t polls_ = 0;
-  Counter& frames_;
-  Counter& ignored_;
-  Counter& malformed_;
-  Counter& fragments_;
+  port::PortCounters added_;
+  std::array<Entry, 7> entries_;
 };
+
+/// One of a feed's inputs, with its port's counters in the stream's `stat`.
+template <class Base>
+class Counted final : public Base {
+ public:
+  template <class... Rest>
+  Counted(port::Port& port, feed::FeedHandler& handler, Stream& stream, Rest... rest)
+      : Base(port, handler, rest...), tally_(port, stream) {}
+
+  std::size_t poll() override {
+    const std::size_t work = Base::poll();
+    // A shorter loop sees a frame sooner, so the chore is left out of most turns.
+    constexpr std::uint32_t polls_per_chore = 32;
+    if (++polls_ % polls_per_chore == 0) [[unlikely]] {
+      tally_.update();
+    }
+    return work;
+  }
+
+  [[nodiscard]] Input::Wakeup wakeup() override {
+    tally_.update();
+    return Base::wakeup();
+  }
+
+ private:
+  PortTally tally_;
+  std::uint32_t polls_ = 0;
+};
+
+using PortInput = Counted<feed::LineInput>;
 
 }  // namespace fanwire::host

@@ -8,13 +8,15 @@
 #include "host/placement.hpp"
 
 namespace fanwire::host {
+namespace {
 
-PortMonitor::PortMonitor(const port::Port& port, Stream& stream, const EngineOptions& engine)
-    : port_(port),
-      dropped_(stream.counter("port_dropped")),
-      link_up_(stream.counter("port_link_up")),
-      log_(engine.log) {
-  link_up_.set(1);
+constexpr std::string_view dropped_text = "frames dropped for want of room";
+
+}  // namespace
+
+PortMonitor::PortMonitor(const port::Network& network, std::vector<Watched> watched,
+                         const EngineOptions& engine)
+    : network_(network), watched_(std::move(watched)), log_(engine.log) {
   look();
   thread_ = std::jthread([this, cpu = engine.cpu](const std::stop_token& stop) {
     constexpr std::chrono::milliseconds period(250);
@@ -27,18 +29,59 @@ PortMonitor::PortMonitor(const port::Port& port, Stream& stream, const EngineOpt
 }
 
 void PortMonitor::look() {
-  const std::uint64_t dropped = port_.dropped();
-  dropped_.set(dropped);
-  // Each line needs the total to have doubled, so steady loss cannot flood the log.
-  if (dropped > 2 * dropped_logged_) {
-    log_(fmt::format("the port has dropped {} frames for want of room", dropped));
-    dropped_logged_ = dropped;
+  if (const std::optional<port::NicCounters> nic = network_.nic_counters()) {
+    look_at_nic(*nic);
+  } else {
+    look_at_sockets();
   }
-  const std::uint64_t up = port_.link_up() ? 1 : 0;
-  if (up != link_up_.value()) {
-    log_(up != 0 ? "the port's link is up" : "the port's link is down");
-    link_up_.set(up);
+  look_at_link();
+}
+
+void PortMonitor::look_at_nic(const port::NicCounters& nic) {
+  set_all("port_dropped", nic.dropped + nic.pool_empty);
+  set_all("nic_dropped", nic.dropped);
+  set_all("nic_pool_empty", nic.pool_empty);
+  set_all("nic_receive_errors", nic.receive_errors);
+  set_all("nic_send_errors", nic.send_errors);
+  set_all("nic_resets", nic.resets);
+  for (const auto& [name, value] : network_.driver_counters()) set_all("driver_" + name, value);
+  log_growth(nic.dropped, dropped_logged_, dropped_text);
+  log_growth(nic.pool_empty, pool_empty_logged_, "times that the NIC found no free buffer");
+}
+
+void PortMonitor::look_at_sockets() {
+  std::uint64_t total = 0;
+  for (const auto& [ports, stream] : watched_) {
+    std::uint64_t dropped = ports->feed_request ? ports->feed_request->dropped() : 0;
+    for (const auto& line : ports->lines) dropped += line->dropped();
+    stream->counter("port_dropped").set(dropped);
+    total += dropped;
   }
+  log_growth(total, dropped_logged_, dropped_text);
+}
+
+/// Ports share the one device's link, and sockets have none to lose.
+void PortMonitor::look_at_link() {
+  const StreamPorts& ports = *watched_.front().ports;
+  const auto& any = !ports.lines.empty() ? ports.lines.front()
+                    : ports.mold         ? ports.mold
+                                         : ports.mold_requests;
+  const bool up = any->link_up();
+  if (up != link_up_) log_(up ? "the port's link is up" : "the port's link is down");
+  link_up_ = up;
+  set_all("port_link_up", up ? 1 : 0);
+}
+
+void PortMonitor::set_all(std::string_view counter, std::uint64_t value) const {
+  for (const Watched& entry : watched_) entry.stream->counter(counter).set(value);
+}
+
+/// Each line needs the total to have doubled, so steady loss cannot flood the log.
+void PortMonitor::log_growth(std::uint64_t value, std::uint64_t& logged,
+                             std::string_view what) const {
+  if (value <= 2 * logged) return;
+  log_(fmt::format("{}: {}", what, value));
+  logged = value;
 }
 
 }  // namespace fanwire::host

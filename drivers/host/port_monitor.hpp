@@ -1,26 +1,39 @@
-// Asks a port the slow questions, on a thread of its own.
+// Asks the network the slow questions, on a thread of its own.
 #pragma once
 
 #include <thread>
 
-#include "port/port.hpp"
+#include "host/stream_ports.hpp"
 
 namespace fanwire::host {
 
-/// Keeps the counters `port_dropped` and `port_link_up`, and logs drops and changes of the link.
+/// Keeps the counters `port_dropped`, `port_link_up` and `nic_...` of each stream that has a port,
+/// and logs drops and changes of the link.
 class PortMonitor {
  public:
-  /// Make it before the calling thread is pinned.
-  PortMonitor(const port::Port& port, Stream& stream, const EngineOptions& engine);
+  struct Watched {
+    const StreamPorts* ports;
+    Stream* stream;
+  };
+
+  /// `watched` must not be empty. Make it before the calling thread is pinned.
+  PortMonitor(const port::Network& network, std::vector<Watched> watched,
+              const EngineOptions& engine);
 
  private:
   void look();
+  void look_at_nic(const port::NicCounters& nic);
+  void look_at_sockets();
+  void look_at_link();
+  void set_all(std::string_view counter, std::uint64_t value) const;
+  void log_growth(std::uint64_t value, std::uint64_t& logged, std::string_view what) const;
 
-  const port::Port& port_;
-  Counter& dropped_;
-  Counter& link_up_;
+  const port::Network& network_;
+  std::vector<Watched> watched_;
   Log log_;
   std::uint64_t dropped_logged_ = 0;
+  std::uint64_t pool_empty_logged_ = 0;
+  bool link_up_ = true;
   std::jthread thread_;
 };
 

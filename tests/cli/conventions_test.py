@@ -150,7 +150,7 @@ def test_command_line_overrides_the_configuration_file(fanwire):
         ("segment-size = 4", "4 MiB to 1024 MiB"),
         ('segment-size = ["4M", "8M"]', "takes one value"),
         ("segment-size = 4M", "parsing"),
-        ("[segment-size]", "must be a string"),
+        ("[segment-size]", "is out of place"),
     ],
 )
 def test_bad_configuration_names_the_file_and_line(fanwire, line, cause):

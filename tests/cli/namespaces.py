@@ -15,8 +15,8 @@ CLONE_NEWNET = 0x40000000
 
 class Namespace:
     def __init__(self):
-        if os.geteuid() != 0 or not shutil.which("ip") or not shutil.which("ethtool"):
-            pytest.skip("needs root, iproute2 and ethtool")
+        if os.geteuid() != 0 or not shutil.which("ip"):
+            pytest.skip("needs root and iproute2")
         command = ["unshare", "--net", "sh", "-ec", "echo ready; exec cat"]
         self._holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         if self._holder.stdout.readline() != b"ready\n":

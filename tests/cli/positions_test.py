@@ -60,7 +60,7 @@ def day(fanwire):
 
 def got(fanwire, *arguments, **options):
     done = fanwire.run("sub", "s", "--format", "tsv", *arguments, **options)
-    assert done.err == ""
+    assert done.warnings == ""
     return done.sequences()
 
 

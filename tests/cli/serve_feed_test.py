@@ -3,13 +3,11 @@
 import gzip
 import hashlib
 import os
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from harness import BINARY, Line, data_file, wait_until
+from harness import Line, data_file
+from namespaces import Namespace
 from wire import GROUP, blocks, frame, manifest, mold, pcap
 
 TOPS = "iex_tops16_20260713.pcap.gz"
@@ -18,10 +16,6 @@ GROUP_URL = "udp://%s:%d" % GROUP
 
 def wait_for_sequence(fanwire, engine, sequence):
     engine.wait_until(lambda: fanwire.stat("s")["last_seq"] >= sequence, f"message {sequence}")
-
-
-def wait_for_counter(fanwire, name, value):
-    wait_until(lambda: fanwire.stat("s")["counters"].get(name) == value, f"{name} = {value}")
 
 
 def stored(fanwire, *arguments, stream="s", format="binaryfile", status=0):
@@ -42,8 +36,8 @@ def test_a_socket_feed_reaches_a_keyed_subscriber_once(fanwire, host):
     odd = fanwire.subscribe("s", "--key", "ODD", "--count", 4, "--format", "binaryfile")
     line.send(mold(1, 3), mold(1, 3), mold(3, 3), mold(6, 2))
     assert odd.wait().out == blocks([1, 3, 5, 7])
-    wait_for_counter(fanwire, "port_frames", 4)
-    wait_for_counter(fanwire, "feed_duplicates", 4)
+    fanwire.wait_for_counters("s", port_frames=4)
+    fanwire.wait_for_counters("s", feed_duplicates=4)
 
 
 def test_a_malformed_packet_is_counted_and_skipped(fanwire):
@@ -51,7 +45,7 @@ def test_a_malformed_packet_is_counted_and_skipped(fanwire):
     engine = fanwire.serve("s", "--feed", line.url)
     line.send(mold(1), mold(2, 2)[:-1], b"", b"\xff" * 100, mold(2, 2))
     wait_for_sequence(fanwire, engine, 3)
-    wait_for_counter(fanwire, "feed_malformed", 3)
+    fanwire.wait_for_counters("s", feed_malformed=3)
     assert stored(fanwire).out == blocks([1, 2, 3])
 
 
@@ -62,7 +56,7 @@ def test_a_hole_becomes_a_gap_with_no_further_traffic(fanwire):
     line.send(mold(1, 2), mold(710, 2))
     assert subscriber.wait(3).out == blocks([1, 2, 710, 711])
     assert "709" in subscriber.err
-    wait_for_counter(fanwire, "feed_missing", 707)
+    fanwire.wait_for_counters("s", feed_missing=707)
 
 
 def test_after_kill_9_the_feed_goes_on_without_duplicates(fanwire):
@@ -97,7 +91,7 @@ def test_net_pcap_gives_the_real_capture_within_the_memory_limit(fanwire):
     expected = manifest(TOPS)
     wait_for_sequence(fanwire, engine, expected["messages"])
     assert hashlib.sha256(stored(fanwire).out).hexdigest() == expected["payload_sha256"]
-    wait_for_counter(fanwire, "port_frames", expected["packets"])
+    fanwire.wait_for_counters("s", port_frames=expected["packets"])
 
     cpu = process_status(engine)["Cpus_allowed_list"]
     assert f"on CPU {cpu};" in engine.err
@@ -108,7 +102,8 @@ def test_net_pcap_gives_the_real_capture_within_the_memory_limit(fanwire):
             mapped = fields[-1]
         elif fields[0] == "Rss:" and not mapped.startswith(str(fanwire.dir)):
             resident_kib += int(fields[1])
-    assert resident_kib < 64 * 1024 or "libasan" in smaps
+    # The engine's limit, and the memory for reordering.
+    assert resident_kib < (64 + 16) * 1024 or "libasan" in smaps
     engine.stop()
 
 
@@ -117,56 +112,34 @@ def test_a_nic_takes_only_the_feeds_address(fanwire):
     capture = fanwire.file(pcap([*elsewhere, frame(mold(1, 5))[:-1], frame(mold(1, 2))]))
     nic = f"net_pcap0,rx_pcap={capture}"
     fanwire.serve("s", "--nic", nic, "--feed", GROUP_URL, "--idle", "adaptive")
-    wait_for_counter(fanwire, "port_frames", 4)
+    fanwire.wait_for_counters("s", port_frames=4)
     counters = fanwire.stat("s")["counters"]
     assert (counters["port_ignored"], counters["port_malformed"]) == (2, 1)
     assert stored(fanwire).out == blocks([1, 2])
 
 
-@pytest.fixture
-def namespace():
-    """The command prefix that enters a new network namespace, where near is cabled to far."""
-    if os.geteuid() != 0 or not shutil.which("ip"):
-        pytest.skip("needs root and iproute2")
-    script = """
-        ip link add near type veth peer name far
-        ip address add 192.0.2.1/24 dev far
-        ip link set near up
-        ip link set far up
-        ip route add 224.0.0.0/4 dev far
-        echo ready
-        exec cat"""
-    command = ["unshare", "--net", "sh", "-ec", script]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        if holder.stdout.readline() != b"ready\n":
-            pytest.skip("cannot make a network namespace")
-        yield ["nsenter", f"--net=/proc/{holder.pid}/ns/net"]
-
-
 @pytest.mark.parametrize("driver", ["net_af_packet0", "net_af_xdp0"])
-def test_multicast_from_the_kernel_reaches_a_dpdk_device(fanwire, namespace, driver):
-    # DPDK 22.11's af_xdp driver keeps this after its device is closed and removed.
-    known_leak = fanwire.file(b"leak:xsk_umem__create\n")
-    sanitizer = f"LSAN_OPTIONS=suppressions={known_leak}:print_suppressions=0"
-    fanwire.launcher = [*namespace, "env", sanitizer, BINARY]
-    engine = fanwire.serve("s", "--nic", f"{driver},iface=near", "--feed", GROUP_URL)
-    fanwire.launcher = [BINARY]
-    # Enough to use every buffer of the pool, in rounds that fit the device's queue.
-    size, rounds = 400, 18
-    for first in range(1, size * rounds, size):
-        sender = f"""if True:
-            import socket, wire
-            out = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-            for number in range({first}, {first + size}):
-                out.sendto(wire.mold(number), wire.GROUP)"""
-        command = [*namespace, sys.executable, "-Bc", sender]
-        subprocess.run(command, cwd=Path(__file__).parent, check=True, timeout=60)
-        wait_for_sequence(fanwire, engine, first + size - 1)
-    assert stored(fanwire).out == blocks(range(1, size * rounds + 1))
+def test_multicast_from_the_kernel_reaches_a_dpdk_device(fanwire, driver):
+    with Namespace() as namespace:
+        namespace.run("""
+            ip link add near type veth peer name far
+            ip address add 192.0.2.1/24 dev far
+            ip link set near up
+            ip link set far up
+            ip route add 224.0.0.0/4 dev far""")
+        engine = namespace.serve(fanwire, "s", "--nic", f"{driver},iface=near", "--feed", GROUP_URL)
+        # Enough to use every buffer of the pool, in rounds that fit the device's queue.
+        size, rounds = 400, 18
+        with namespace.udp_socket("192.0.2.1") as out:
+            for first in range(1, size * rounds, size):
+                for number in range(first, first + size):
+                    out.sendto(mold(number), GROUP)
+                wait_for_sequence(fanwire, engine, first + size - 1)
+        assert stored(fanwire).out == blocks(range(1, size * rounds + 1))
 
-    engine.stop()
-    link = subprocess.check_output([*namespace, "ip", "link", "show", "near"], timeout=60)
-    assert b"PROMISC" not in link and b"xdp" not in link
+        engine.stop()
+        link = namespace.run("ip link show near")
+    assert "PROMISC" not in link and "xdp" not in link
 
 
 @pytest.mark.parametrize(
@@ -236,6 +209,12 @@ def test_a_bad_setting_is_named_by_file_line_and_key(fanwire):
         (["--feed", "file", "--speed", "0"], 2, "above 0"),
         (["--feed", "file", "--speed", "nan"], 2, "above 0"),
         (["--speed", "2"], 2, "need --feed FILE"),
+        (["--gateway", "192.0.2.1"], 2, "--nic"),
+        (["--vlan", "5"], 2, "--nic"),
+        (["--nic", "net_null0", "--vlan", "4095"], 2, "4094"),
+        (["--mold-out", "239.255.0.7:9", "--mold-ttl", "256"], 2, "255"),
+        (["--soup", "0.0.0.0:9"], 2, "credentials"),
+        (["--soup", "9", "--soup-credentials", "/no/such/file"], 2, "No such file"),
         (["--nic", ""], 2, "empty"),
         (["--feed", "/no/such/file"], 1, "No such file"),
         (["--feed", __file__], 1, Path(__file__).name),

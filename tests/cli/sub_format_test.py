@@ -161,7 +161,7 @@ def test_gap_is_named_and_gives_exit_3(fanwire):
     fanwire.run("import", "s", fanwire.file(mold_capture([101, 102, 106, 107])), status=3)
     everything = output(fanwire, "tsv", status=3)
     assert [row.seq for row in everything.rows()] == [1, 2, 3, 4]
-    assert re.fullmatch(r"fanwire: gap: .* 103 to 105 .*, before sequence 3\n", everything.err)
-    assert output(fanwire, "tsv", "--key", "OTHER", status=3).err == everything.err
-    assert output(fanwire, "tsv", "--from", 4).err == ""
-    assert output(fanwire, "tsv", "--count", 2).err == ""
+    assert re.fullmatch(r"fanwire: gap: .* 103 to 105 .*, before sequence 3\n", everything.warnings)
+    assert output(fanwire, "tsv", "--key", "OTHER", status=3).warnings == everything.warnings
+    assert output(fanwire, "tsv", "--from", 4).warnings == ""
+    assert output(fanwire, "tsv", "--count", 2).warnings == ""

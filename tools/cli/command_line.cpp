@@ -7,9 +7,9 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "config_file.hpp"
 #include "fanwire/types.hpp"
 #include "output.hpp"
+#include "settings.hpp"
 
 namespace fanwire::cli {
 namespace {
@@ -33,10 +33,11 @@ class Subcommand {
       : command_(entry.command.get()),
         app_(parent.add_subcommand(std::string(entry.name), std::string(entry.summary))) {
     command_->declare(options_);
+    options_.set_scope(Scope::command);
     options_.add(
         "--dir DIR", [this](std::string_view text) { set_dir(text); }, dir_help);
     for (const Option& option : options_.all()) {
-      declare(*app_, option)->required(option.is_required && !options_.accepts_config_file());
+      declare(*app_, option)->required(option.is_required);
     }
     if (options_.accepts_config_file()) {
       app_->add_option("--config")->description("Read options from TOML")->type_name("FILE");
@@ -47,21 +48,14 @@ class Subcommand {
 
   [[nodiscard]] bool chosen() const { return app_->parsed(); }
 
-  /// Hands each option its values: the command line's, or else the configuration file's.
   Invocation apply() {
+    ConfigFile file;
+    if (const auto path = given("--config"); !path.empty()) {
+      file = read_config_file(path.front().text, options_);
+    }
     Settings settings;
-    if (const auto file = given("--config"); !file.empty()) {
-      settings = read_config_file(file.front().text, options_);
-    }
-    for (const Option& option : options_.all()) {
-      std::vector<Setting> values = given(option.name);
-      if (values.empty()) values = settings[option.name];
-      if (values.empty() && option.is_required) throw UsageError(option.name + " is required");
-      if (values.size() > 1 && !option.is_repeatable && !option.is_flag()) {
-        throw UsageError(values.back().origin + " takes one value, but has several");
-      }
-      for (const Setting& value : values) take(option, value);
-    }
+    for (const Option& option : options_.all()) settings[option.name] = given(option.name);
+    apply_settings(options_, settings, file);
     return {command_, dir_.empty() ? default_dir() : dir_};
   }
 
@@ -78,14 +72,6 @@ class Subcommand {
       }
     }
     return values;
-  }
-
-  static void take(const Option& option, const Setting& value) {
-    try {
-      option.take(value.text);
-    } catch (const std::runtime_error& error) {
-      throw UsageError(fmt::format("{}: {}", value.origin, error.what()));
-    }
   }
 
   void set_dir(std::string_view text) {

@@ -35,33 +35,85 @@ Setting to_setting(const toml::node& node, const std::string& origin) {
   throw UsageError(origin + " must be a string, a number or a boolean");
 }
 
+class Reader {
+ public:
+  Reader(const std::filesystem::path& path, const Options& options) : path_(path) {
+    for (const Option& option : options.all()) {
+      by_key_[absl::AsciiStrToLower(option.name.substr(option.name.find_first_not_of('-')))] =
+          &option;
+    }
+  }
+
+  [[nodiscard]] ConfigFile read() const {
+    ConfigFile file;
+    for (const auto& [key, node] : parse(path_)) {
+      const Option& option = option_of(key);
+      if (option.name != Options::streams_name || !node.is_table()) {
+        file.settings[option.name] = values_of(key, node);
+        continue;
+      }
+      for (const auto& [name, table] : *node.as_table()) {
+        file.tables.emplace_back(Setting{std::string(name.str()), origin_of(name)},
+                                 read_stream(name, table));
+      }
+    }
+    return file;
+  }
+
+ private:
+  [[nodiscard]] Settings read_stream(const toml::key& name, const toml::node& table) const {
+    if (!table.is_table()) throw UsageError(origin_of(name) + std::string(table_advice));
+    Settings settings;
+    for (const auto& [key, node] : *table.as_table()) {
+      if (node.is_table()) {
+        throw UsageError(fmt::format(R"({} is a table within a stream's; a name with a dot is )"
+                                     R"(written [stream."{}.{}"])",
+                                     origin_of(key), escape(name.str()), escape(key.str())));
+      }
+      const Option& option = option_of(key);
+      if (option.scope == Scope::command) {
+        throw UsageError(origin_of(key) + " is the whole engine's; put it above the first table");
+      }
+      settings[option.name] = values_of(key, node);
+    }
+    return settings;
+  }
+
+  [[nodiscard]] std::vector<Setting> values_of(const toml::key& key, const toml::node& node) const {
+    const std::string origin = origin_of(key);
+    if (node.is_table() || node.is_array_of_tables()) {
+      throw UsageError(origin + std::string(table_advice));
+    }
+    if (!node.is_array()) return {to_setting(node, origin)};
+    std::vector<Setting> values;
+    for (const toml::node& item : *node.as_array()) values.push_back(to_setting(item, origin));
+    return values;
+  }
+
+  [[nodiscard]] const Option& option_of(const toml::key& key) const {
+    const auto found = by_key_.find(key.str());
+    if (found != by_key_.end()) return *found->second;
+    const auto append_key = [](std::string* out, const auto& entry) { *out += entry.first; };
+    throw UsageError(fmt::format("{} is not one of {}", origin_of(key),
+                                 absl::StrJoin(by_key_, ", ", append_key)));
+  }
+
+  [[nodiscard]] std::string origin_of(const toml::key& key) const {
+    return fmt::format("{}, line {}: {}", path_.string(), key.source().begin.line,
+                       quote(key.str()));
+  }
+
+  static constexpr std::string_view table_advice =
+      " is out of place: the only tables are [stream.NAME], one for each stream";
+
+  const std::filesystem::path& path_;
+  std::map<std::string, const Option*, std::less<>> by_key_;
+};
+
 }  // namespace
 
-Settings read_config_file(const std::filesystem::path& path, const Options& options) {
-  std::map<std::string, std::string> names;  // By key.
-  for (const Option& option : options.all()) {
-    names[absl::AsciiStrToLower(option.name.substr(option.name.find_first_not_of('-')))] =
-        option.name;
-  }
-
-  Settings settings;
-  for (const auto& [key, node] : parse(path)) {
-    const std::string origin =
-        fmt::format("{}, line {}: {}", path.string(), key.source().begin.line, quote(key.str()));
-    const auto name = names.find(std::string(key.str()));
-    if (name == names.end()) {
-      const auto append_key = [](std::string* out, const auto& entry) { *out += entry.first; };
-      throw UsageError(
-          fmt::format("{} is not one of {}", origin, absl::StrJoin(names, ", ", append_key)));
-    }
-    std::vector<Setting>& values = settings[name->second];
-    if (const toml::array* array = node.as_array()) {
-      for (const toml::node& item : *array) values.push_back(to_setting(item, origin));
-    } else {
-      values.push_back(to_setting(node, origin));
-    }
-  }
-  return settings;
+ConfigFile read_config_file(const std::filesystem::path& path, const Options& options) {
+  return Reader(path, options).read();
 }
 
 }  // namespace fanwire::cli

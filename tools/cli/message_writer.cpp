@@ -15,7 +15,7 @@ namespace fanwire::cli {
 namespace {
 
 constexpr std::size_t flush_bytes = std::size_t{256} << 10;
-constexpr std::size_t framing_bytes_max = 256;  // The sequence, the time, names and punctuation.
+constexpr std::size_t framing_bytes_max = 1024;  // Numbers, time, session, names and punctuation.
 // The buffer has this much room beyond `flush_bytes`, so that no writer checks for space.
 constexpr std::size_t message_bytes_max =
     (key_bytes_max + payload_bytes_max) * escape_growth_max + framing_bytes_max;
@@ -43,6 +43,7 @@ char* write_binaryfile(char* out, const Message& message) {
 
 MessageWriter::MessageWriter(Format format, std::string stream, std::filesystem::path dir)
     : format_(format),
+      numbers_(format == Format::jsonl ? std::optional(SourceNumbers(stream, dir)) : std::nullopt),
       feed_text_(std::move(stream), std::move(dir)),
       buffer_(std::make_unique_for_overwrite<char[]>(flush_bytes + message_bytes_max)) {}
 
@@ -104,6 +105,11 @@ char* MessageWriter::write_jsonl(char* out, const Message& message) {
   out = put(out, R"(,"time":")");
   out = put(out, time_text_(message.time));
   *out++ = '"';
+  if (const SourceNumber place = numbers_->of(message.sequence); !place.source.empty()) {
+    out = write_json_member(out, R"(,"session)", place.source);
+    out = put(out, R"(,"number":)");
+    out = put(out, place.number);
+  }
   out = write_json_member(out, R"(,"key)", message.key());
   out = write_json_member(out, R"(,"payload)", message.text());
   return put(out, "}\n");

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "fanwire/message.hpp"
+#include "fanwire/sources.hpp"
 #include "feed_text.hpp"
 #include "time_text.hpp"
 
@@ -29,6 +31,7 @@ class MessageWriter {
   char* write_json_member(char* out, std::string_view name, std::string_view value);
 
   Format format_;
+  std::optional<SourceNumbers> numbers_;  // For jsonl.
   FeedText feed_text_;
   TimeText time_text_;
   std::string base64_;

@@ -118,6 +118,7 @@ Option& Options::add(std::string_view usage, std::function<void(std::string_view
   option.name = usage.substr(0, space);
   if (space != std::string_view::npos) option.value_name = usage.substr(space + 1);
   option.help = help;
+  option.scope = scope_;
   option.take = std::move(take);
   return option;
 }

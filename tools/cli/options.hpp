@@ -43,11 +43,19 @@ class UsageError : public std::runtime_error {
 [[nodiscard]] std::string parse_cursor_name(std::string_view text);
 [[noreturn]] void refuse_choice(std::string_view text, std::string_view choices);
 
+/// What an option applies to, in a command of several streams.
+enum class Scope : std::uint8_t {
+  command,
+  each_stream,   ///< Every stream whose table in the configuration file does not say otherwise.
+  first_stream,  ///< The stream in whose table it stands, or outside the tables, the first.
+};
+
 struct Option {
   std::string name;        ///< "--key", or "STREAM" for a positional one.
   std::string value_name;  ///< Empty for a flag, whose `take` gets "true" or "false".
   std::string help;
   std::function<void(std::string_view)> take;  ///< Called with each value, in order.
+  Scope scope = Scope::command;
   bool is_required = false;
   bool is_repeatable = false;
 
@@ -118,15 +126,22 @@ class Options {
     return value(std::string(name).append(" ").append(words), target, parse, help);
   }
 
-  /// The required positional STREAM: one valid name, or several if `target` is a vector.
-  template <class Target>
-  Option& stream(Target& target) {
+  /// The required positional STREAM.
+  Option& stream(std::string& target) {
     return value("STREAM", target, parse_stream_name, "The stream's name").required();
   }
 
-  /// Adds --config FILE: TOML in which each option may stand under its name, without the dashes
-  /// and in lower case. The command line overrides it.
-  void accept_config_file() { accepts_config_file_ = true; }
+  /// Adds the positional STREAM..., and --config FILE: TOML in which each option may stand under
+  /// its name, without the dashes, and each stream may have a table. The command line overrides it.
+  /// For one stream after another, its options take their values and then `take` gets its name.
+  void streams(std::function<void(std::string_view)> take) {
+    add(streams_name, std::move(take), "The streams' names").repeatable();
+    accepts_config_file_ = true;
+  }
+  static constexpr const char* streams_name = "STREAM";
+
+  /// Holds for the options that are added from now on.
+  void set_scope(Scope scope) { scope_ = scope; }
 
   [[nodiscard]] bool accepts_config_file() const { return accepts_config_file_; }
   [[nodiscard]] const std::deque<Option>& all() const { return all_; }
@@ -138,6 +153,7 @@ class Options {
   }
 
   std::deque<Option> all_;
+  Scope scope_ = Scope::command;
   bool accepts_config_file_ = false;
 };
 

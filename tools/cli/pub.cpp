@@ -86,9 +86,7 @@ class LinePublisher {
     if (status == Status::ok) [[likely]] {
       return;
     }
-    if (status == Status::key_too_long || status == Status::payload_too_large) {
-      input_.refuse(describe(status));
-    }
+    if (status == Status::key_too_long) input_.refuse(describe(status));
     throw Refused(status);
   }
 
@@ -125,8 +123,24 @@ class LinePublisher {
         input_.refuse(fmt::format("no tab between key and payload in {}", quote(*line)));
       }
       if ((*line)[tab] == '\0') input_.refuse(nul_in_key);
-      insist([&] { return batch.publish(line->substr(0, tab), line->substr(tab + 1)); });
+      const std::string_view payload = line->substr(tab + 1);
+      insist([&] {
+        const Status status = batch.publish(line->substr(0, tab), payload);
+        if (status == Status::payload_too_large) refuse_if_too_large(payload);
+        return status;
+      });
     }
+  }
+
+  /// An engine that came back with a lower limit may have refused an earlier line instead.
+  void refuse_if_too_large(std::string_view payload) const {
+    const std::size_t limit = publisher_.payload_max();
+    if (payload.size() <= limit) return;
+    input_.refuse(limit == payload_bytes_max
+                      ? "the payload is larger than the limit of 1 MiB"
+                      : fmt::format("the payload is larger than the limit of {} bytes, which is "
+                                    "all that the stream's outputs can carry",
+                                    limit));
   }
 
   /// A spreadsheet saves an empty row as tabs.

@@ -5,6 +5,7 @@
 
 #include "commands.hpp"
 #include "cursor_keeper.hpp"
+#include "feed_place.hpp"
 #include "message_writer.hpp"
 #include "output.hpp"
 #include "process.hpp"
@@ -60,10 +61,13 @@ class Sub final : public Command {
     const OnStopSignal on_stop([&] { subscriber.stop(); });
     MessageWriter writer(format_, stream_, dir);
     if (!subscription_.cursor.empty()) cursor_.emplace(subscriber);
+    place_.emplace(stream_, dir,
+                   start_.resumes() ? std::nullopt : std::optional(subscription_.from));
     if (wants_digest_) receipt_.emplace();
     std::exception_ptr failure;
     try {
       follow(subscriber, writer);
+      place_->report();
       if (receipt_) report_digest();
     } catch (const OutputClosed&) {
       // A gap that was reported still decides the exit status.
@@ -85,6 +89,7 @@ class Sub final : public Command {
       --count_left_;
       started = true;
       writer.write(message);
+      place_->pass(message);
       if (cursor_) cursor_->expect(message.sequence, writer.bytes_written());
       if (receipt_) receipt_->add(message);
     };
@@ -92,6 +97,7 @@ class Sub final : public Command {
       if (count_left_ == 0) return;
       if (event.kind == Event::Kind::caught_up) started = true;
       writer.flush();
+      place_->pass(event);
       handle(event);
     };
     try {
@@ -124,6 +130,7 @@ class Sub final : public Command {
       case Event::Kind::engine_lost:
         report(fmt::format("no engine hosts {}; waiting for one, at sequence {}", stream_,
                            event.sequence));
+        place_->report();
         break;
       case Event::Kind::engine_back:
         report(fmt::format("an engine hosts {} again", stream_));
@@ -135,6 +142,7 @@ class Sub final : public Command {
         report(fmt::format("{} has resumed, and takes messages again", stream_));
         break;
       case Event::Kind::failed:
+        place_->report();
         throw Error(event.reason);
       case Event::Kind::subscribed:
       case Event::Kind::caught_up:
@@ -163,6 +171,7 @@ class Sub final : public Command {
 
   SubStart start_{stream_, subscription_};
   std::optional<CursorKeeper> cursor_;
+  std::optional<FeedPlace> place_;
   std::optional<Receipt> receipt_;
   bool missed_ = false;
 };

@@ -17,6 +17,8 @@ class SubStart {
   void settle(const Selection& selection);
   /// For when nothing has come for a while: reports a start that the stream has yet to reach.
   void explain_wait() const;
+  /// Whether a cursor overrides --from.
+  [[nodiscard]] bool resumes() const { return resumes_; }
 
  private:
   [[nodiscard]] bool cursor_has_place() const;

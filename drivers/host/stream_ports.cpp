@@ -1,0 +1,30 @@
+#include "host/stream_ports.hpp"
+
+#include <netinet/in.h>
+
+#include "host/addresses.hpp"
+
+namespace fanwire::host {
+namespace {
+
+std::unique_ptr<port::Port> open_sender_to(port::Network& network, port::Endpoint peer,
+                                           std::optional<std::uint8_t> ttl = {}) {
+  network.check_route(peer.address);
+  // A port that speaks only to loopback cannot be reached from elsewhere.
+  port::SenderOptions options{.local = {is_loopback(peer.address) ? INADDR_LOOPBACK : INADDR_ANY}};
+  options.multicast_ttl = ttl.value_or(options.multicast_ttl);
+  return network.open_sender(options);
+}
+
+}  // namespace
+
+StreamPorts::StreamPorts(port::Network& carrier, const StreamConfig& config) : network(carrier) {
+  const OutputConfig& out = config.out;
+  for (const port::LineOptions& line : config.feed.lines) lines.push_back(carrier.open_line(line));
+  // Before any port that picks a free number, which could be this one's.
+  if (out.mold_requests) mold_requests = carrier.open_sender({.local = *out.mold_requests});
+  if (config.feed.request) feed_request = open_sender_to(carrier, *config.feed.request);
+  if (out.mold) mold = open_sender_to(carrier, *out.mold, out.mold_ttl);
+}
+
+}  // namespace fanwire::host

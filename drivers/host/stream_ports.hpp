@@ -1,0 +1,20 @@
+// The UDP ports of one stream.
+#pragma once
+
+#include "host/config.hpp"
+
+namespace fanwire::host {
+
+/// Each port is null unless the configuration asks for it.
+struct StreamPorts {
+  /// Throws Error.
+  StreamPorts(port::Network& carrier, const StreamConfig& config);
+
+  const port::Network& network;
+  std::vector<std::unique_ptr<port::Port>> lines;
+  std::unique_ptr<port::Port> feed_request;
+  std::unique_ptr<port::Port> mold;
+  std::unique_ptr<port::Port> mold_requests;
+};
+
+}  // namespace fanwire::host

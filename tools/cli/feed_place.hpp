@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "fanwire/subscriber.hpp"
+
+namespace fanwire::cli {
+
+/// How far `sub` has come in a feed's own numbers, which hold on every engine of that feed.
+class FeedPlace {
+ public:
+  /// `from` is where the subscription starts; empty if a cursor decides that.
+  FeedPlace(std::string stream, std::filesystem::path dir, std::optional<Position> from);
+
+  void pass(const Message& message) noexcept {
+    next_ = message.sequence + 1;
+    has_delivered_ = true;
+  }
+  void pass(const Event& event) noexcept;
+
+  /// Says on standard error which --from goes on from here, if the stream carries a feed.
+  void report() const;
+
+ private:
+  [[nodiscard]] std::optional<Position> find() const;
+
+  std::string stream_;
+  std::filesystem::path dir_;
+  std::optional<Position> from_;
+  Sequence next_ = 0;
+  bool has_delivered_ = false;
+  bool has_started_;
+};
+
+}  // namespace fanwire::cli
