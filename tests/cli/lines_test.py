@@ -7,7 +7,7 @@ import socket
 import pytest
 from exchange import RequestServer, SoupServer
 from harness import Line, free_tcp_port, wait_until
-from wire import SESSION, add_order, block, blocks, frame, iex, mold, mold_packet, pcap
+from wire import SESSION, add_order, block, blocks, frame, frames_of, iex, mold, mold_packet, pcap
 
 DAY = [add_order(number) for number in range(1, 201)]
 PATIENT = ["--reorder-wait", "60s"]
@@ -254,6 +254,35 @@ def test_several_feeds_share_a_nic(fanwire):
     assert reader(fanwire, 2, "two").wait().out == blocks([7, 8])
     fanwire.wait_for_counters("one", line_a_packets=2, line_b_packets=1, nic_pool_empty=0)
     fanwire.wait_for_counters("two", line_a_packets=1, nic_dropped=0)
+
+
+def test_the_networks_options_reach_the_frames_that_a_nic_sends(fanwire):
+    sent, tag = fanwire.scratch / "sent.pcap", b"\x81\x00\x00\x07"
+    hole = [frame(mold(number)) for number in (1, 3)]
+    arrivals = fanwire.file(pcap(data[:12] + tag + data[12:] for data in hole))
+    config = f"""
+        nic = "net_pcap0,rx_pcap={arrivals},tx_pcap={sent}"
+        idle = "adaptive"
+        ip = "192.0.2.2/24"
+        gateway = "192.0.2.254"
+        vlan = 7
+        igmp-v2 = true
+        feed = "udp://233.252.0.1:26477"
+        feed-request = "198.51.100.1:9"
+        mold-out = "233.252.0.9:9"
+        mold-ttl = 5
+    """
+    engine = fanwire.serve("s", "--config", fanwire.file(config.encode()))
+
+    def has_sent(matches):
+        engine.wait_until(
+            lambda: any(x[12:16] == tag and matches(x[16:]) for x in frames_of(sent.read_bytes())),
+            "a frame",
+        )
+
+    has_sent(lambda arp: arp[:2] == b"\x08\x06" and arp[26:30] == socket.inet_aton("192.0.2.254"))
+    has_sent(lambda ip: ip[11:12] == b"\x02" and ip[26:27] == b"\x16")
+    has_sent(lambda ip: ip[10:12] == b"\x05\x11" and ip.endswith(mold(1)))
 
 
 def test_the_command_line_overrides_a_streams_table(fanwire):

@@ -95,14 +95,18 @@ def pcap(frames, seconds_apart=0):
     )
 
 
-def datagrams_of(capture):
-    """The UDP payloads of a little-endian pcap of untagged frames with plain IP headers."""
+def frames_of(capture):
+    """Of a little-endian pcap, as far as it is written."""
     at = 24
-    while at < len(capture):
+    while at + 16 <= len(capture):
         (size,) = struct.unpack_from("<I", capture, at + 8)
-        udp = at + 16 + 34
-        yield capture[udp + 8:udp + struct.unpack_from(">H", capture, udp + 4)[0]]
+        yield capture[at + 16:at + 16 + size]
         at += 16 + size
+
+
+def datagrams_of(capture):
+    """The UDP payloads of untagged frames with plain IP headers."""
+    return [data[42:34 + int.from_bytes(data[38:40], "big")] for data in frames_of(capture)]
 
 
 def manifest(name):
