@@ -38,7 +38,7 @@ void PortMonitor::look() {
 }
 
 void PortMonitor::look_at_nic(const port::NicCounters& nic) {
-  set_all("port_dropped", nic.dropped + nic.pool_empty);
+  set_all("port_dropped", nic.dropped);
   set_all("nic_dropped", nic.dropped);
   set_all("nic_pool_empty", nic.pool_empty);
   set_all("nic_receive_errors", nic.receive_errors);
