@@ -67,7 +67,7 @@ TEST(host_config, settings_that_agree_pass) {
 }
 
 TEST(host_config, a_nic_that_nothing_uses_is_the_first_streams_feed) {
-  const auto lines = [](OutputConfig out) {
+  const auto lines = [](const OutputConfig& out) {
     const HostConfig once = checked({.network = nic(), .streams = {{.name = "s", .out = out}}});
     return checked(once).streams.front().feed.lines.size();
   };
