@@ -8,3 +8,9 @@ foreach example : ['publish', 'subscribe']
     dependencies: engine_dep,
     implicit_include_directories: false)
 endforeach
+
+# A project of its own, which the tests build as such. This only gives clang-tidy its flags.
+static_library('example-decoder-lint', 'examples/decoder/ticks.cpp',
+  dependencies: feed_dep,
+  implicit_include_directories: false,
+  build_by_default: false)

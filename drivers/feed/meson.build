@@ -35,3 +35,4 @@ feed_lib = static_library('fanwire-feed',
     dependency('libxxhash', include_type: 'system'),
   ])
 feed_dep = declare_dependency(link_with: feed_lib, dependencies: port_dep)
+meson.override_dependency('fanwire-feed', feed_dep)

@@ -1,63 +1,19 @@
 #include "feed/feed_handler.hpp"
 
 #include <gtest/gtest.h>
-#include <sys/resource.h>
-
-#include <csignal>
 
 #include "fanwire/inspect.hpp"
 #include "feed/calendar.hpp"
 #include "feed/describe.hpp"
 #include "feed/synthetic_itch.hpp"
-#include "fixtures.hpp"
-#include "scratch_dir.hpp"
+#include "handler_fixture.hpp"
+#include "no_room.hpp"
 
 namespace fanwire::feed {
 namespace {
 
 using namespace fixtures;
 using namespace std::chrono_literals;
-
-class FeedHandlerTest : public ::testing::Test {
- protected:
-  void SetUp() override { start(); }
-
-  /// Stops the engine without finishing the feed, and starts another.
-  void start() {
-    handler.reset();
-    engine.emplace(EngineOptions{.dir = dir.path()});
-    stream = &engine->open(name, {.segment_bytes = segment_bytes_min});
-    options.silence_wait = {};
-    options.clock = [this] { return now; };
-    options.log = [this](std::string_view line) { log.append(line).append("\n"); };
-    handler.emplace(*stream, options);
-  }
-
-  void send(std::span<const std::string> packets) {
-    std::vector<port::Datagram> burst;
-    for (const std::string& packet : packets) burst.push_back({as_bytes(packet), {}, {}});
-    handler->on_datagrams(burst);
-  }
-  void send(const std::string& packet) { send({&packet, 1}); }
-  void send(const std::string& session, std::uint64_t first, std::uint64_t last) {
-    send(mold_packet(session, first, numbered(first, last)));
-  }
-  void pass(std::chrono::nanoseconds time) {
-    now += time;
-    handler->on_timer();
-  }
-  [[nodiscard]] Contents contents() const { return read_stream(name, dir.path()); }
-  [[nodiscard]] bool logged(std::string_view text) const { return log.find(text) != log.npos; }
-
-  ScratchDir dir;
-  std::string name = "s";
-  std::chrono::nanoseconds now = 1h;
-  std::string log;
-  FeedOptions options;
-  std::optional<Engine> engine;
-  Stream* stream = nullptr;
-  std::optional<FeedHandler> handler;
-};
 
 TEST_F(FeedHandlerTest, journals_a_synthetic_day_under_its_symbols) {
   const SyntheticDay day = {.symbols = 500, .messages = 100'000};
@@ -286,26 +242,6 @@ TEST_F(FeedHandlerTest, resumes_its_position_and_locates_after_a_restart) {
   EXPECT_EQ(contents().keys, Strings(4, "AAPL"));
   EXPECT_EQ(contents().gaps, (Gaps{{4, 2}}));
 }
-
-/// While it lives, no file of this process can grow, as on a full disk.
-class NoRoom {
- public:
-  NoRoom() {
-    getrlimit(RLIMIT_FSIZE, &before_);
-    const rlimit none = {0, before_.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &none);
-  }
-  NoRoom(const NoRoom&) = delete;
-  NoRoom& operator=(const NoRoom&) = delete;
-  ~NoRoom() {
-    setrlimit(RLIMIT_FSIZE, &before_);
-    std::signal(SIGXFSZ, handler_);
-  }
-
- private:
-  sighandler_t handler_ = std::signal(SIGXFSZ, SIG_IGN);
-  rlimit before_ = {};
-};
 
 TEST_F(FeedHandlerTest, what_a_full_disk_refuses_is_kept_or_becomes_a_gap) {
   options.held_bytes_max = 100'000;
