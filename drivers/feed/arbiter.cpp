@@ -30,7 +30,7 @@ Arbiter::Arbiter(FeedWriter& writer, FeedOptions options)
       options_(completed(std::move(options))),
       now_(options_.clock()),
       sessions_(writer.stream().recovered(), writer.custom_name()),
-      pool_(options_.held_bytes_max, !options_.trust_sessions),
+      pool_(options_.held_bytes_max),
       current_{sessions_.latest_recovered(), HeldPackets(pool_)} {
   do {
     lines_.push_back(

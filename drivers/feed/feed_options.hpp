@@ -15,7 +15,7 @@ struct FeedOptions {
   /// How long a session that has not ended must be silent before another replaces it. Longer than
   /// the second between heartbeats, so that a stray packet never does.
   std::chrono::nanoseconds session_wait = std::chrono::milliseconds(1500);
-  /// The memory for packets that wait, which is taken at the start. When it is full, the oldest
+  /// The memory for packets that wait. When it is full, the oldest
   /// wait ends early; or, if the re-request server answers, the oldest packet is left to that.
   std::size_t held_bytes_max = std::size_t{16} << 20;
   /// Every session and number is known to belong to the feed, so none is dropped as stray or wild.

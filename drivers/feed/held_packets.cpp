@@ -19,12 +19,14 @@ static_assert(sizeof(HeldPackets::Map::value_type) + 4 * sizeof(void*) <= cell_b
 
 }  // namespace
 
-CellPool::CellPool(std::size_t bytes_max, bool touched)
+CellPool::CellPool(std::size_t bytes_max)
     : bytes_max_(bytes_max),
       capacity_(bytes_max / sizeof(Cell) + (port::burst_max + 2) * cells_for(packet_bytes_max)),
       cells_(std::make_unique_for_overwrite<Cell[]>(capacity_)),
       loaded_(packet_bytes_max) {
-  if (touched) std::fill_n(cells_.get(), bytes_max / sizeof(Cell), Cell{});
+  // Freed cells are used first, so only the deepest hole yet goes beyond this, and takes faults.
+  constexpr std::size_t touched_bytes = std::size_t{1} << 20;
+  std::memset(cells_.get(), 0, std::min(bytes_max, touched_bytes));
 }
 
 bool CellPool::has_room_for(Bytes bytes) const noexcept {

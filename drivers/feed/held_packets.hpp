@@ -20,8 +20,8 @@ class CellPool final : public std::pmr::memory_resource {
     std::array<std::byte, 120> bytes;
   };
 
-  /// It has room for a burst beyond `bytes_max`. If `touched`, using it causes no page fault.
-  CellPool(std::size_t bytes_max, bool touched);
+  /// It has room for a burst beyond `bytes_max`.
+  explicit CellPool(std::size_t bytes_max);
 
   [[nodiscard]] bool is_full() const noexcept { return used_ * sizeof(Cell) > bytes_max_; }
   /// Whether it can take these bytes and a node.

@@ -23,12 +23,12 @@ void format_into(Text& text, fmt::format_string<Arguments...> format, Arguments&
 
 }  // namespace
 
-ItchKeys::ItchKeys(const notes::Notes& recovered) : entries_(std::size_t{1} << 16) {
+ItchKeys::ItchKeys(const notes::Notes& recovered) {
   std::tie(generation_, scope_) = split_number(notes::find(recovered, notes::locates));
   notes::for_each_under(recovered, notes::locate, [&](std::string_view name, const auto& value) {
     const std::uint64_t locate = split_number(name).first;
     const auto [generation, symbol] = split_number(value);
-    if (generation == generation_ && locate < entries_.size() && symbol.size() == symbol_bytes) {
+    if (generation == generation_ && locate < KeyTable::size && symbol.size() == symbol_bytes) {
       entries_[locate].symbol = load_little<std::uint64_t>(as_bytes(symbol).data());
     }
   });
@@ -40,7 +40,7 @@ Status ItchKeys::enter(Batch& batch, std::string_view scope) {
   if (status != Status::ok) return status;
   ++generation_;
   scope_ = scope;
-  std::fill(entries_.begin(), entries_.end(), Entry{});
+  entries_.clear();
   return Status::ok;
 }
 

@@ -1,7 +1,7 @@
 // From a feed's message to its key. What takes a Batch is always inlined, to keep it in registers.
 #pragma once
 
-#include <vector>
+#include <memory>
 
 #include "fanwire/stream.hpp"
 #include "feed/layouts.hpp"
@@ -12,6 +12,25 @@ namespace fanwire::feed {
 [[nodiscard]] inline std::string_view symbol_text(const std::uint64_t& symbol) noexcept {
   return without_padding({reinterpret_cast<const char*>(&symbol), symbol_bytes});
 }
+
+/// An entry for each 16-bit index, all zeros at first.
+class KeyTable {
+ public:
+  struct Entry {
+    std::uint64_t symbol;  // As on the wire; 0 if it is not known.
+    KeyId key;
+  };
+
+  static constexpr unsigned index_bits = 16;
+  static constexpr std::size_t size = std::size_t{1} << index_bits;
+
+  KeyTable() { clear(); }
+  void clear() noexcept { std::memset(entries_.get(), 0, size * sizeof(Entry)); }
+  Entry& operator[](std::size_t index) noexcept { return entries_[index]; }
+
+ private:
+  std::unique_ptr<Entry[]> entries_ = std::make_unique_for_overwrite<Entry[]>(size);
+};
 
 /// Keys ITCH messages by stock locate, and journals what it learns.
 class ItchKeys {
@@ -28,7 +47,7 @@ class ItchKeys {
     }
     const Shape shape = itch::shape_of(message[0]);
     const std::uint16_t locate = itch::locate_of(message);
-    Entry& entry = entries_[locate];
+    KeyTable::Entry& entry = entries_[locate];
     // Types come in no order, so a mask stands in for a branch on whether this one has a symbol.
     const auto mask = static_cast<std::uint64_t>(std::int64_t{shape.symbol_mask});
     const auto symbol = load_little<std::uint64_t>(message.data() + shape.symbol_offset) & mask;
@@ -50,12 +69,8 @@ class ItchKeys {
   }
 
  private:
-  static constexpr KeyId unresolved{~0U};
+  static constexpr KeyId unresolved = KeyId::keyless;  // Only locate 0 has no key.
 
-  struct Entry {
-    std::uint64_t symbol = 0;  // As on the wire; 0 if it is not known.
-    KeyId key = unresolved;
-  };
   struct ShortText {
     std::array<char, 32> letters = {};
     std::size_t size = 0;
@@ -66,7 +81,7 @@ class ItchKeys {
   bool prepare_note(std::uint16_t locate, std::uint64_t symbol) noexcept;
   std::string_view key_text(std::uint16_t locate) noexcept;
 
-  std::vector<Entry> entries_;
+  KeyTable entries_;
   std::string scope_;
   // Notes of an earlier generation are stale, so forgetting takes one record.
   std::uint64_t generation_ = 0;
@@ -88,7 +103,7 @@ class IexKeys {
       return Status::ok;
     }
     const auto symbol = load_little<std::uint64_t>(message.data() + shape.symbol_offset);
-    Slot& slot = slots_[symbol * 0x9E37'79B9'7F4A'7C15 >> (64 - slot_bits)];
+    KeyTable::Entry& slot = slots_[symbol * 0x9E37'79B9'7F4A'7C15 >> (64 - KeyTable::index_bits)];
     if (slot.symbol != symbol) [[unlikely]] {
       KeyId found{};
       const Status status = batch.key(
@@ -101,14 +116,7 @@ class IexKeys {
   }
 
  private:
-  static constexpr unsigned slot_bits = 16;  // Five slots for each symbol that IEX trades.
-
-  struct Slot {
-    std::uint64_t symbol = 0;
-    KeyId key = KeyId::keyless;
-  };
-
-  std::vector<Slot> slots_ = std::vector<Slot>(std::size_t{1} << slot_bits);
+  KeyTable slots_;  // Five for each symbol that IEX trades.
 };
 
 }  // namespace fanwire::feed

@@ -68,7 +68,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   Bytes rest = std::as_bytes(std::span(data, size)).subspan(1);
   while (rest.size() >= 2) {
     const auto how = std::to_integer<std::size_t>(rest[0]);
-    const Bytes bytes = rest.subspan(2, std::min(std::to_integer<size_t>(rest[1]), rest.size() - 2));
+    const Bytes bytes =
+        rest.subspan(2, std::min(std::to_integer<size_t>(rest[1]), rest.size() - 2));
     rest = rest.subspan(2 + bytes.size());
     if (const auto pause = std::array{0ms, 11ms, 120ms, 1600ms}[how / 4 % 4]; pause != 0ms) {
       now += pause;

@@ -1,5 +1,13 @@
 # For each NAME_fuzz.cpp, the sources in drivers/ that it needs. tools/fuzz builds and runs them.
+feed_writer = ['feed/calendar', 'feed/feed_writer', 'feed/keys', 'feed/sessions', 'feed/tally',
+  'feed/wire_session', 'port/endpoint']
 fuzz_targets = {
+  'binary_file': ['feed/binary_file', 'feed/calendar', 'feed/describe', 'feed/synthetic_itch',
+    'port/byte_source', 'port/input_file'],
+  'datagram': feed_writer + ['feed/arbiter', 'feed/arbiter_doubts', 'feed/arbiter_rivals',
+    'feed/describe', 'feed/doubts', 'feed/feed_handler', 'feed/held_packets', 'feed/holes',
+    'feed/line', 'feed/requester', 'feed/synthetic_itch'],
+  'soup_client': feed_writer + ['feed/soup', 'feed/soup_client'],
   'frame': ['port/arp', 'port/frame', 'port/igmp', 'port/ip_host'],
   'credentials': ['../tools/cli/credentials_file', '../tools/cli/line_reader',
     '../tools/cli/process'],

@@ -25,7 +25,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   feed::SoupClient client(stream, {.credentials = {"me", "secret"}, .log = fuzz::no_log});
   feed::Instant now = std::chrono::hours(1);
   for (Bytes rest = std::as_bytes(std::span(data, size)); !rest.empty();) {
-    const Bytes piece = rest.subspan(1, std::min(std::to_integer<size_t>(rest[0]), rest.size() - 1));
+    const Bytes piece =
+        rest.subspan(1, std::min(std::to_integer<size_t>(rest[0]), rest.size() - 1));
     rest = rest.subspan(1 + piece.size());
     if (piece.empty() || !client.is_connected()) {
       now = std::max(now, client.due());

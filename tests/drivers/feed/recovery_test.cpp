@@ -332,9 +332,11 @@ TEST_F(RequestTest, holes_requests_and_gaps_allocate_nothing) {
       while (!handler->take_request().empty()) continue;
       handler->on_answers(datagram(3));
     }
-    // A line of the log does, which is why there are only so many.
-    if (allocations() != before && log.size() == logged_before) ++rounds_that_allocate;
+    // A new session does, and so does a line of the log, of which there are only so many.
+    if (round != 0 && allocations() != before && log.size() == logged_before)
+      ++rounds_that_allocate;
   }
+  handler->finish();
   EXPECT_EQ(rounds_that_allocate, 0U);
   EXPECT_LT(std::ranges::count(log, '\n'), 300);
   EXPECT_EQ(handler->totals().gaps, rounds);

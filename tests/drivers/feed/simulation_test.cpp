@@ -126,14 +126,15 @@ class World {
   }
 
   void start_engine() {
-    feed_.emplace(*this,
-                  FeedOptions{.held_bytes_max = 1 << 20,
-                              .lines = {"", ""},
-                              .can_request = setting_.server,
-                              .request_wait = 8ms,
-                              .request_tries = 30,
-                              .clock = [this] { return simulation_.now(); },
-                              .log = [this](std::string_view line) { log_ += '\n' + std::string(line); }});
+    feed_.emplace(
+        *this,
+        FeedOptions{.held_bytes_max = 1 << 20,
+                    .lines = {"", ""},
+                    .can_request = setting_.server,
+                    .request_wait = 8ms,
+                    .request_tries = 30,
+                    .clock = [this] { return simulation_.now(); },
+                    .log = [this](std::string_view line) { log_ += '\n' + std::string(line); }});
   }
 
   SourceSession& add_session(std::vector<nanoseconds> made) {

@@ -5,6 +5,7 @@ test('port', executable('port_test',
   'igmp_test.cpp',
   'input_file_test.cpp',
   'nic_clock_test.cpp',
+  'simulated_port_test.cpp',
   'socket_port_test.cpp',
   dependencies: [port_dep, test_dep, zlib, zstd]), timeout: 120)
 
