@@ -2,7 +2,7 @@
 feed_writer = ['feed/calendar', 'feed/feed_writer', 'feed/keys', 'feed/sessions', 'feed/tally',
   'feed/wire_session', 'port/endpoint']
 fuzz_targets = {
-  'binary_file': ['feed/binary_file', 'feed/calendar', 'feed/describe', 'feed/synthetic_itch',
+  'binary_file': feed_writer + ['feed/binary_file', 'feed/describe', 'feed/synthetic_itch',
     'port/byte_source', 'port/input_file'],
   'datagram': feed_writer + ['feed/arbiter', 'feed/arbiter_doubts', 'feed/arbiter_rivals',
     'feed/describe', 'feed/doubts', 'feed/feed_handler', 'feed/held_packets', 'feed/holes',
