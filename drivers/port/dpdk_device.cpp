@@ -321,8 +321,10 @@ void DpdkDevice::set_filter(const std::vector<std::uint32_t>& groups) {
     // Groups can share an Ethernet address, and some drivers refuse one that is listed twice.
     std::set<MacAddress> distinct;
     for (const std::uint32_t group : groups) distinct.insert(group_mac(group));
-    std::vector<rte_ether_addr> list;
-    for (const MacAddress& mac : distinct) list.push_back(std::bit_cast<rte_ether_addr>(mac));
+    std::vector<rte_ether_addr> list(distinct.size());
+    std::ranges::transform(distinct, list.begin(), [](const MacAddress& mac) {
+      return std::bit_cast<rte_ether_addr>(mac);
+    });
     const auto count = static_cast<std::uint32_t>(list.size());
     if (rte_eth_dev_set_mc_addr_list(id_, list.data(), count) == 0 || list.empty()) return;
   }
