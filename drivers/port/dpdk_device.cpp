@@ -24,8 +24,10 @@ constexpr unsigned ring_frames = 1024;
 constexpr unsigned pool_cache_buffers = 128;
 // A cache grows to 1.5 times its size. This covers three threads' caches and a burst each way.
 constexpr unsigned pool_spare_buffers = 5 * pool_cache_buffers;
-constexpr unsigned buffers_held_by_ports =
-    device_ports_max * (burst_max + inbox_frames_max) + waiting_frames_max;
+
+unsigned buffers_held_by(std::size_t ports) noexcept {
+  return static_cast<unsigned>(ports * (burst_max + inbox_frames_max) + waiting_frames_max);
+}
 
 rte_eth_dev_info info_of(std::uint16_t id) noexcept {
   rte_eth_dev_info info{};
@@ -187,9 +189,9 @@ void DpdkDevice::start() {
   dpdk::check(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &receiving, &sending), action);
   if (!pool_) {
     // A ring hands over the sender's own buffers, so running out of them only makes it wait.
-    const unsigned in_use =
-        in_process_ ? ring_frames
-                    : std::max(receiving, receive_descriptors) + sending + buffers_held_by_ports;
+    const unsigned in_use = in_process_ ? ring_frames
+                                        : std::max(receiving, receive_descriptors) + sending +
+                                              buffers_held_by(options_.ports_max);
     // The af_xdp driver loses frames in silence unless buffers are packed across page boundaries.
     pool_.reset(make_pool(in_use + pool_spare_buffers, numa_node(),
                           on_pci_bus_ ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG));

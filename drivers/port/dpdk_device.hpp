@@ -16,7 +16,6 @@ struct rte_ring;
 namespace fanwire::port {
 
 // What a device's pool allows for, beside the driver's own queues.
-inline constexpr std::size_t device_ports_max = 64;
 inline constexpr std::size_t inbox_frames_max = 2 * burst_max;  ///< Each port's, beside its burst.
 inline constexpr std::size_t waiting_frames_max = 512;  ///< For ARP, or for room to be sent.
 

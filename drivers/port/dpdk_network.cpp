@@ -43,6 +43,7 @@ DpdkNetwork::DpdkNetwork(std::unique_ptr<DpdkDevice> owned, DpdkDevice* borrowed
     : owned_(std::move(owned)),
       device_(owned_ ? *owned_ : *borrowed),
       verify_checksums_(options.verify_checksums && !device_.features().replays_capture),
+      ports_max_(std::min(options.ports_max, device_ports_max)),
       log_(options.log),
       clock_(clock ? clock : steady_now),
       now_(clock_()),
@@ -124,7 +125,7 @@ std::vector<NamedCounter> DpdkNetwork::driver_counters() const { return device_.
 
 void DpdkNetwork::attach(DpdkPort& port) {
   const auto& [destination, source] = port.wanted_;
-  if (ports_.size() == device_ports_max) {
+  if (ports_.size() == ports_max_) {
     throw Error(
         fmt::format("{} has {} ports open, the most it can", device_.name(), ports_.size()));
   }

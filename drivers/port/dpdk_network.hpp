@@ -64,6 +64,7 @@ class DpdkNetwork final : public Network {
   std::unique_ptr<DpdkDevice> owned_;
   DpdkDevice& device_;
   bool verify_checksums_;
+  std::size_t ports_max_;
   Log log_;
   Clock clock_;
   Instant now_;

@@ -35,6 +35,10 @@ void check(const NetworkOptions& options) {
     throw Error(
         fmt::format("--ip {} is not an address that a NIC can have", subnet_text(*options.ip)));
   }
+  if (options.ports_max > device_ports_max) {
+    throw Error(fmt::format("one NIC can carry {} lines, request ports and outputs, not {}",
+                            device_ports_max, options.ports_max));
+  }
   if (options.gateway != 0) check_gateway(options);
   if (options.vlan && (*options.vlan == 0 || *options.vlan > vlan_max)) {
     throw Error(fmt::format("VLAN {} is not from 1 to {}", *options.vlan, vlan_max));

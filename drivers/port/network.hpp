@@ -10,6 +10,8 @@
 
 namespace fanwire::port {
 
+inline constexpr std::size_t device_ports_max = 64;
+
 struct NetworkOptions {
   std::string nic = {};  ///< A PCI address or DPDK device arguments. Empty means kernel sockets.
   /// A device's own address, without which it can only listen. On sockets it picks the interface
@@ -24,6 +26,7 @@ struct NetworkOptions {
   bool nic_timestamps = true;    ///< Fills Datagram::time, if the NIC stamps what it receives.
   /// For a switch that knows no IGMPv3. Otherwise version 2 is spoken only after its first query.
   bool igmp_v2 = false;
+  std::size_t ports_max = device_ports_max;  ///< Open at once. Each adds 222 KiB of buffers.
   std::optional<unsigned> polling_cpu = {};  ///< DPDK's own thread keeps off it.
 
   Log log = {};  ///< For warnings while ports are opened. By default there are none.

@@ -278,6 +278,13 @@ TEST_P(dpdk_network, the_pool_outlasts_full_queues_and_the_most_ports_all_full) 
   EXPECT_EQ(network->nic_counters()->pool_empty, 0U);
 }
 
+TEST_P(dpdk_network, fewer_ports_need_fewer_buffers) {
+  const unsigned for_all = open().device().pool()->size;
+  const auto only = open({.ports_max = 1}).open_line({line_a});
+  EXPECT_EQ(for_all - nic.pool->size, (device_ports_max - 1) * (burst_max + inbox_frames_max));
+  EXPECT_PRED2(contains, error_of([&] { return network->open_line({line_b}); }), "the most it can");
+}
+
 TEST_P(dpdk_network, the_nics_drops_are_kept_apart_from_an_empty_pool) {
   const auto line = open().open_line({line_a});
   for (const std::string& payload : numbered(nic.model.descriptors + 5U)) {
@@ -374,21 +381,20 @@ TEST_P(dpdk_network, a_reset_that_the_driver_asks_for_restores_everything) {
 TEST_P(dpdk_network, a_frame_that_waited_has_the_time_of_its_arrival_if_the_nic_stamps) {
   for (const bool wanted : {true, false}) {
     const auto line = open({.nic_timestamps = wanted}).open_line({line_a});
-    for (int reading = 0; reading < 5; ++reading) {
+    const bool stamps = wanted && (nic.model.receive_offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP) != 0;
+    // Learning the NIC's clock takes two readings that nothing interrupts.
+    for (int round = 0;; ++round) {
+      ASSERT_LT(round, 500);
       std::this_thread::sleep_for(20ms);
-      calm(*line);
-    }
-    const TimeNs before = utc_now();
-    nic.arrive(to_us(line_a, "waited"), 200ms);
-    nic.arrive(to_us(line_a, "fresh"));
-    const std::span<const Datagram> burst = line->receive();
-    const TimeNs after = utc_now();
-    ASSERT_EQ(burst.size(), 2U);
-    if (wanted && (nic.model.receive_offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP) != 0) {
-      EXPECT_GT(burst[0].time, before - 220'000'000);
-      EXPECT_LT(burst[0].time, after - 180'000'000);
-    } else {
-      EXPECT_EQ(burst[0].time, 0);
+      now += 1s;
+      poll(*line);
+      const TimeNs arrival = utc_now() - 200'000'000;
+      nic.arrive(to_us(line_a, "waited"), 200ms);
+      nic.arrive(to_us(line_a, "fresh"));
+      const std::span<const Datagram> burst = line->receive();
+      ASSERT_EQ(burst.size(), 2U);
+      ASSERT_EQ(burst[0].time != 0, stamps);
+      if (!stamps || std::abs(burst[0].time - arrival) < 10'000'000) break;
     }
   }
 }

@@ -121,6 +121,7 @@ TEST(network, settings_that_cannot_work_are_refused) {
   }
   EXPECT_PRED2(contains, on_nic("10.0.0.2", "0.0.0.0", 4095), "not from 1 to 4094");
   EXPECT_PRED2(contains, refusal(NetworkOptions{.nic = "nic", .gateway = 1}), "needs --ip");
+  EXPECT_PRED2(contains, refusal(NetworkOptions{.nic = "nic", .ports_max = 65}), "can carry 64");
   EXPECT_PRED2(contains, refusal(NetworkOptions{.vlan = 7}), "only with --nic");
   EXPECT_PRED2(contains, refusal(LineOptions{sender, sender.address}), "not a multicast group");
   EXPECT_PRED2(contains, refusal(LineOptions{group, group.address}), "is a group");
