@@ -209,10 +209,6 @@ template <bool Gated>
   return false;
 }
 
-inline void Gatherer::note_drained(Reader& reader) noexcept {
-  if (!std::exchange(reader.drained, true)) drained_.push_back(&reader);
-}
-
 inline void Gatherer::consume(Reader& reader, ring::Entry::Head head) noexcept {
   reader.ring.advance(head);
   note_drained(reader);

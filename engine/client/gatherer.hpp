@@ -21,6 +21,10 @@ class Gatherer {
   /// Moves a reader that was given an open span from its ring to that span.
   void follow(Reader& reader, Harvest& harvest);
   void enqueue(Reader& reader, std::uint32_t written) noexcept;
+  /// Has `release` count the reader's place as passed, and free its entries.
+  void note_drained(Reader& reader) noexcept {
+    if (!std::exchange(reader.drained, true)) drained_.push_back(&reader);
+  }
   [[nodiscard]] bool has_queued() const noexcept { return !queue_.empty(); }
 
   /// For a cursor: counts as passed what a live ring with nothing in it did not want.
@@ -47,7 +51,6 @@ class Gatherer {
   void enqueue_all() noexcept;
   void pass_unwanted(Reader& reader);
   void forget_ring(Reader& reader);
-  void note_drained(Reader& reader) noexcept;
   void consume(Reader& reader, ring::Entry::Head head) noexcept;
   void listen(ring::DoorbellListener& bell) noexcept;
   void gather_queued(Harvest& harvest);

@@ -222,14 +222,15 @@ void Session::act_on(Reader& reader, Harvest& harvest) {
   if (restarting) stop(reader);
   check_reader(reader, *gatherer_.view());
   restarting = review(reader) || restarting;
-  if (const auto missing = reader.gate->take_missing())
-    reader.tell(harvest, Event::Kind::gap, *missing);
+  const auto missing = reader.gate->take_missing();
+  if (missing) reader.tell(harvest, Event::Kind::gap, *missing);
   if (std::exchange(reader.changed, false)) reader.tell(harvest, Event::Kind::changed);
   if (restarting) {
     start(reader);
   } else if (reader.mode == Mode::joining) {
     gatherer_.follow(reader, harvest);
   }
+  if (missing && reader.mode == Mode::ring) gatherer_.note_drained(reader);
   if (link_) tell_of_stall(reader, harvest);
   if (!link_ && reader.seeking()) reached_tail(reader, harvest);
 }

@@ -19,7 +19,7 @@ struct Signpost {
 /// Opens a block. After it come its signposts, its buckets and their postings.
 struct Block {
   /// No record starts this far into a block.
-  static constexpr std::uint32_t stretch_bytes_max = 8 << 20;
+  static constexpr std::uint32_t stretch_bytes_max = 16 << 20;
   /// A shorter stretch is scanned sooner than looked up.
   static constexpr std::uint32_t stretch_bytes_min = 64 << 10;
   /// The same for a segment that still grows, as smaller blocks make a look-up read more of them.

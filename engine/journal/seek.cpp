@@ -124,7 +124,7 @@ std::optional<SourceSeeker::Start> SourceSeeker::look(SegmentCache& segments,
   place_ = tail.place;
   count_until(tail.sequence);
   // Repeats, after a gap event for the damage, are better than a silent skip.
-  if (found_ && doubt_ && doubt_->sequence <= found_->mark.sequence) found_ = {*doubt_};
+  if (found_ && doubt_ && doubt_->sequence <= found_->mark.sequence) found_->mark = *doubt_;
   return found_;
 }
 

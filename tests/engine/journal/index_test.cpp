@@ -61,7 +61,7 @@ TEST_F(Index, a_key_is_replayed_without_the_records_of_others) {
 }
 
 TEST_F(Index, a_cursor_within_damage_is_told_of_the_rest_of_it) {
-  fill();
+  fill({});
   {
     Subscriber subscriber = subscribe({.keys = {"busy"},
                                        .from = Position::sequence(49'000),
@@ -72,7 +72,7 @@ TEST_F(Index, a_cursor_within_damage_is_told_of_the_rest_of_it) {
   }
   close();
   // Longer than a block, and from before the cursor.
-  const std::string zeros(10 << 20, '\0');
+  const std::string zeros(18 << 20, '\0');
   base::Fd(open(file("0000000001.segment").c_str(), O_WRONLY))
       .write_at(2 << 20, as_bytes(zeros), "");
   std::filesystem::remove(file("0000000001.index"));
