@@ -23,8 +23,9 @@ class SourceNumbers::Impl {
     const bool near = segment_ && sequence >= since_ && sequence < passed_ + walk_max;
     const bool found =
         (near && walk_through(sequence)) || (jump_to(sequence) && walk_through(sequence));
-    if (!found || sequence < since_ || source_.empty()) return {};
-    return {source_, number_ + (sequence - since_)};
+    if (!found || sequence < since_) return {};
+    if (passed_ == sequence + 1) look_ahead();
+    return {source_, source_.empty() ? 0 : number_ + (sequence - since_), passed_ - sequence};
   }
 
  private:
@@ -37,6 +38,7 @@ class SourceNumbers::Impl {
     segment_ = segments_.find(number);
     segments_.release_before(number);
     offset_ = first_record_offset;
+    unindexed_until_ = 0;
     if (segment_) forget(segment_->first_sequence());  // Each segment names its source again.
     return segment_ != nullptr;
   }
@@ -71,6 +73,38 @@ class SourceNumbers::Impl {
       offset_ += record.stride();
     }
     return true;
+  }
+
+  // By their heads alone, as only a control record can change the numbering.
+  void look_ahead() {
+    constexpr Sequence ahead_max = 256;
+    const Sequence end = passed_ + ahead_max;
+    for (; passed_ < end; ++passed_) {
+      if (offset_ + sizeof(Record) > segment_->size()) return;
+      const Record& record = segment_->record(offset_);
+      if (!Record::is_message(record.load_head()) || segment_->sequence_at(offset_) != passed_)
+        return;
+      offset_ += record.stride();
+    }
+    if (offset_ >= unindexed_until_) leap();
+  }
+
+  // To the block's next change of numbering, or else to its end.
+  void leap() {
+    journal::IndexReader index(directory_, segment_->header(), segment_->size());
+    std::vector<std::uint32_t> offsets;
+    unindexed_until_ = offset_ + journal::Block::growing_stretch_bytes_min;
+    if (!index.find(offset_) || !index.numbering(offsets)) return;
+    const auto change = std::lower_bound(offsets.begin(), offsets.end(), offset_);
+    const journal::Signpost last = index.block().last;
+    if (change != offsets.end()) {
+      if (journal::examine(segment_->bytes(), *change) != Found::record) return;
+      passed_ = segment_->sequence_at(offset_ = *change);
+    } else if (last.offset >= offset_) {
+      offset_ = index.block().end;
+      passed_ = segment_->first_sequence() + last.index + 1;
+    }
+    unindexed_until_ = 0;
   }
 
   // Only in a finished segment, as the rest of one that grows is not damaged but yet to come.
@@ -113,6 +147,7 @@ class SourceNumbers::Impl {
   journal::SegmentCache segments_;
   std::shared_ptr<journal::Segment> segment_;
   std::uint32_t offset_ = 0;
+  std::uint32_t unindexed_until_ = 0;
   Sequence passed_ = 0;  // The numbering holds from `since_` up to here.
   Sequence since_ = 0;
   std::string source_;

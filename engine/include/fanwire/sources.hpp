@@ -11,6 +11,8 @@ struct SourceNumber {
   /// Valid until the next call. Empty for a message that no feed numbered, such as a publisher's.
   std::string_view source;
   std::uint64_t number = 0;
+  /// So many messages from this one on are known to count on from it, or like it to have no source.
+  std::uint64_t run = 1;
 };
 
 /// Works with or without an engine. One thread at a time may call it.
@@ -22,8 +24,8 @@ class SourceNumbers {
   SourceNumbers& operator=(SourceNumbers&& other) noexcept;
   ~SourceNumbers();
 
-  /// Of a message that the journal has had, such as one just received. In order, each costs about
-  /// a nanosecond for every record since the last; a jump costs a seek. It has no source if
+  /// Of a message that the journal has had, such as one just received. In order, a call costs at
+  /// most a nanosecond for every record since the last; a jump costs a seek. It has no source if
   /// retention or damage has taken what would tell.
   [[nodiscard]] SourceNumber of(Sequence sequence);
 

@@ -47,6 +47,15 @@ TEST_F(Sources, each_message_has_its_feeds_number_in_order_and_at_random) {
   for (Sequence sequence = 1; sequence < expected.size(); ++sequence) {
     ASSERT_EQ(number_of(stored, sequence), expected[sequence]) << sequence;
   }
+  int calls = 0;
+  for (Sequence sequence = 1; sequence < expected.size(); ++calls) {
+    const SourceNumber found = stored.of(sequence);
+    for (std::uint64_t i = 0; i < found.run; ++i, ++sequence) {
+      ASSERT_EQ(Numbered(found.source, found.source.empty() ? 0 : found.number + i),
+                expected.at(sequence));
+    }
+  }
+  EXPECT_LT(calls, 200);
   EXPECT_EQ(number_of(stored, expected.size()), Numbered{});
 }
 
