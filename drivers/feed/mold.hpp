@@ -50,7 +50,7 @@ inline void write_header(std::byte* at, const Header& header) noexcept {
 /// Writes a message of under 64 KiB after its length, and returns where the next one goes.
 inline std::byte* write_block(std::byte* at, Bytes message) noexcept {
   store_big(at, message.size(), length_bytes);
-  return std::ranges::copy(message, at + length_bytes).out;
+  return copy_message(at + length_bytes, message);
 }
 
 }  // namespace fanwire::feed::mold

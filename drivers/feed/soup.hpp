@@ -57,8 +57,7 @@ enum class Framing : std::uint8_t {
 inline std::byte* write_packet(std::byte* at, Type type, Bytes payload = {}) noexcept {
   store_big(at, payload.size() + 1, length_bytes);
   at[length_bytes] = static_cast<std::byte>(type);
-  if (!payload.empty()) std::memcpy(at + header_bytes, payload.data(), payload.size());
-  return at + header_bytes + payload.size();
+  return copy_message(at + header_bytes, payload);
 }
 
 // Text below is without its padding. What is written is cut to the size of its field.

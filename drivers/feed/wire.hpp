@@ -1,6 +1,7 @@
 // Integers and text as feeds write them. The host is little-endian, as the engine requires.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -31,6 +32,21 @@ template <class Integer>
 inline void store_big(std::byte* at, std::uint64_t value, std::size_t size) noexcept {
   const std::uint64_t swapped = __builtin_bswap64(value << (64 - 8 * size));
   std::memcpy(at, &swapped, size);
+}
+
+/// Returns the end of the copy. A feed's sizes come in no order, so the usual ones share one path,
+/// where memcpy would branch on each.
+[[gnu::always_inline]] inline std::byte* copy_message(std::byte* at, Bytes message) noexcept {
+  constexpr std::size_t piece = 16;
+  const std::size_t last = message.size() - piece;
+  if (last > 3 * piece) [[unlikely]] {
+    return std::ranges::copy(message, at).out;
+  }
+  const std::size_t third = (last + 2) / 3;
+  for (const std::size_t offset : {std::size_t{0}, third, last - third, last}) {
+    std::memcpy(at + offset, message.data() + offset, piece);
+  }
+  return at + message.size();
 }
 
 [[nodiscard]] inline std::string_view without_padding(std::string_view text) noexcept {
