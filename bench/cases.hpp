@@ -12,6 +12,7 @@ void add_history_cases(Catalog& catalog);
 void add_growth_cases(Catalog& catalog);
 void add_import_cases(Catalog& catalog);
 void add_wire_cases(Catalog& catalog);
+void add_output_cases(Catalog& catalog);
 void add_aeron_cases(Catalog& catalog);
 void add_iceoryx_cases(Catalog& catalog);
 void add_jetstream_cases(Catalog& catalog);

@@ -18,6 +18,7 @@ std::vector<Benchmark> all_benchmarks() {
   add_growth_cases(catalog);
   add_import_cases(catalog);
   add_wire_cases(catalog);
+  add_output_cases(catalog);
   add_iceoryx_cases(catalog);
   add_jetstream_cases(catalog);
   add_zeromq_cases(catalog);

@@ -18,6 +18,7 @@ bench_link_args = []
 bench_deps = [
   harness_dep,
   host_dep,
+  out_dep,
   dpdk_dep,
   engine_internals_dep,  # For engine/resume.cpp alone.
   json,
@@ -47,6 +48,7 @@ endif
 
 fanwire_bench = executable('fanwire-bench',
   'drivers/import_bench.cpp',
+  'drivers/output_bench.cpp',
   'drivers/wire_bench.cpp',
   'engine/delivery_bench.cpp',
   'engine/disconnect_bench.cpp',

@@ -6,7 +6,7 @@
 #include "drivers/itch_day.hpp"
 #include "harness/settings.hpp"
 #include "host/port_input.hpp"
-#include "port/dpdk_port.hpp"
+#include "port/dpdk_network.hpp"
 #include "port/dpdk_runtime.hpp"
 #include "port/frame.hpp"
 #include "systems/fanwire.hpp"
@@ -14,8 +14,8 @@
 namespace fanwire::bench {
 namespace {
 
-// They name a group and a sender for the frames' headers. No frame leaves the process.
-constexpr port::Endpoint feed_group{0xE9FC'0001, 26'400};
+// They name the lines' groups and a sender for the frames' headers. No frame leaves the process.
+constexpr std::array<port::Endpoint, 2> feed_groups{{{0xE9FC'0001, 26'400}, {0xE9FC'0002, 26'400}}};
 constexpr port::Endpoint feed_source{0xC000'0201, 26'400};
 constexpr std::size_t first_message_offset = port::udp_frame_header_bytes + 20 + 2;
 constexpr std::uint32_t opening_messages = 1 + key_count;  // The start event and the directory.
@@ -46,49 +46,56 @@ struct Traffic {
 };
 
 /// Stands in for the wire. Building frames is a step of its own, so that it need not be timed.
+/// Each packet goes on every line, and the lines take turns to be first.
 class Transmitter {
  public:
-  Transmitter(port::DpdkDevice& device, std::span<const feed::PacketBytes> packets)
-      : device_(device), packets_(packets) {
+  Transmitter(port::DpdkDevice& device, std::span<const feed::PacketBytes> packets, unsigned lines)
+      : device_(device), packets_(packets), lines_(lines) {
     port::dpdk::register_thread();
   }
 
   [[nodiscard]] bool done() const noexcept { return packets_.empty() && built_.empty(); }
 
   /// Does nothing while earlier frames wait.
-  void build(std::size_t count_max) {
-    const auto count = static_cast<unsigned>(std::min(count_max, packets_.size()));
+  void build(std::size_t packets_max) {
+    const std::size_t packets = std::min({packets_max, packets_.size(), frames_.size() / lines_});
+    const auto count = static_cast<unsigned>(packets * lines_);
     if (!built_.empty() || count == 0) return;
     if (rte_pktmbuf_alloc_bulk(device_.pool(), frames_.data(), count) != 0) {
       throw Error("DPDK's pool is empty");
     }
     built_ = std::span(frames_).first(count);
     for (unsigned index = 0; index < count; ++index) {
-      const Bytes packet = packets_[index];
+      const Bytes packet = packets_[index / lines_];
+      const std::size_t line = (packets_.size() + index / lines_ + index) % lines_;
       const auto size = static_cast<std::uint16_t>(port::udp_frame_bytes(packet.size()));
       auto* const space = reinterpret_cast<std::byte*>(rte_pktmbuf_append(frames_[index], size));
-      port::build_udp_frame({space, size}, {packet, feed_source, feed_group});
+      port::build_udp_frame({space, size}, {packet, feed_source, feed_groups[line]});
     }
-    packets_ = packets_.subspan(count);
+    packets_ = packets_.subspan(packets);
   }
 
-  void send() noexcept {
-    built_ = built_.subspan(rte_eth_tx_burst(device_.id(), 0, built_.data(),
-                                             static_cast<std::uint16_t>(built_.size())));
+  void send(std::size_t frames_max = port::burst_max) noexcept {
+    if (built_.empty()) return;
+    const auto count = static_cast<std::uint16_t>(std::min(frames_max, built_.size()));
+    built_ = built_.subspan(rte_eth_tx_burst(device_.id(), 0, built_.data(), count));
   }
 
  private:
   port::DpdkDevice& device_;
   std::span<const feed::PacketBytes> packets_;
+  unsigned lines_;
   Frames frames_{};
   std::span<rte_mbuf*> built_;
 };
 
 /// What the two threads of a round share.
 struct Wire {
-  explicit Wire(const Scene& round_scene) : scene(round_scene), traffic(scene.plan) {}
+  Wire(const Scene& round_scene, unsigned line_count)
+      : scene(round_scene), lines(line_count), traffic(scene.plan) {}
 
   const Scene& scene;
+  unsigned lines;
   Traffic traffic;
   port::DpdkRingPair pair{cpus().publisher};
 };
@@ -99,18 +106,26 @@ class FeedEngine {
   explicit FeedEngine(Wire& wire)
       : engine_(pinned_engine(wire.scene.round.dir())),
         stream_(engine_.open(stream_name, stream_options(wire.scene.plan))),
-        port_(wire.pair.receiver(), feed_group),
-        handler_(stream_),
-        input_(port_, handler_, stream_) {
-    Transmitter transmitter(wire.pair.sender(), wire.traffic.opening);
-    while (stream_.last_sequence() < opening_messages) {
+        network_(wire.pair.receiver(), {}),
+        handler_(stream_, {.lines = std::vector<std::string>(wire.lines), .silence_wait = {}}),
+        copies_((wire.lines - 1) * wire.traffic.day.messages) {
+    for (std::size_t line = 0; line < wire.lines; ++line) {
+      port::Port& port = *ports_.emplace_back(network_.open_line({feed_groups[line]}));
+      inputs_.push_back(&lines_.emplace_back(port, handler_, stream_, line));
+    }
+    Transmitter transmitter(wire.pair.sender(), wire.traffic.opening, wire.lines);
+    while (poll() != 0 || !transmitter.done()) {
       transmitter.build(port::burst_max);
       transmitter.send();
-      input_.poll();
     }
   }
 
-  void serve(const Signal& stop) { run_until(stop, engine_, std::array<Input*, 1>{&input_}); }
+  void serve(const Signal& stop) {
+    run_until(stop, engine_, inputs_);
+    while (poll() != 0) {
+    }
+    require_count(handler_.totals().duplicates, copies_);
+  }
 
   struct Receiver : Subscribers {
     explicit Receiver(const Wire& wire) : Subscribers(Wait::spin) {
@@ -120,11 +135,20 @@ class FeedEngine {
   };
 
  private:
+  std::size_t poll() {
+    std::size_t work = 0;
+    for (Input* input : inputs_) work += input->poll();
+    return work;
+  }
+
   Engine engine_;
   Stream& stream_;
-  port::DpdkPort port_;
+  port::DpdkNetwork network_;
   feed::FeedHandler handler_;
-  host::PortInput input_;
+  std::uint64_t copies_;
+  std::vector<std::unique_ptr<port::Port>> ports_;
+  std::list<host::PortInput> lines_;
+  std::vector<Input*> inputs_;
 };
 
 /// Sends each frame back: unread, or with its Ethernet addresses swapped, as a NIC would need.
@@ -180,7 +204,8 @@ std::uint64_t time_each_frame(Transmitter& transmitter, Receiver& receiver, Dige
     transmitter.build(1);
     const Ticks due = schedule.due(index);
     spin_until(due);
-    transmitter.send();
+    transmitter.send(1);
+    transmitter.send();  // The other line's copy is close behind.
     while (calls <= index) {
       calls += receiver.poll([=, &samples](std::uint64_t subscriber, Bytes payload) {
         check(subscriber, payload);
@@ -214,7 +239,7 @@ Figures play_sender(Wire& wire) {
   const Expected expected = expect_of(wire.traffic.day, wire.scene.workload, opening_messages);
   Digests digests(plan.audience.subscribers);
   Samples samples(plan.timed() ? plan.messages : 0);
-  Transmitter transmitter(wire.pair.sender(), wire.traffic.timed);
+  Transmitter transmitter(wire.pair.sender(), wire.traffic.timed, wire.lines);
   Receiver receiver(wire);
   Flood<Receiver> flood{transmitter, receiver, stage.sent};
   const Schedule schedule{stage.begin_following(), to_ticks(plan.period_ns)};
@@ -223,6 +248,7 @@ Figures play_sender(Wire& wire) {
       plan.timed() ? time_each_frame(transmitter, receiver, digests.handler(), schedule, samples)
                    : receive(flood, digests.handler(), expected.deliveries, stage.sent);
   const Ticks end = ticks_after_loads();
+  while (!transmitter.done()) flood.wait();
   stage.sent.raise();
   calls += count_strays(receiver, stage.sent);
   stage.done.raise();
@@ -235,11 +261,11 @@ Figures play_sender(Wire& wire) {
   return figures;
 }
 
-template <class FarEnd>
+template <class FarEnd, unsigned Lines = 1>
 Figures through_wire(const Plan& plan) {
   Scene scene(plan);
   scene.round.start("wire", [&] {
-    Wire wire(scene);
+    Wire wire(scene, Lines);
     FarEnd far_end(wire);
     Figures figures;
     Figures floor;
@@ -260,10 +286,12 @@ Figures through_wire(const Plan& plan) {
 void add_wire_cases(Catalog& catalog) {
   const Plan lone = latency_plan({}, small_payload_bytes);
   catalog.add("latency/wire/fanwire", through_wire<FeedEngine>, lone);
+  catalog.add("latency/wire/fanwire-two-lines", through_wire<FeedEngine, 2>, lone);
   catalog.add("latency/wire/floor", through_wire<FrameEcho<false>>, lone);
   catalog.add("latency/wire/swapping-echo", through_wire<FrameEcho<true>>, lone);
   const Plan full = rate_plan({64, true}, small_payload_bytes, 1);
   catalog.add("rate/wire/fanwire", through_wire<FeedEngine>, full);
+  catalog.add("rate/wire/fanwire-two-lines", through_wire<FeedEngine, 2>, full);
   catalog.add("rate/wire/floor", one_way<Fanwire>, full);
 }
 
