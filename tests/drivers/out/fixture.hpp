@@ -5,8 +5,6 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include <thread>
-
 #include "fanwire/inspect.hpp"
 #include "feed/notes.hpp"
 #include "out/context.hpp"
@@ -66,13 +64,24 @@ class OutputTest : public testing::Test {
     begin_session(session, next_number);
   }
 
+  /// Publishes 9,000 messages, and starts with only the last segment of them.
+  void start_after_retention() {
+    publish(1, 9'000, 1000);
+    open({.retain = {.count = 1}});
+    start();
+    await([&] { return read_range("s", options.dir).first_seq > 8000; });
+  }
+
   /// Polls the outputs meanwhile.
   template <class Condition>
   void await(const Condition& holds) {
     const auto deadline = std::chrono::steady_clock::now() + patience;
     while (!holds()) {
       if (std::chrono::steady_clock::now() > deadline) throw Error("gave up waiting");
-      if (!outputs || outputs->poll() == 0) std::this_thread::sleep_for(100us);
+      if (outputs->poll() != 0) continue;
+      pollfd watched{outputs->wakeup().descriptor, POLLIN, 0};
+      const timespec pause{0, 100'000};
+      ppoll(&watched, 1, &pause, nullptr);
     }
   }
   void await_count(std::string_view counter, std::uint64_t value) {

@@ -262,10 +262,7 @@ TEST_P(Mold, a_message_too_large_for_a_packet_is_a_hole) {
 }
 
 TEST_P(Mold, what_retention_removed_gets_no_answer) {
-  open({.retain = {.count = 1}});
-  publish(1, 9'000, 1000);
-  await([&] { return read_range("s", options.dir).first_seq > 8000; });
-  start();
+  start_after_retention();
   expect_no_answer(own(), 1);
   EXPECT_EQ(ask(own(), 9'000), own() + " 9000-9000");
 }

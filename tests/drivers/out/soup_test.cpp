@@ -219,10 +219,7 @@ TEST_F(Soup, a_message_too_large_for_a_packet_is_a_hole) {
 }
 
 TEST_F(Soup, a_login_before_what_retention_kept_is_accepted_after_it) {
-  open({.retain = {.count = 1}});
-  publish(1, 9'000, 1000);
-  await([&] { return read_range("s", options.dir).first_seq > 8000; });
-  start();
+  start_after_retention();
   EXPECT_EQ(visit("", 1, 9'000),
             fmt::format("{0}:{1} {1}-9000", own(), read_range("s", options.dir).first_seq));
 }
