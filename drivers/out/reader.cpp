@@ -58,7 +58,7 @@ bool Reader::enter_run(Sequence sequence) {
   Place place{context_.own_session, sequence};
   if (numbers_) {
     const SourceNumber found = numbers_->of(sequence);
-    run_end_ = sequence + 1;
+    run_end_ = sequence + found.run;
     if (found.source.empty()) {
       if (!place_ || place_->session != context_.own_session) return false;
     } else {

@@ -114,8 +114,8 @@ bool SoupClient::prepare_for(Bytes payload) {
     jump({place_.session, place_.number + 1});
     return false;
   }
-  if (accepted_) flush();
   accept();
+  flush();
   return true;
 }
 
@@ -125,6 +125,7 @@ void SoupClient::accept() {
   counted_until_ = place_.number;
   send_from_ = buffer_.get() + send_bytes;
   write(soup::login_accepted({std::string(text_of(place_.session)), place_.number}));
+  flush();  // Wireshark loses its place in a connection if the segment holds more than this.
 }
 
 void SoupClient::end_session() {

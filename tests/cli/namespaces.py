@@ -35,15 +35,19 @@ class Namespace:
         command = [*self._enter, "sh", "-ec", script]
         return subprocess.check_output(command, text=True, timeout=PATIENCE_S)
 
-    def udp_socket(self, address):
-        def make():
+    def call(self, action):
+        """Only a thread moves in for it. Its sockets and processes stay where they were made."""
+
+        def inside():
             with open(self._path) as handle:
                 assert ctypes.CDLL(None).setns(handle.fileno(), CLONE_NEWNET) == 0
-            return socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+            return action()
 
-        # Only the thread moves, and the socket stays where it was made.
         with ThreadPoolExecutor(1) as thread:
-            made = thread.submit(make).result()
+            return thread.submit(inside).result()
+
+    def udp_socket(self, address):
+        made = self.call(lambda: socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
         made.bind((address, 0))
         return made
 

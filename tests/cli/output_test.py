@@ -2,6 +2,7 @@
 
 import os
 import random
+import select
 import shutil
 import socket
 import struct
@@ -12,10 +13,12 @@ from collections import namedtuple
 import pytest
 from harness import PATIENCE_S, Line, free_tcp_port, numbered
 from namespaces import Namespace
-from wire import SESSION, add_order, block, frame, iex, mold, pcap, synthetic_day
+from wire import SESSION, add_order, block, frame, iex, mold, mold_packet, pcap, synthetic_day
 
 END = 0xFFFF
+ETH_P_IP = 0x0800
 SO_RCVBUFFORCE = 33
+TSHARK_ERROR = 0x800000
 Packet = namedtuple("Packet", "session first count messages")
 
 
@@ -38,11 +41,9 @@ class MoldClient:
         self.socket.setsockopt(socket.SOL_SOCKET, option, 32 << 20)
         self.socket.settimeout(PATIENCE_S)
         self.endpoint = "%s:%d" % self.socket.getsockname()
-        self.datagrams = []
 
     def next(self):
         data = self.socket.recv(65535)
-        self.datagrams.append(data)
         packet = Packet(*struct.unpack_from(">10sQH", data), split_blocks(data[20:]))
         assert len(data) <= 1472 and len(packet.messages) == packet.count % END
         return packet
@@ -69,12 +70,11 @@ class MoldClient:
 
 
 class SoupClient:
-    def __init__(self, port, number=1, session=b"", username=b"", password=b""):
+    def __init__(self, port, number=1, session=b"", username=b"", password=b"", pad=bytes.rjust):
         self.socket = socket.create_connection(("127.0.0.1", port), PATIENCE_S)
         self._incoming = self.socket.makefile("rb")
-        # Padded on the right throughout, as Nasdaq's own client does.
-        self.login = block(b"L%-6s%-10s%-10s%-20d" % (username, password, session, number))
-        self.socket.sendall(self.login)
+        place = pad(session, 10) + pad(b"%d" % number, 20)
+        self.socket.sendall(block(b"L%-6s%-10s" % (username, password) + place))
         self.packets = []
 
     def next(self):
@@ -143,7 +143,7 @@ def test_a_file_is_replayed_whole_and_what_a_receiver_loses_can_be_requested(fan
         if chance.random() > 0.2:
             recovered += answer.messages
     assert recovered == day
-    client = SoupClient(served.soup, 1000)
+    client = SoupClient(served.soup, 1000, pad=bytes.ljust)  # As Nasdaq's own client pads.
     assert client.rest() == [accepted(end.session, 1000), *sequenced(day[999:]), b"Z"]
 
 
@@ -164,7 +164,9 @@ def test_a_live_feed_keeps_its_session_its_holes_and_its_end(fanwire):
     asker = MoldClient()
     asker.request(served.requests.address, 53)
     assert asker.ask(served.requests.address, 51) == (SESSION, 51, 2, [*map(add_order, (51, 52))])
-    fanwire.wait_for_counters("s", mold_requests_unanswered=1, mold_out_left_out=1, soup_out_holes=1)
+    fanwire.wait_for_counters(
+        "s", mold_requests_unanswered=1, mold_out_left_out=1, soup_out_holes=1
+    )
 
 
 def test_an_iex_session_goes_out_under_its_number(fanwire):
@@ -260,63 +262,58 @@ def test_multicast_and_requests_cross_a_cable(fanwire, nic):
         engine.stop()
 
 
-def dissect(fanwire, capture, protocol, port, *fields):
-    """For each field, its values in all of the capture, in which tshark must find no fault."""
-    if not shutil.which("tshark"):
-        pytest.skip("needs tshark")
-    command = ["tshark", "-n", "-r", fanwire.file(capture), "-d", f"{port},{protocol}", "-Tfields"]
-    for field in ("_ws.malformed", "_ws.expert.message", *(f"{protocol}.{x}" for x in fields)):
-        command += ["-e", field]
+def dissect(capture, decodings, *fields):
+    """The faults that tshark finds in a capture, and then the values of each field."""
+    command = ["tshark", "-n", "-r", capture, "-Tfields", *(f"-d{each}" for each in decodings)]
+    command += [f"-e{field}" for field in ("_ws.malformed", "_ws.expert.severity", *fields)]
     text = subprocess.check_output(command, text=True, timeout=PATIENCE_S)
     columns = zip(*(line.split("\t") for line in text.splitlines()))
-    malformed, remarks, *values = (
+    malformed, severities, *values = (
         [value for cell in column if cell for value in cell.split(",")] for column in columns
     )
-    assert (malformed, remarks) == ([], [])
-    return values
+    return malformed + [each for each in severities if int(each) >= TSHARK_ERROR], *values
 
 
-def tcp_frames(*sent):
-    """From pairs of a sender's port and its bytes, between ports 9000 and 50000."""
-    positions = {9000: 1, 50000: 1}
-    for port, data in sent:
-        other = 59000 - port
-        for at in range(0, len(data), 1460):
-            piece = data[at:at + 1460]
-            tcp = struct.pack(">HHIIHHI", port, other, positions[port], positions[other], 0x5018,
-                              65535, 0)
-            positions[port] += len(piece)
-            ip = struct.pack(">HHIBBH", 0x4500, 40 + len(piece), 0, 64, 6, 0) + b"\x7f\0\0\1" * 2
-            yield bytes(12) + b"\x08\x00" + ip + tcp + piece
-
-
-def test_tshark_dissects_both_outputs(fanwire):
+@pytest.mark.skipif(not shutil.which("tshark"), reason="needs tshark")
+def test_tshark_dissects_a_capture_of_both_outputs(fanwire):
     day = synthetic_day(1200, symbols=50)
-    served = Served(fanwire)
-    client = SoupClient(served.soup)
-    assert [client.next()[:1], client.next()] == [b"A", b"H"]
-    served.engine.stop()
-    served.mold.until_end()
-    assert client.rest() == [b"Z"]
-    replayed = Served(fanwire, *day_file(fanwire, day), "--speed", "max")
-    replayed.mold.until_end()
-    asker = MoldClient()
-    asker.ask(replayed.requests.address, 7, 3)
-    reader, stranger = SoupClient(replayed.soup), SoupClient(replayed.soup, session=b"NOSUCH")
-    reader.rest()
-    stranger.rest()
+    line = Line()
 
-    datagrams = served.mold.datagrams + replayed.mold.datagrams + asker.datagrams
-    capture = pcap(frame(data) for data in datagrams)
-    counts, numbers, messages = dissect(
-        fanwire, capture, "moldudp64", "udp.port==26477", "count", "msgseq", "msgdata"
-    )
-    assert len(counts) == len(datagrams) and {"0", str(END)} < set(counts)
+    def converse():
+        tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(ETH_P_IP))
+        tap.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 32 << 20)
+        served = Served(fanwire, "--feed", line.url)
+        line.send(*(mold_packet(at + 1, day[at:at + 30]) for at in range(0, len(day), 30)))
+        served.mold.until(lambda packet: packet.first > len(day))
+        client = SoupClient(served.soup)
+        assert b"H" in iter(client.next, b"")
+        line.send(struct.pack(">10sQH", SESSION, len(day) + 1, END))
+        served.mold.until_end()
+        client.rest()
+        stranger = SoupClient(served.soup, session=b"NOSUCH")
+        stranger.rest()
+        served.mold.request(served.requests.address, 7, 3)
+        served.mold.until(lambda packet: packet.messages)
+        served.engine.stop()
+        frames = []
+        while select.select([tap], [], [], 0)[0]:
+            frames.append(tap.recv(65536))
+        return served, frames, [b"L", *client.packets, b"L", *stranger.packets]
+
+    with Namespace() as alone:
+        alone.run("ip link set lo mtu 1500 up; ethtool -K lo tso off gso off")
+        served, frames, packets = alone.call(converse)
+    decodings = [f"udp.port=={served.mold.socket.getsockname()[1]},moldudp64"]
+    decodings.append(f"tcp.port=={served.soup},soupbintcp")
+    fields = ["moldudp64.count", "moldudp64.msgseq", "moldudp64.msgdata", "soupbintcp.packet_type"]
+    # The feed's own packets are left out, as tshark would guess at their protocol.
+    ours = [each for each in frames if each[36:38] != line.address[1].to_bytes(2, "big")]
+    faults, counts, numbers, messages, types = dissect(fanwire.file(pcap(ours)), decodings, *fields)
+    assert faults == []
+    assert {"0", str(END)} < set(counts)
     assert numbers == [str(number) for number in (*range(1, len(day) + 1), 7, 8, 9)]
     assert messages == [message.hex() for message in day + day[6:9]]
+    assert types == [f"'{chr(packet[0])}'" for packet in packets if packet]
 
-    for each in (client, reader, stranger):
-        said = b"".join(block(packet) for packet in each.packets if packet)
-        capture = pcap(tcp_frames((50000, each.login), (9000, said)))
-        (types,) = dissect(fanwire, capture, "soupbintcp", "tcp.port==9000", "packet_type")
-        assert types == [f"'{chr(packet[0])}'" for packet in (b"L", *each.packets) if packet]
+    cut = fanwire.file(pcap([frame(mold(1)[:-1], served.mold.socket.getsockname())]))
+    assert dissect(cut, decodings)[0]

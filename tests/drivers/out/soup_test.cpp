@@ -136,6 +136,22 @@ TEST_F(Soup, a_hole_disconnects_and_the_next_login_is_accepted_beyond_it) {
   await_count("soup_out_holes", 2);
 }
 
+TEST_F(Soup, a_long_feed_keeps_its_numbers_through_segments_and_their_indexes) {
+  options.has_feed = true;
+  begin_session("A", 1);
+  for (std::uint64_t first = 1; first < 150'000; first += 30'000) {
+    publish(first, first + 29'999, 40);
+    interject("A", first + 30'000);
+  }
+  lose(150'001, 150'010);
+  publish(150'011, 151'000);
+  open();
+  start();
+  EXPECT_EQ(visit("A", 1), "A:1 1-150000");
+  EXPECT_EQ(visit("A", 100'000), "A:100000 100000-150000");
+  EXPECT_EQ(visit("A", 150'001, 151'000), "A:150011 150011-151000");
+}
+
 TEST_F(Soup, a_session_ends_when_the_feed_says_so_or_begins_another) {
   options.has_feed = true;
   start();
