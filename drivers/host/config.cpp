@@ -115,6 +115,16 @@ void refuse_repeats(const std::vector<StreamConfig>& streams) {
   }
 }
 
+std::size_t count_ports(const std::vector<StreamConfig>& streams) {
+  std::size_t ports = 0;
+  for (const StreamConfig& stream : streams) ports += StreamPorts::count(stream);
+  if (ports > port::device_ports_max) {
+    throw Error(fmt::format("a NIC carries at most {} lines, request ports and outputs, not {}",
+                            port::device_ports_max, ports));
+  }
+  return ports;
+}
+
 }  // namespace
 
 HostConfig checked(HostConfig config) {
@@ -131,6 +141,7 @@ HostConfig checked(HostConfig config) {
     }
   }
   refuse_repeats(config.streams);
+  if (!network.nic.empty()) config.network.ports_max = count_ports(config.streams);
   for (StreamConfig& stream : config.streams) {
     try {
       check_stream(stream, network);

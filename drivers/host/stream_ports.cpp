@@ -27,4 +27,9 @@ StreamPorts::StreamPorts(port::Network& carrier, const StreamConfig& config) : n
   if (out.mold) mold = open_sender_to(carrier, *out.mold, out.mold_ttl);
 }
 
+std::size_t StreamPorts::count(const StreamConfig& config) {
+  return config.feed.lines.size() + (config.feed.request ? 1 : 0) + (config.out.mold ? 1 : 0) +
+         (config.out.mold_requests ? 1 : 0);
+}
+
 }  // namespace fanwire::host

@@ -10,6 +10,8 @@ struct StreamPorts {
   /// Throws Error.
   StreamPorts(port::Network& carrier, const StreamConfig& config);
 
+  [[nodiscard]] static std::size_t count(const StreamConfig& config);
+
   const port::Network& network;
   std::vector<std::unique_ptr<port::Port>> lines;
   std::unique_ptr<port::Port> feed_request;

@@ -115,7 +115,8 @@ def test_what_waited_when_the_engine_was_stopped_becomes_a_gap(fanwire, ballast)
     assert "disk is full" in engine.err.splitlines()[-1]
     ballast.unlink()
     fanwire.serve("s", "--feed", line.url, *SMALL_SEGMENTS)
-    line.send(bulky_mold(18_001, 1))
+    # One packet so far ahead could be a wild one.
+    line.send(bulky_mold(18_001, 1), bulky_mold(18_002, 1))
     read = fanwire.run("sub", "s", "--from", stored, "--count", 2, "--format=binaryfile", status=3)
     assert read.out == bulky_blocks([stored, 18_001])
     assert f"messages {stored + 1} to 18000 are missing" in read.err

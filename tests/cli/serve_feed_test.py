@@ -102,8 +102,7 @@ def test_net_pcap_gives_the_real_capture_within_the_memory_limit(fanwire):
             mapped = fields[-1]
         elif fields[0] == "Rss:" and not mapped.startswith(str(fanwire.dir)):
             resident_kib += int(fields[1])
-    # The engine's limit, and the memory for reordering.
-    assert resident_kib < (64 + 16) * 1024 or "libasan" in smaps
+    assert resident_kib < 64 * 1024 or "libasan" in smaps
     engine.stop()
 
 

@@ -109,6 +109,17 @@ TEST(host_config, a_network_that_cannot_carry_the_streams_is_refused) {
   EXPECT_PRED2(contains, refusal({}, {.mold_requests = loopback}, nic()), "give 10.0.0.2:9");
 }
 
+TEST(host_config, a_nic_is_sized_for_its_ports_up_to_its_limit) {
+  HostConfig config{.network = nic()};
+  for (std::uint16_t number = 1; number <= port::device_ports_max / 2; ++number) {
+    config.streams.push_back({.name = std::to_string(number),
+                              .feed = {.lines = {{{group.address, number}}}, .request = peer}});
+    EXPECT_EQ(checked(config).network.ports_max, 2U * number);
+  }
+  config.streams.front().out.mold = peer;
+  EXPECT_PRED2(contains, error_of([&] { static_cast<void>(checked(config)); }), "at most 64");
+}
+
 TEST(host_config, streams_share_neither_names_nor_addresses) {
   EXPECT_PRED2(contains, refusal_of({}), "no stream");
   EXPECT_PRED2(contains, refusal_of({{"s"}, {"t"}, {"s"}}), "'s' is named twice");
