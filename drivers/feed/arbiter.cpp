@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <utility>
-
 #include "feed/calendar.hpp"
 #include "port/endpoint.hpp"
 
@@ -37,33 +35,22 @@ Arbiter::Arbiter(FeedWriter& writer, FeedOptions options)
         std::make_unique<Line>(writer.stream(), tally_, options_, lines_.size(), now_));
   } while (lines_.size() < options_.lines.size());
   if (current_.session == nullptr) return;
+  writer_.assume_saved(*current_.session);
   enter_session();
   // The lines may have nothing more to say of what was sent meanwhile.
   if (!current_.session->has_ended()) requester_.ask_for_tail();
 }
 
 void Arbiter::on_datagrams(std::span<const Datagram> burst, std::size_t line) {
-  const std::size_t count = burst.size();
   if (line >= lines_.size()) [[unlikely]] {
-    throw Error(fmt::format("the feed has no line {}", line));
+    throw Error("the feed has no such line");
   }
-  bool knows_time = false;
-  const auto read_clock = [&] {
-    if (!std::exchange(knows_time, true)) now_ = options_.clock();
-  };
-  while (!burst.empty()) {
-    if (flowing_ != nullptr) [[likely]] {
-      burst = write_in_order(burst, line);
-      if (burst.empty()) break;
-    }
-    read_clock();
-    place(burst.front(), line);
-    burst = burst.subspan(1);
+  if (!burst.empty()) [[likely]] {
+    lines_[line]->count_packets(burst.size());
+    if (flowing_ != nullptr) burst = write_in_order(burst, line);
   }
-  if (count != 0) lines_[line]->count_packets(count);
-  if (waits()) [[unlikely]] {
-    read_clock();
-    settle();
+  if (!burst.empty() || flowing_ == nullptr) [[unlikely]] {
+    place_all(burst, line);
   }
   // After a kill, an IEX-TP restart is only recognised against how far the note says it had come.
   if (flowing_ != nullptr && current_.session->sent_time - noted_send_time_ > second_ns)
@@ -71,6 +58,16 @@ void Arbiter::on_datagrams(std::span<const Datagram> burst, std::size_t line) {
     noted_send_time_ = current_.session->sent_time;
     succeeded(writer_.save(*current_.session));
   }
+}
+
+void Arbiter::place_all(std::span<const Datagram> burst, std::size_t line) {
+  now_ = options_.clock();
+  while (!burst.empty()) {
+    place(burst.front(), line);
+    burst = burst.subspan(1);
+    if (flowing_ != nullptr && !burst.empty()) burst = write_in_order(burst, line);
+  }
+  if (waits()) settle();
 }
 
 /// The hot path. Returns the rest of the burst, from the first datagram that is not simply next.
@@ -85,14 +82,17 @@ inline std::span<const Datagram> Arbiter::write_in_order(std::span<const Datagra
   tally_.messages.add(session.next - first);
   tally_.duplicates.add(written.duplicates);
   if (written.status != Status::ok) [[unlikely]] {
-    succeeded(written.status);
-    const Datagram& refused = burst[written.datagrams - 1];
-    Packet packet;
-    parse(refused, packet);
-    decoder_of(session).skip_to(packet, session.next);
-    place_current(packet, {line, refused.time});
+    hold_refused(burst[written.datagrams - 1], line, written.status);
   }
   return burst.subspan(written.datagrams);
+}
+
+void Arbiter::hold_refused(const Datagram& datagram, std::size_t line, Status status) {
+  succeeded(status);
+  Packet packet;
+  parse(datagram, packet);
+  decoder_of(*current_.session).skip_to(packet, reached());
+  place_current(packet, {line, datagram.time});
 }
 
 bool Arbiter::parse(const Datagram& datagram, Packet& packet) {
@@ -330,6 +330,10 @@ void Arbiter::release(GiveUp give_up) {
     const auto& [first, held] = current_.held.front();
     if (first > session.next) {
       holes_.pass(session.next);
+      // A packet that was dropped for room may have reached past the next one.
+      if (holes_.empty() || holes_.all().front().first > session.next) {
+        holes_.reopen(session.next, first, now_);
+      }
       if (give_up == GiveUp::none) return;
       if (give_up == GiveUp::overdue && first_hole_deadline() > now_) return;
       give_up_first_hole();

@@ -69,8 +69,11 @@ class Arbiter {
   }
 
   // In arbiter.cpp: the current session.
-  std::span<const port::Datagram> write_in_order(std::span<const port::Datagram> burst,
-                                                 std::size_t line);
+  [[gnu::always_inline]] inline std::span<const port::Datagram> write_in_order(
+      std::span<const port::Datagram> burst, std::size_t line);
+  [[gnu::noinline]] void hold_refused(const port::Datagram& datagram, std::size_t line,
+                                      Status status);
+  [[gnu::noinline]] void place_all(std::span<const port::Datagram> burst, std::size_t line);
   bool parse(const port::Datagram& datagram, Packet& packet);
   void place(const port::Datagram& datagram, std::size_t line);
   bool place_current(Packet packet, Arrival arrival);

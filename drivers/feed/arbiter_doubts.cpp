@@ -47,7 +47,8 @@ HeldPackets::Iterator Arbiter::disbelieve(Lane& lane, HeldPackets::Iterator clai
     const auto& [first, held] = *std::prev(later);
     end = std::max(end, first + held.count);
   }
-  for (const auto& line : lines_) line->disbelieve(end);
+  for (const auto& line : lines_)
+    line->disbelieve(end == session.next ? session.joined_next() : end);
   holes_.cut(end);
   find_holes_from(later);
   return later;

@@ -53,8 +53,10 @@ class FeedWriter {
   Status skip_to(Session& session, std::uint64_t number);
   /// Brings the session's note up to date.
   Status save(const Session& session);
+  /// For one that was recovered, so that a run with nothing new writes nothing.
+  void assume_saved(const Session& session) { session.write_note(saved_note_); }
   /// Notes that the stream has all of a session that has ended, or takes that back if it goes on.
-  /// In the first case it then calls `on_end`, if there is one.
+  /// `on_end` is called for the first.
   Status note_end(Session& session, const std::function<void()>& on_end);
 
  private:

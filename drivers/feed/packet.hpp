@@ -65,7 +65,7 @@ template <Framing F>
     const std::byte* const block = blocks.data() + offset;
     const Bytes message = F::message_at(block);
     const std::size_t size = static_cast<std::size_t>(message.data() - block) + message.size();
-    if (size < F::prefix_bytes || message.size() > blocks.size()) return false;
+    if (size < F::prefix_bytes || message.size() > payload_bytes_max) return false;
     offset += size;
   }
   return left == 0 && offset == blocks.size() && static_cast<std::int64_t>(packet.first) > 0;

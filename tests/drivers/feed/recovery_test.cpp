@@ -137,6 +137,7 @@ TEST_F(WildTest, nor_is_one_believed_as_the_first_packet_or_the_last) {
   EXPECT_FALSE(handler->due_in());
   handler->finish();
   EXPECT_EQ(contents().payloads, numbered(9000, 9003));
+  EXPECT_EQ(counter("line_a_losses"), 0U);
   EXPECT_EQ(contents().gaps, Gaps{});
 }
 
@@ -297,6 +298,20 @@ TEST_F(RequestTest, what_overflows_the_memory_is_asked_for_again) {
   for (std::uint64_t number = 101; number <= 500; ++number) send("A", number, number);
   serve(1, 500);
   EXPECT_EQ(contents().payloads, numbered(1, 500));
+}
+
+TEST_F(RequestTest, so_is_what_only_the_dropped_one_of_two_overlapping_packets_had) {
+  options.held_bytes_max = 1600;
+  start();
+  send("A", 1, 1);
+  send("A", 12, 13);
+  send("A", 10, 50);
+  answer(2, 2);
+  send("A", 51, 51);
+  answer(3, 11);
+  ASSERT_EQ(stream->last_sequence(), 13U);
+  serve(1, 51);
+  EXPECT_EQ(contents().payloads, numbered(1, 51));
 }
 
 TEST_F(RequestTest, a_new_session_waits_for_the_requests_of_the_old) {
