@@ -39,7 +39,7 @@ Context::Context(Stream& hosted, OutputOptions given)
 
 void Context::log(const std::string& line) {
   const std::scoped_lock lock(mutex_);
-  log_.write([&] { return fmt::format("{}: {}", stream.name(), line); });
+  log_.write([&] { return line; });
 }
 
 void Context::add(Counter& counter, std::uint64_t amount) {
