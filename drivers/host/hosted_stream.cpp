@@ -65,6 +65,9 @@ class FileFeed final : public Input {
     if (ended_) {
       on_end_();
       const feed::FileReport report = source_.report();
+      if (report.totals.messages == 0 && stream().last_sequence() != 0) {
+        log_("the stream already has these files; to play them again, use a new stream or --dir");
+      }
       log_(fmt::format("the feed has ended after {} new messages{}; still serving",
                        report.totals.messages, report.complete ? "" : ", with some missing"));
     }

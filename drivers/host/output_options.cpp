@@ -1,13 +1,35 @@
 #include "host/output_options.hpp"
 
+#include <ifaddrs.h>
+#include <netinet/in.h>
+
 #include "host/placement.hpp"
+#include "port/descriptor.hpp"
 
 namespace fanwire::host {
 namespace {
 
+/// A socket that listens on every interface is on each one's subnet.
+std::vector<port::InterfaceAddress> local_subnets(const port::Network& network) {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) port::throw_errno("cannot list the network interfaces");
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> list(first, &freeifaddrs);
+  std::vector<port::InterfaceAddress> subnets;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET) continue;
+    const in_addr own = reinterpret_cast<const sockaddr_in*>(entry->ifa_addr)->sin_addr;
+    if (const auto subnet = network.subnet_of(ntohl(own.s_addr))) subnets.push_back(*subnet);
+  }
+  return subnets;
+}
+
 out::RequestOptions request_options(const OutputConfig& config, const StreamPorts& ports) {
   out::RequestOptions options{.port = ports.mold_requests.get(), .allowed = config.mold_allow};
-  if (options.allowed.empty()) options.allowed = out::default_allowed(ports.network, *options.port);
+  if (options.allowed.empty()) {
+    const bool is_on_all = config.mold_requests->address == 0 && !ports.network.subnet_of(0);
+    options.allowed = is_on_all ? local_subnets(ports.network)
+                                : out::default_allowed(ports.network, *options.port);
+  }
   options.answers_per_second = config.mold_request_rate.value_or(options.answers_per_second);
   return options;
 }

@@ -6,7 +6,8 @@ import socket
 
 import pytest
 from exchange import RequestServer, SoupServer
-from harness import Line, free_tcp_port, wait_until
+from harness import PATIENCE_S, Line, free_tcp_port, wait_until
+from namespaces import Namespace
 from wire import SESSION, add_order, block, blocks, frame, frames_of, iex, mold, mold_packet, pcap
 
 DAY = [add_order(number) for number in range(1, 201)]
@@ -334,6 +335,28 @@ def test_the_outputs_feed_other_engines_under_the_feeds_own_numbers(fanwire):
         assert reader(fanwire, 201, stream).wait().out == blocks(range(1, 202))
         shown = fanwire.run("sub", stream, "--until", "end", "--format", "jsonl")
         assert numbering(shown) == [("mold/SYNTHETIC", number) for number in range(1, 202)]
+
+
+def test_requests_on_every_interface_are_answered_within_their_subnets_only(fanwire):
+    fanwire.run("import", "s", fanwire.file(pcap([frame(mold(1, 2))])))
+    with Namespace() as server, Namespace() as client:
+        server.run(f"""
+            ip link add near type veth peer name far netns {client.pid}
+            ip address add 192.0.2.1/24 dev near
+            ip link set near up
+            ip route add 198.51.100.0/24 dev near""")
+        client.run("""
+            ip address add 192.0.2.2/24 dev far
+            ip address add 198.51.100.2/24 dev far
+            ip link set far up""")
+        server.serve(fanwire, "s", "--mold-requests", "0.0.0.0:4000")
+        with client.udp_socket("198.51.100.2") as remote, client.udp_socket("192.0.2.2") as near:
+            for asker in (remote, near):
+                asker.sendto(mold(1, 2)[:20], ("192.0.2.1", 4000))
+            near.settimeout(PATIENCE_S)
+            assert near.recv(1500) == mold(1, 2)
+            with pytest.raises(BlockingIOError):
+                remote.recv(1500, socket.MSG_DONTWAIT)
 
 
 def test_pub_refuses_a_message_too_large_for_a_packet_and_names_the_limit(fanwire):

@@ -174,6 +174,14 @@ def test_a_paced_file_waits_and_resumes_after_kill_9(fanwire):
     assert stored(fanwire).out == blocks([1, 2, 3, 4])
 
 
+def test_files_that_the_stream_already_has_are_said_not_to_be_played(fanwire):
+    capture = fanwire.file(pcap([frame(mold(1, 2))]))
+    for is_repeat in (False, True):
+        engine = fanwire.serve("s", "--feed", capture)
+        engine.wait_for_err("still serving")
+        assert ("use a new stream" in engine.stop().err) == is_repeat
+
+
 def test_a_configuration_file_gives_every_option(fanwire):
     capture = fanwire.file(pcap([frame(mold(1, 2)), frame(mold(1, 9), (GROUP[0], 53))]))
     cpu = min(os.sched_getaffinity(0))
