@@ -11,9 +11,9 @@ fuzz_targets = {
   'frame': ['port/arp', 'port/frame', 'port/igmp', 'port/ip_host'],
   'credentials': ['../tools/cli/credentials_file', '../tools/cli/line_reader',
     '../tools/cli/process'],
-  'outputs': ['feed/sessions', 'feed/soup', 'feed/tally', 'feed/wire_session', 'out/answers',
+  'outputs': feed_writer + ['feed/soup', 'out/answers',
     'out/catalog', 'out/context', 'out/options', 'out/reader', 'out/request_gate',
-    'out/soup_dialogue', 'out/worker', 'port/endpoint'],
+    'out/soup_dialogue', 'out/worker'],
 }
 
 # libFuzzer needs Clang. It compiles only the code under test; the engine comes from this build.
