@@ -57,6 +57,7 @@ engine_sources = files(
   'client/harvest.cpp',
   'client/inspect.cpp',
   'client/monitor.cpp',
+  'client/own_replays.cpp',
   'client/poller.cpp',
   'client/publisher.cpp',
   'client/publisher_link.cpp',

@@ -115,12 +115,12 @@ void Followers::gather_carefully(Cohort& cohort, Harvest& harvest) {
 bool Followers::pass_gate(Cohort& cohort, Harvest::Run& run, Harvest& harvest) {
   Reader& reader = *cohort.gated;
   const bool behind = run.count == Harvest::run_max && reader.gate->minds_lag_at(cohort.next) &&
-                      session_.is_far_behind(reader, cohort.next);
+                      reader.is_far_behind(*view_, cohort.next);
   const std::uint32_t admitted =
       behind ? 0 : reader.gate->admit(cohort.base, run.offsets, run.count);
   harvest.unwalk(run.count - admitted);
   if (admitted != run.count) run = {run.offsets, admitted, run.offsets[admitted]};
-  if (behind) session_.fall_behind(reader);
+  if (behind) reader.fall_behind();
   return admitted != 0;
 }
 

@@ -233,7 +233,7 @@ bool Gatherer::take_event(Reader& reader, ring::Kind kind, const ring::Entry& en
       session_.reached_tail(reader, harvest);
       return true;
     case ring::Kind::end:
-      if (reader.bounds.until.place != 0) session_.tell_of_tear(reader, harvest);
+      if (reader.bounds.until.place != 0) reader.tell_of_tear(harvest, *view_);
       reader.tell(harvest, Event::Kind::end);
       session_.end(reader);
       return false;
@@ -309,9 +309,9 @@ bool Gatherer::may_take(Reader& reader, ring::Entry::Head head) {
   }
   const Sequence next = reader.bounds.from.sequence;
   if (kind > ring::Kind::span || !reader.gate->minds_lag_at(next)) return true;
-  const bool behind = kind == ring::Kind::span ? session_.is_far_behind(reader, next)
+  const bool behind = kind == ring::Kind::span ? reader.is_far_behind(*view_, next)
                                                : reader.ring.has_waiting(lagging_entries);
-  if (behind) session_.fall_behind(reader);
+  if (behind) reader.fall_behind();
   return !behind;
 }
 

@@ -58,6 +58,36 @@ void Reader::commit(journal::Mark mark) {
   cursor->store(epoch, mark, in_snapshot ? bounds.latest : journal::Mark{0, 0});
 }
 
+void Reader::tell_of_stall(Harvest& harvest, const View& view) {
+  const journal::Progress& progress = view.progress();
+  const Status stall = progress.stall();
+  if (std::exchange(told_stall, stall) == stall) return;
+  const bool stalled = stall != Status::ok;
+  harvest.add_event({stalled ? Event::Kind::stalled : Event::Kind::resumed,
+                     progress.tail.load().sequence,
+                     {},
+                     std::string(stalled ? describe(stall) : ""),
+                     tag});
+}
+
+void Reader::tell_of_tear(Harvest& harvest, View& view) {
+  if (view.hosted() || told_torn || bounds.from.sequence < view.progress().tail.load().sequence)
+    return;
+  const auto tear = view.tear();
+  told_torn = tear.has_value();
+  if (tear) tell(harvest, Event::Kind::gap, *tear);
+}
+
+bool Reader::is_far_behind(const View& view, Sequence next) const noexcept {
+  const Sequence end = std::min(view.progress().tail.load().sequence, bounds.until.sequence);
+  return end > next + Sequence{ring::capacity} * ring::Entry::pointers_max;
+}
+
+void Reader::fall_behind() {
+  gate->fell_behind = true;
+  session->restart(*this);
+}
+
 std::string Reader::encoded_filter() const {
   std::string encoded;
   // Wanting everything is how one that awaits its start is woken for each burst.

@@ -41,6 +41,15 @@ class Reader {
     if (std::exchange(told_subscribed, true)) return;
     harvest.add_event({.kind = Event::Kind::subscribed, .sequence = first, .tag = tag});
   }
+  /// Tells it if the journal has stalled or resumed since it was last told.
+  void tell_of_stall(Harvest& harvest, const View& view);
+  /// Tells it, once, if it stands at a tear that no engine has repaired.
+  void tell_of_tear(Harvest& harvest, View& view);
+
+  /// For one that wants everything: whether more waits from there than a ring of pointers holds.
+  [[nodiscard]] bool is_far_behind(const View& view, Sequence next) const noexcept;
+  /// Has its session act on its OnLag.
+  void fall_behind();
 
   // What each message touches.
   ring::Consumer ring;

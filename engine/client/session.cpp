@@ -74,7 +74,6 @@ void Session::disconnect() {
 }
 
 void Session::stop_all() {
-  replaying_.clear();
   for (const auto& reader : readers_) {
     if (!reader) continue;
     stop(*reader);
@@ -118,7 +117,6 @@ std::shared_ptr<Reader> Session::subscribe(const SubscribeOptions& options) {
 
 void Session::start(Reader& reader) {
   View& view = *gatherer_.view();
-  const std::string filter = reader.encoded_filter();
   replay::Bounds bounds{view.progress().tail.load()};
   if (!reader.seeking()) {
     bounds = reader.bounds;
@@ -126,15 +124,11 @@ void Session::start(Reader& reader) {
   }
   if (!link_) {
     reader.memory = base::Mapping::anonymous(ring::memory_bytes);
-    if (reader.seeking()) return gatherer_.start(reader);
-    reader.own_replay = std::make_unique<Reader::OwnReplay>(ring::Ring(reader.memory, reader.index),
-                                                            view.journal(), filter, bounds);
-    gatherer_.start(reader);
-    run_own_replay(reader);
-    return;
+    if (!reader.seeking()) own_replays_.start(reader, view, bounds);
+    return gatherer_.start(reader);
   }
   const base::Fd memory = base::create_shared_memory("fanwire-ring", ring::memory_bytes);
-  const base::Fd keys = base::share_bytes("fanwire-filter", as_bytes(filter));
+  const base::Fd keys = base::share_bytes("fanwire-filter", as_bytes(reader.encoded_filter()));
   reader.memory = base::Mapping(memory, ring::memory_bytes, base::Access::write);
   const Request request{Request::Kind::subscribe, 0, reader.index, bounds,
                         std::string_view(reader.name)};
@@ -166,12 +160,13 @@ void Session::attend(Harvest& harvest) {
       fail(*reader, error.what(), harvest);
     }
   }
-  if (replaying_.empty()) return;
+  if (own_replays_.next() == nullptr) return;
   look_again_soon();
   if (gatherer_.has_queued()) return;
-  Reader& reader = *replaying_.front();
+  Reader& reader = *own_replays_.next();
   try {
-    step_own_replay();
+    own_replays_.step(gatherer_.view()->progress().tail.load());
+    if (!reader.gated) gatherer_.enqueue(reader, reader.own_replay->ring.written());
   } catch (const Error& error) {
     fail(reader, error.what(), harvest);
   }
@@ -186,7 +181,8 @@ void Session::find_engine(Harvest& harvest) {
   if (!news_.look_again.exchange(false) && !lost) return;
   if (link_) {
     for (const auto& reader : readers_) {
-      if (reader && !reader->ended && reader->told_subscribed) tell_of_stall(*reader, harvest);
+      if (reader && !reader->ended && reader->told_subscribed)
+        reader->tell_of_stall(harvest, *gatherer_.view());
     }
     return;
   }
@@ -208,7 +204,7 @@ void Session::find_engine(Harvest& harvest) {
     gatherer_.reset(std::move(view), nullptr);
   }
   for (const auto& reader : readers_) {
-    if (reader && reader->own_replay) run_own_replay(*reader);
+    if (reader) own_replays_.wake(*reader);
   }
 }
 
@@ -220,8 +216,9 @@ void Session::act_on(Reader& reader, Harvest& harvest) {
   reader.tell_subscribed(harvest);
   bool restarting = std::exchange(reader.restart, false);
   if (restarting) stop(reader);
-  check_reader(reader, *gatherer_.view());
-  restarting = review(reader) || restarting;
+  View& view = *gatherer_.view();
+  check_reader(reader, view);
+  restarting = review_reader(reader, view, [&] { stop(reader); }) || restarting;
   const auto missing = reader.gate->take_missing();
   if (missing) reader.tell(harvest, Event::Kind::gap, *missing);
   if (std::exchange(reader.changed, false)) reader.tell(harvest, Event::Kind::changed);
@@ -231,86 +228,13 @@ void Session::act_on(Reader& reader, Harvest& harvest) {
     gatherer_.follow(reader, harvest);
   }
   if (missing && reader.mode == Mode::ring) gatherer_.note_drained(reader);
-  if (link_) tell_of_stall(reader, harvest);
+  if (link_) reader.tell_of_stall(harvest, view);
   if (!link_ && reader.seeking()) reached_tail(reader, harvest);
-}
-
-bool Session::review(Reader& reader) {
-  if (!reader.gate->needed()) return false;
-  Gate& gate = *reader.gate;
-  View& view = *gatherer_.view();
-  replay::Bounds& bounds = reader.bounds;
-  const bool was_seeking = gate.seeking();
-  // Before the review, so that what is conflated is known not to pass an end at a time.
-  const journal::Mark tail = view.progress().tail.load();
-  const bool moved = gate.review(view, bounds);
-  // With its end found, less may be waiting than it seemed.
-  if (std::exchange(gate.fell_behind, false) && !moved) {
-    if (gate.on_lag() == OnLag::disconnect) {
-      base::fail(
-          "the subscription fell behind and is disconnected, as it asked: sequences {} to {} were "
-          "not delivered",
-          bounds.from.sequence, std::min(tail.sequence, bounds.until.sequence) - 1);
-    }
-    bounds.latest = tail;
-    bounds.thinning = replay::Bounds::Thinning::conflate;
-    gate.lag_counts_from = tail.sequence;
-  }
-  if (!moved) return false;
-  stop(reader);
-  if (was_seeking) {
-    reader.begin();
-  } else if (bounds.from.sequence > bounds.until.sequence) {
-    bounds.from = bounds.until;  // It had passed only messages that it did not want.
-  }
-  return true;
-}
-
-void Session::tell_of_stall(Reader& reader, Harvest& harvest) {
-  const journal::Progress& progress = gatherer_.view()->progress();
-  const Status stall = progress.stall();
-  if (std::exchange(reader.told_stall, stall) == stall) return;
-  const bool stalled = stall != Status::ok;
-  harvest.add_event({stalled ? Event::Kind::stalled : Event::Kind::resumed,
-                     progress.tail.load().sequence,
-                     {},
-                     std::string(stalled ? describe(stall) : ""),
-                     reader.tag});
-}
-
-void Session::tell_of_tear(Reader& reader, Harvest& harvest) {
-  View& view = *gatherer_.view();
-  if (link_ || reader.told_torn ||
-      reader.bounds.from.sequence < view.progress().tail.load().sequence)
-    return;
-  const auto tear = view.tear();
-  reader.told_torn = tear.has_value();
-  if (tear) reader.tell(harvest, Event::Kind::gap, *tear);
-}
-
-bool Session::is_far_behind(const Reader& reader, Sequence next) const noexcept {
-  const Sequence end =
-      std::min(gatherer_.view()->progress().tail.load().sequence, reader.bounds.until.sequence);
-  return end > next + Sequence{ring::capacity} * ring::Entry::pointers_max;
-}
-
-void Session::fall_behind(Reader& reader) {
-  reader.gate->fell_behind = true;
-  restart(reader);
-}
-
-void Session::refill(Reader& reader) {
-  Reader::OwnReplay* const own = reader.own_replay.get();
-  if (own == nullptr || !own->ring_full || !own->ring.has_room(ring::notify_every)) return;
-  own->ring_full = false;
-  run_own_replay(reader);
-  look_again_soon();
 }
 
 void Session::stop(Reader& reader) {
   gatherer_.stop(reader);
-  if (reader.own_replay) std::erase(replaying_, &reader);
-  reader.own_replay.reset();
+  own_replays_.stop(reader);
 }
 
 void Session::remove(Reader& reader) {
@@ -321,31 +245,6 @@ void Session::remove(Reader& reader) {
   readers_[reader.index].reset();
 }
 
-void Session::run_own_replay(Reader& reader) {
-  if (!std::exchange(reader.own_replay->running, true)) replaying_.push_back(&reader);
-}
-
-void Session::step_own_replay() {
-  using Outcome = replay::Publisher::Outcome;
-  Reader& reader = *replaying_.front();
-  replaying_.pop_front();
-  Reader::OwnReplay& own = *reader.own_replay;
-  const journal::Mark tail = gatherer_.view()->progress().tail.load();
-  replay::KeySet::Turn keys = own.publisher.begin_turn(key_set_);
-  const Outcome outcome = own.publisher.step(keys, tail, base::Disk::wait);
-  if (outcome == Outcome::at_tail) {
-    own.ring.commit_event(ring::Kind::caught_up, tail.place, tail.sequence);
-    own.publisher.rest();
-    own.running = false;
-  } else if (outcome == Outcome::ring_full && reader.gated) {
-    own.ring_full = true;  // A pace may keep it so for hours.
-    own.running = false;
-  } else if (outcome != Outcome::finished) {
-    replaying_.push_back(&reader);
-  }
-  if (!reader.gated) gatherer_.enqueue(reader, own.ring.written());
-}
-
 void Session::reached_tail(Reader& reader, Harvest& harvest) {
   look_again_soon();  // With nothing to tell, the poll must still not count as an empty one.
   if (link_) {
@@ -354,7 +253,7 @@ void Session::reached_tail(Reader& reader, Harvest& harvest) {
     if (!std::exchange(reader.told_caught_up, true)) reader.tell(harvest, Event::Kind::caught_up);
     return;
   }
-  tell_of_tear(reader, harvest);
+  reader.tell_of_tear(harvest, *gatherer_.view());
   if (!std::exchange(reader.told_lost, true)) reader.tell(harvest, Event::Kind::engine_lost);
   if (!std::exchange(awaiting_engine_, true)) monitor_->await_engine(news_);
 }

@@ -2,6 +2,7 @@
 
 #include "client/gatherer.hpp"
 #include "client/monitor.hpp"
+#include "client/own_replays.hpp"
 
 namespace fanwire::client {
 
@@ -36,8 +37,6 @@ class Session {
   void release() noexcept { gatherer_.release(idle_event_); }
 
   void pass_quiet(Reader& reader) const noexcept { gatherer_.pass_quiet(reader); }
-  /// For one that wants everything: whether more waits from there than a ring of pointers holds.
-  [[nodiscard]] bool is_far_behind(const Reader& reader, Sequence next) const noexcept;
   [[nodiscard]] const base::Fd& idle_event() const noexcept { return idle_event_; }
 
   /// Null without an engine.
@@ -54,12 +53,10 @@ class Session {
   /// The reader was sent to a segment that cannot be opened.
   void miss_segment(Reader& reader, journal::SegmentNumber number, Harvest& harvest);
   void reached_tail(Reader& reader, Harvest& harvest);
-  /// Tells a reader with no engine if it stands at a tear.
-  void tell_of_tear(Reader& reader, Harvest& harvest);
-  /// Acts on the reader's OnLag.
-  void fall_behind(Reader& reader);
   /// The reader has made room in a ring that it fills itself.
-  void refill(Reader& reader);
+  void refill(Reader& reader) {
+    if (own_replays_.refill(reader)) look_again_soon();
+  }
   void look_again_by(Gate::Moment due) noexcept { poller_.due = std::min(poller_.due, due); }
   void look_again_soon() noexcept { poller_.attention.raise(); }
 
@@ -78,14 +75,9 @@ class Session {
   void stop_all();
   void find_engine(Harvest& harvest);
   void act_on(Reader& reader, Harvest& harvest);
-  /// True if the reader must start again.
-  bool review(Reader& reader);
-  void tell_of_stall(Reader& reader, Harvest& harvest);
   void start(Reader& reader);
   void stop(Reader& reader);
   void remove(Reader& reader);
-  void run_own_replay(Reader& reader);
-  void step_own_replay();
 
   PollerContext& poller_;
   std::filesystem::path root_;
@@ -99,8 +91,7 @@ class Session {
   std::vector<std::shared_ptr<Reader>> readers_;  // By index.
   std::vector<std::uint16_t> free_indexes_;
   std::vector<Reader*> touched_;
-  std::deque<Reader*> replaying_;
-  replay::KeySet key_set_;
+  OwnReplays own_replays_;
 };
 
 }  // namespace fanwire::client

@@ -100,6 +100,36 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
   reader.begin();
 }
 
+bool review_reader(Reader& reader, View& view, const std::function<void()>& stop) {
+  if (!reader.gate->needed()) return false;
+  Gate& gate = *reader.gate;
+  replay::Bounds& bounds = reader.bounds;
+  const bool was_seeking = gate.seeking();
+  // Before the review, so that what is conflated is known not to pass an end at a time.
+  const journal::Mark tail = view.progress().tail.load();
+  const bool moved = gate.review(view, bounds);
+  // With its end found, less may be waiting than it seemed.
+  if (std::exchange(gate.fell_behind, false) && !moved) {
+    if (gate.on_lag() == OnLag::disconnect) {
+      base::fail(
+          "the subscription fell behind and is disconnected, as it asked: sequences {} to {} were "
+          "not delivered",
+          bounds.from.sequence, std::min(tail.sequence, bounds.until.sequence) - 1);
+    }
+    bounds.latest = tail;
+    bounds.thinning = replay::Bounds::Thinning::conflate;
+    gate.lag_counts_from = tail.sequence;
+  }
+  if (!moved) return false;
+  stop();
+  if (was_seeking) {
+    reader.begin();
+  } else if (bounds.from.sequence > bounds.until.sequence) {
+    bounds.from = bounds.until;  // It had passed only messages that it did not want.
+  }
+  return true;
+}
+
 void check_reader(Reader& reader, const View& view) {
   if (reader.gate->on_lag() == OnLag::conflate) refuse_increments(view, "conflation");
   const std::span<const Epoch> epochs = view.epochs();

@@ -117,7 +117,7 @@ Subscriber EngineTest::subscribe_live(const SubscribeOptions& options, Wait wait
 }
 
 Lines EngineTest::history(SubscribeOptions options, Position from) const {
-  options.from = from;
+  options.from = std::move(from);
   options.until = Position::now();
   Subscriber subscriber = subscribe(options);
   Lines lines = take(subscriber, SIZE_MAX);
