@@ -109,6 +109,7 @@ bool Arbiter::parse(const Datagram& datagram, Packet& packet) {
 void Arbiter::place(const Datagram& datagram, std::size_t line) {
   Packet packet;
   if (!parse(datagram, packet)) return;
+  if (!rivals_.empty() && !options_.trust_sessions) refute_restart(packet);
   Session& session = sessions_.find(packet);
   if (options_.trust_sessions || packet.first <= session.next) session.note_sent(packet);
   if (current_.session == nullptr) {
@@ -172,15 +173,22 @@ Bytes Arbiter::take_request() noexcept {
                                                              request->first, request->count)};
 }
 
-void Arbiter::on_answers(std::span<const Datagram> burst) {
+void Arbiter::on_answers(std::span<const Datagram> burst, port::Endpoint server) {
+  if (burst.empty()) {
+    if (!requester_.is_busy()) return;
+    answers_drained_at_ = now_;
+  }
   now_ = options_.clock();
   for (const Datagram& datagram : burst) {
     Packet packet;
     if (!parse(datagram, packet) || packet.count == 0) continue;
     Session* const session = current_.session;
+    // A server with several addresses may answer from another than it was asked at.
+    const bool is_servers =
+        datagram.source.address == server.address || datagram.source.port == server.port;
     // An answer starts where it was asked to. After a restart it would be of the new numbers.
-    if (session == nullptr || packet.session != session->id || sessions_.has_restarted(*session) ||
-        packet.first > std::max(holes_.end(), session->next)) {
+    if (!is_servers || session == nullptr || packet.session != session->id ||
+        sessions_.has_restarted(*session) || packet.first > std::max(holes_.end(), session->next)) {
       tally_.strays.add();
       continue;
     }
@@ -189,9 +197,13 @@ void Arbiter::on_answers(std::span<const Datagram> burst) {
     drop_passed(*session, packet, datagram.time);
     if (packet.count == 0) continue;
     current_.proven = std::max(current_.proven, packet.end());
+    const bool advances = packet.first == session->next;
     if (place_current(packet, {lines_.size(), datagram.time})) {
       tally_.recovered.add();
-      requester_.on_answer(packet.end(), now_);
+      // Only MoldUDP64 promises that no more packets of the same answer are on their way.
+      const bool is_whole = packet.session.transport == Transport::mold;
+      requester_.on_answer(packet.end(), advances, now_,
+                           is_whole ? Instant() : options_.request_wait / 10);
     }
     make_room();
   }
@@ -249,7 +261,7 @@ void Arbiter::make_room() {
       } else {
         return;
       }
-    } else if (requester_.is_answered() && current_.held.size() > 1) {
+    } else if (requester_.is_advancing(now_) && current_.held.size() > 1) {
       drop_oldest();  // The server can send it again.
     } else if (!rivals_.empty() && (current_.held.empty() || !options_.trust_sessions)) {
       judge_first_rival(false);
@@ -260,8 +272,21 @@ void Arbiter::make_room() {
   }
 }
 
-void Arbiter::on_timer() {
+void Arbiter::on_idle(std::size_t line) {
+  // This thread may have been held up since the poll, so only the last reading is known to be
+  // older.
+  lines_.at(line)->on_drained(now_);
   now_ = options_.clock();
+  run_timer();
+}
+
+void Arbiter::on_timer() {
+  answers_drained_at_ = now_ = options_.clock();
+  for (const auto& line : lines_) line->on_drained(now_);
+  run_timer();
+}
+
+void Arbiter::run_timer() {
   if (waits()) settle();
   for (const auto& line : lines_) line->watch(reached(), now_);
 }
@@ -335,7 +360,7 @@ void Arbiter::release(GiveUp give_up) {
         holes_.reopen(session.next, first, now_);
       }
       if (give_up == GiveUp::none) return;
-      if (give_up == GiveUp::overdue && first_hole_deadline() > now_) return;
+      if (give_up == GiveUp::overdue && !is_first_hole_overdue()) return;
       give_up_first_hole();
       continue;
     }
@@ -362,13 +387,24 @@ Instant Arbiter::first_hole_deadline() const {
   return std::max(deadline, doubts::deadline(front, current_.session->joined_next()));
 }
 
+/// After this thread was held up, what would fill the hole may be waiting in a port.
+bool Arbiter::is_first_hole_overdue() {
+  const Instant deadline = first_hole_deadline();
+  if (deadline > now_) return false;
+  if (options_.trust_sessions) return true;
+  const std::uint64_t end = current_.held.front().first;
+  return (!requester_.is_busy() || answers_drained_at_ >= deadline) &&
+         std::ranges::all_of(lines_,
+                             [&](const auto& line) { return line->is_clear(end, deadline); });
+}
+
 void Arbiter::give_up_first_hole() {
   Session& session = *current_.session;
   const doubts::Claim& front = current_.held.front();
   if (is_in_doubt(front.first) && !doubts::is_plausible(front, session.joined_next())) {
     disbelieve(current_, current_.held.begin());
   } else if (succeeded(writer_.skip_to(session, front.first))) {
-    requester_.on_gap();
+    requester_.on_gap(now_);
   }
 }
 

@@ -22,7 +22,8 @@ class Arbiter {
 
   void on_datagrams(std::span<const port::Datagram> burst, std::size_t line = 0);
   [[nodiscard]] Bytes take_request() noexcept;
-  void on_answers(std::span<const port::Datagram> burst);
+  void on_answers(std::span<const port::Datagram> burst, port::Endpoint server);
+  void on_idle(std::size_t line);
   void on_timer();
   [[nodiscard]] std::optional<std::chrono::nanoseconds> due_in() const;
   Status finish();
@@ -45,6 +46,10 @@ class Arbiter {
     std::uint64_t packets = 0;
     std::uint64_t messages = 0;
     std::uint64_t heard_before = 0;  // `heard_` at `since`.
+    // The numbers of its first packet, and whether a different one has come.
+    std::uint64_t opening_first = 0;
+    std::uint64_t opening_end = 0;
+    bool borne_out = false;
     bool extended = false;
     bool chosen = false;  // It only waits for the current session's requests.
   };
@@ -82,9 +87,11 @@ class Arbiter {
                    std::uint64_t late, TimeNs time);
   bool hold(Lane& lane, const Packet& packet, Arrival arrival);
   void make_room();
+  void run_timer();
   void settle();
   void release(GiveUp give_up);
   [[nodiscard]] Instant first_hole_deadline() const;
+  [[nodiscard]] bool is_first_hole_overdue();
   void give_up_first_hole();
   void enter_session();
   void update_flowing();
@@ -93,10 +100,12 @@ class Arbiter {
   // In arbiter_doubts.cpp: numbers that may be wild.
   void weigh(Lane& lane, const Packet& packet, std::size_t line);
   HeldPackets::Iterator disbelieve(Lane& lane, HeldPackets::Iterator claim);
+  void report_wild(const Session& session, std::uint64_t number);
   [[nodiscard]] bool is_in_doubt(std::uint64_t first) const noexcept;
   void find_holes_from(HeldPackets::Iterator held);
 
   // In arbiter_rivals.cpp: other sessions.
+  void refute_restart(const Packet& packet);
   void place_rival(Session& session, const Packet& packet, Arrival arrival);
   [[nodiscard]] bool is_successor(const Lane& rival) const;
   [[nodiscard]] Instant deadline_of(const Lane& rival) const;
@@ -104,6 +113,7 @@ class Arbiter {
   void judge_first_rival(bool may_wait);
   void take_over();
   void drop_first_rival();
+  void discard(std::list<Lane>::iterator rival);
 
   FeedWriter& writer_;
   Tally& tally_;
@@ -124,6 +134,7 @@ class Arbiter {
   Holes holes_{4096};       // Of the current session.
   Requester requester_{holes_, options_};
   std::array<std::byte, request_bytes_max> request_ = {};
+  Instant answers_drained_at_ = Instant::min();
   Instant retry_at_ = {};
   bool failure_logged_ = false;
 };

@@ -33,11 +33,7 @@ void Arbiter::weigh(Lane& lane, const Packet& packet, std::size_t line) {
 /// Drops a packet that is in doubt, with the holes that it made. Returns the one after it.
 HeldPackets::Iterator Arbiter::disbelieve(Lane& lane, HeldPackets::Iterator claim) {
   Session& session = *lane.session;
-  tally_.wild.add();
-  tally_.losses.write([&] {
-    return fmt::format("{}: dropped a packet numbered {}, which nothing bears out; the next is {}",
-                       session.name, claim->first, session.next);
-  });
+  report_wild(session, claim->first);
   if (session.end == claim->first) session.end = 0;
   const auto later = lane.held.erase(claim);
   if (&lane != &current_) return later;
@@ -52,6 +48,14 @@ HeldPackets::Iterator Arbiter::disbelieve(Lane& lane, HeldPackets::Iterator clai
   holes_.cut(end);
   find_holes_from(later);
   return later;
+}
+
+void Arbiter::report_wild(const Session& session, std::uint64_t number) {
+  tally_.wild.add();
+  tally_.losses.write([&] {
+    return fmt::format("{}: dropped a packet numbered {}, which nothing bears out; the next is {}",
+                       session.name, number, session.next);
+  });
 }
 
 bool Arbiter::is_in_doubt(std::uint64_t first) const noexcept { return first > current_.proven; }

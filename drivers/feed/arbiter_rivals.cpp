@@ -10,6 +10,19 @@ constexpr std::size_t rivals_max = 16;
 
 }  // namespace
 
+/// One packet with a low number looks like a restart of IEX-TP, until the old numbers go on.
+void Arbiter::refute_restart(const Packet& packet) {
+  const Session& old = *current_.session;
+  if (packet.session != old.id || packet.end() < old.next) return;
+  const auto rival = std::ranges::find_if(rivals_, [&](const Lane& each) {
+    return each.session->id == old.id && !each.session->journalled && !each.borne_out &&
+           packet.send_time >= each.session->since && packet.first > each.opening_end;
+  });
+  if (rival == rivals_.end()) return;
+  report_wild(old, rival->opening_first);
+  discard(rival);
+}
+
 void Arbiter::place_rival(Session& session, const Packet& packet, Arrival arrival) {
   const bool only_beats = packet.end() == session.next;
   if (only_beats && (options_.trust_sessions || session.journalled)) return;
@@ -23,9 +36,15 @@ void Arbiter::place_rival(Session& session, const Packet& packet, Arrival arriva
     if (rivals_.size() >= rivals_max && !options_.trust_sessions) {
       status_ == Status::ok ? judge_first_rival(false) : drop_first_rival();
     }
-    rival = rivals_.insert(
-        rivals_.end(),
-        {.session = &session, .held = HeldPackets(pool_), .since = now_, .heard_before = heard_});
+    rival = rivals_.insert(rivals_.end(), {.session = &session,
+                                           .held = HeldPackets(pool_),
+                                           .since = now_,
+                                           .heard_before = heard_,
+                                           .opening_first = packet.first,
+                                           .opening_end = packet.end()});
+  }
+  if (packet.first != rival->opening_first || packet.end() != rival->opening_end) {
+    rival->borne_out = true;
   }
   ++rival->packets;
   rival->messages += packet.count;
@@ -37,8 +56,9 @@ void Arbiter::place_rival(Session& session, const Packet& packet, Arrival arriva
 bool Arbiter::is_successor(const Lane& rival) const {
   const Session& old = *current_.session;
   const Session& other = *rival.session;
-  if (other.id == old.id) return other.since > old.since;
-  return old.has_ended() && !other.journalled && other.id.may_follow(old.id);
+  if (other.id == old.id) return other.since > old.since && rival.borne_out;
+  return old.has_ended() && !other.journalled && other.id.may_follow(old.id) &&
+         (rival.borne_out || rival.opening_first == 1);
 }
 
 Instant Arbiter::deadline_of(const Lane& rival) const {
@@ -51,6 +71,8 @@ Instant Arbiter::deadline_of(const Lane& rival) const {
 bool Arbiter::is_convincing(const Lane& rival) const {
   const bool is_other_feed = heard_ != 0 && !rival.session->id.may_follow(current_.session->id);
   if (rival.session->journalled || is_other_feed) return rival.packets >= 3;
+  // One packet from the middle of a session may be a stray from before the journal began.
+  if (rival.session->first == 0 && !rival.borne_out) return rival.packets >= 3;
   return rival.messages != 0 || rival.packets >= 2;
 }
 
@@ -117,9 +139,13 @@ void Arbiter::drop_first_rival() {
     return fmt::format("{}: dropped {} packets with {} messages, as the feed is in {}",
                        session.name, rival.packets, rival.messages, current_.session->name);
   });
-  while (!rival.held.empty()) rival.held.erase(rival.held.begin());
-  if (!session.journalled) sessions_.forget(session);
-  rivals_.pop_front();
+  discard(rivals_.begin());
+}
+
+void Arbiter::discard(std::list<Lane>::iterator rival) {
+  while (!rival->held.empty()) rival->held.erase(rival->held.begin());
+  if (!rival->session->journalled) sessions_.forget(*rival->session);
+  rivals_.erase(rival);
 }
 
 }  // namespace fanwire::feed

@@ -5,8 +5,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A few packets' worth: a loss of this many messages needs no second witness.
-constexpr std::uint64_t ordinary_jump = 256;
 /// Numbers further apart than this have nothing to do with each other.
 constexpr std::uint64_t plausible_jump = 4096;
 /// Longer than the second between heartbeats, so a feed that is alive has had its say.
@@ -43,21 +41,18 @@ std::uint64_t prove(Claim& claim, const Witness& witness) noexcept {
 bool refute(Claim& claim, const Witness& witness, Instant reorder_wait) noexcept {
   auto& [first, held] = claim;
   if (witness.packet.end() >= first) return false;
-  ++held.lower;
   const Instant age = witness.now - held.arrived;
   if (witness.line != held.line) return age > std::max(evidence_wait, reorder_wait);
-  return ++held.lower_on_its_line > overtaken_max || age > reorder_wait ||
+  return ++held.overtaken > overtaken_max || age > reorder_wait ||
          is_too_far(claim, witness.packet.end());
 }
 
 Instant deadline(const Claim& claim, std::uint64_t next) noexcept {
-  if (is_too_far(claim, next)) return Instant::max();
-  const bool is_ordinary = claim.second.lower == 0 && distance(next, claim.first) <= ordinary_jump;
-  return claim.second.arrived + (is_ordinary ? Instant() : evidence_wait);
+  return is_too_far(claim, next) ? Instant::max() : claim.second.arrived + evidence_wait;
 }
 
 bool is_plausible(const Claim& claim, std::uint64_t next) noexcept {
-  return !is_too_far(claim, next) && claim.second.lower_on_its_line <= overtaken_at_end_max;
+  return !is_too_far(claim, next) && claim.second.overtaken <= overtaken_at_end_max;
 }
 
 }  // namespace fanwire::feed::doubts

@@ -26,9 +26,11 @@ void FeedHandler::on_datagrams(std::span<const port::Datagram> burst, std::size_
 
 Bytes FeedHandler::take_request() noexcept { return impl_->arbiter.take_request(); }
 
-void FeedHandler::on_answers(std::span<const port::Datagram> burst) {
-  impl_->arbiter.on_answers(burst);
+void FeedHandler::on_answers(std::span<const port::Datagram> burst, port::Endpoint server) {
+  impl_->arbiter.on_answers(burst, server);
 }
+
+void FeedHandler::on_idle(std::size_t line) { impl_->arbiter.on_idle(line); }
 
 void FeedHandler::on_timer() { impl_->arbiter.on_timer(); }
 

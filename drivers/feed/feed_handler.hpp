@@ -29,14 +29,16 @@ class FeedHandler {
 
   /// The next datagram for the re-request server, valid until the next call; or else empty.
   [[nodiscard]] Bytes take_request() noexcept;
-  /// Takes one burst from the port that sends the requests.
-  void on_answers(std::span<const port::Datagram> burst);
+  /// Takes what each poll of the port that sends the requests brings, even if that is nothing.
+  void on_answers(std::span<const port::Datagram> burst, port::Endpoint server = {});
 
-  /// Gives up on holes whose wait is over, and notices silent lines. Call it now and then while a
-  /// line brings nothing.
+  /// Call it now and then, just after a poll of that line has brought nothing. It notices silent
+  /// lines, and gives up on holes whose wait is over once no line can have them unread.
+  void on_idle(std::size_t line);
+  /// The same, for a caller that has just found every port empty.
   void on_timer();
 
-  /// How soon on_timer or take_request has work, for Input::Wakeup::within. Empty if nothing waits.
+  /// How soon the calls above have work, for Input::Wakeup::within. Empty if nothing waits.
   [[nodiscard]] std::optional<std::chrono::nanoseconds> due_in() const;
 
   /// Call it when no more will come, and before closing the stream: every hole becomes a gap, and

@@ -14,13 +14,13 @@ Input::Wakeup wakeup_of(port::Port& port, const FeedHandler& handler) {
 }  // namespace
 
 Input::Wakeup LineInput::wakeup() {
-  handler_.on_timer();
+  idle_polls_ = idle_polls_per_timer - 1;  // The first poll after the sleep runs the timer.
   return wakeup_of(port_, handler_);
 }
 
 std::size_t RequestInput::poll() {
   const std::span<const port::Datagram> burst = port_.receive();
-  if (!burst.empty()) handler_.on_answers(burst);
+  handler_.on_answers(burst, server_);
   return burst.size() + send_requests();
 }
 

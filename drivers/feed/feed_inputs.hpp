@@ -17,7 +17,7 @@ class LineInput : public Input {
     if (!burst.empty()) {
       handler_.on_datagrams(burst, line_);
     } else if (++idle_polls_ % idle_polls_per_timer == 0) [[unlikely]] {
-      handler_.on_timer();
+      handler_.on_idle(line_);
     }
     return burst.size();
   }

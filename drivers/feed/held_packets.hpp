@@ -61,8 +61,7 @@ struct Held {
   // The rest is evidence on a number that no other packet has borne out; see Doubts.
   std::uint32_t line = 0;
   std::uint32_t repeats = 0;
-  std::uint32_t lower = 0;  ///< Later packets that were lower, and yet news.
-  std::uint32_t lower_on_its_line = 0;
+  std::uint32_t overtaken = 0;  ///< Later packets of its line that were lower, and yet news.
 };
 
 /// One session's, by first number.

@@ -32,6 +32,13 @@ class Line {
   void disbelieve(std::uint64_t number) noexcept { skipped_.cut(number); }
   void leave_session(std::uint64_t reached) noexcept;
 
+  /// All that had come by this time has been read.
+  void on_drained(Instant time) noexcept { drained_at_ = time; }
+  /// Whether no number before this one can lie unread that had come by `time`.
+  [[nodiscard]] bool is_clear(std::uint64_t number, Instant time) noexcept {
+    return next() >= number || drained_at_ >= time;
+  }
+
   /// Notices silence, and counts as lost what it has skipped and not brought since.
   void watch(std::uint64_t reached, Instant now);
   /// When `watch` next has something to do.
@@ -58,6 +65,7 @@ class Line {
   Holes skipped_{64};
   std::uint64_t packets_heard_;  // `packets_` at `heard_at_`.
   Instant heard_at_;
+  Instant drained_at_ = Instant::min();
 };
 
 }  // namespace fanwire::feed

@@ -9,12 +9,14 @@ namespace {
 // An answer is one packet, so a long hole is fetched as several stretches at once.
 constexpr std::uint64_t stretch = 1024;
 constexpr std::size_t stretches_max = 16;
+// More holes than this wait their turn, so that a server in trouble is not swamped.
+constexpr std::size_t window_max = 32;
 
 }  // namespace
 
 void Requester::restart(bool enabled) noexcept {
   enabled_ = enabled;
-  answered_ = answered_ && enabled;
+  advanced_at_ = Instant::min();
   tail_.reset();
   probe_.reset();
 }
@@ -23,19 +25,35 @@ void Requester::ask_for_tail() noexcept {
   if (enabled_ && !tail_) tail_ = Hole{.ask_at = Instant::min()};
 }
 
-void Requester::on_answer(std::uint64_t end, Instant now) noexcept {
-  answered_ = enabled_;
+void Requester::on_answer(std::uint64_t end, bool advanced, Instant now, Instant pause) noexcept {
+  answered_at_ = now;
+  if (advanced && enabled_) advanced_at_ = now;
   const auto rest = std::ranges::lower_bound(holes_.all(), end, {}, &Hole::first);
-  if (rest != holes_.all().end() && rest->first == end) rest->ask_at = now;
-  if (tail_ && end == holes_.end()) tail_ = Hole{.ask_at = now};
+  if (rest != holes_.all().end() && rest->first == end) rest->ask_at = now + pause;
+  if (tail_ && end == holes_.end()) tail_ = Hole{.ask_at = now + pause};
+}
+
+void Requester::on_gap(Instant now) noexcept {
+  // If the server has been wholly silent, the holes that waited their turn have waited enough.
+  const Instant since = now - options_.request_tries * options_.request_wait;
+  if (!enabled_ || answered_at_ > since) return;
+  for (Hole& hole : holes_.all()) {
+    if (hole.ask_at != Instant() || hole.seen > since) continue;
+    hole.tries = options_.request_tries;
+    hole.ask_at = hole.seen;
+  }
+}
+
+std::span<Hole> Requester::window() const noexcept {
+  return holes_.all().first(std::min(holes_.all().size(), window_max));
 }
 
 std::optional<Requester::Request> Requester::take(Instant now) noexcept {
   if (!enabled_) return std::nullopt;
   if (probe_) return std::exchange(probe_, std::nullopt);
-  for (Hole& hole : holes_.all()) {
+  for (Hole& hole : window()) {
     if (due(hole) > now) continue;
-    plan_probe(hole);
+    plan_probe(hole, now);
     return ask(hole, now);
   }
   if (tail_ && tail_->ask_at <= now) {
@@ -54,7 +72,7 @@ Requester::Request Requester::ask(Hole& hole, Instant now) const noexcept {
 }
 
 /// An answer from within a hole splits it in two, each of which is then asked for.
-void Requester::plan_probe(Hole& hole) noexcept {
+void Requester::plan_probe(Hole& hole, Instant now) noexcept {
   const std::uint64_t size = hole.end - hole.first;
   std::uint64_t first = (hole.first / stretch + 2) * stretch;
   if (hole.tries >= 2 && size > 1) {
@@ -62,7 +80,7 @@ void Requester::plan_probe(Hole& hole) noexcept {
     const bool is_last = hole.tries + 1 == options_.request_tries;
     const std::uint64_t part = is_last ? 0 : size >> std::min(hole.tries - 1, 63U);
     first = hole.end - std::max<std::uint64_t>(part, 1);
-  } else if (first >= hole.end || hole.probed > hole.first || !answered_ ||
+  } else if (first >= hole.end || hole.probed > hole.first || !is_advancing(now) ||
              holes_.all().size() >= stretches_max) {
     return;
   } else {
@@ -80,7 +98,7 @@ Instant Requester::due() const noexcept {
   if (!enabled_) return Instant::max();
   if (probe_) return Instant::min();
   Instant soonest = tail_ ? tail_->ask_at : Instant::max();
-  for (const Hole& hole : holes_.all()) soonest = std::min(soonest, due(hole));
+  for (const Hole& hole : window()) soonest = std::min(soonest, due(hole));
   return soonest;
 }
 

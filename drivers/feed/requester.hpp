@@ -24,8 +24,11 @@ class Requester {
   void ask_for_tail() noexcept;
   /// A line has shown how far the session has got.
   void forget_tail() noexcept { tail_.reset(); }
-  /// Call it once an answer that ends here has brought something new: the rest is wanted at once.
-  void on_answer(std::uint64_t end, Instant now) noexcept;
+  /// Call it once an answer that ends here has brought something new. The rest is wanted after
+  /// `pause`. It `advanced` if it moved the stream on.
+  void on_answer(std::uint64_t end, bool advanced, Instant now, Instant pause) noexcept;
+  /// Call it when the first hole has become a gap.
+  void on_gap(Instant now) noexcept;
 
   [[nodiscard]] std::optional<Request> take(Instant now) noexcept;
 
@@ -36,19 +39,23 @@ class Requester {
   [[nodiscard]] Instant gives_up_at() const noexcept;
   /// Whether there is a first hole, or a tail, that may yet be answered.
   [[nodiscard]] bool has_hope(Instant now) const noexcept { return tail_ || gives_up_at() > now; }
-  /// Whether the server has answered since it last left a hole unfilled.
-  [[nodiscard]] bool is_answered() const noexcept { return answered_; }
-  void on_gap() noexcept { answered_ = false; }
+  /// Whether answers have lately moved the stream on, so that the server can be relied on.
+  [[nodiscard]] bool is_advancing(Instant now) const noexcept {
+    return advanced_at_ > now - 4 * options_.request_wait;
+  }
 
  private:
+  /// The holes that may be asked for now.
+  [[nodiscard]] std::span<Hole> window() const noexcept;
   [[nodiscard]] Instant due(const Hole& hole) const noexcept;
   Request ask(Hole& hole, Instant now) const noexcept;
-  void plan_probe(Hole& hole) noexcept;
+  void plan_probe(Hole& hole, Instant now) noexcept;
 
   Holes& holes_;
   const FeedOptions& options_;
   bool enabled_ = false;
-  bool answered_ = false;
+  Instant answered_at_ = Instant::min();
+  Instant advanced_at_ = Instant::min();
   std::optional<Hole> tail_;
   std::optional<Request> probe_;
 };

@@ -65,7 +65,8 @@ TEST_F(FeedHandlerTest, drops_duplicates_however_they_are_packed) {
 TEST_F(FeedHandlerTest, a_reordered_packet_waits_and_makes_no_gap) {
   send("A", 1, 2);
   EXPECT_FALSE(handler->due_in());
-  send("A", 5, 6);
+  send("A", 5, 5);
+  send("A", 6, 6);
   pass(9ms);
   EXPECT_EQ(handler->due_in(), 1ms);
   EXPECT_EQ(stream->last_sequence(), 2U);
@@ -77,7 +78,8 @@ TEST_F(FeedHandlerTest, a_reordered_packet_waits_and_makes_no_gap) {
 
 TEST_F(FeedHandlerTest, a_hole_becomes_a_gap_and_its_messages_are_then_late) {
   send("A", 1, 2);
-  send("A", 5, 6);
+  send("A", 5, 5);
+  send("A", 6, 6);
   pass(10ms);
   EXPECT_EQ(contents().gaps, (Gaps{{3, 2}}));
   EXPECT_TRUE(logged("mold/A: gap: messages 3 to 4 missing")) << log;
@@ -91,10 +93,11 @@ TEST_F(FeedHandlerTest, a_hole_becomes_a_gap_and_its_messages_are_then_late) {
 TEST_F(FeedHandlerTest, heartbeats_and_the_end_of_session_reveal_a_lost_tail) {
   send("A", 1, 2);
   send(mold_packet("A", 5, {}));
-  pass(10ms);
+  pass(1s);
+  send(mold_packet("A", 5, {}));
   send("A", 5, 5);
   send(mold_end("A", 9));
-  pass(10ms);
+  pass(1500ms);
   EXPECT_EQ(contents().gaps, (Gaps{{3, 2}, {6, 3}}));
 }
 
@@ -139,6 +142,7 @@ TEST_F(FeedHandlerTest, a_new_session_follows_an_ended_one_and_forgets_its_locat
   send(mold_packet("A", 1, {itch_add(7, "AAPL")}));
   send(mold_end("A", 2));
   send(mold_packet("B", 3, {itch_delete(7)}));
+  send(mold_packet("B", 4, {}));
   send(mold_end("A", 2));
   pass(10ms);
   start();
@@ -217,6 +221,7 @@ TEST_F(FeedHandlerTest, an_iex_restart_whose_start_is_lost_is_a_gap_and_not_dupl
   send(iex_packet(1, hour_ns, Strings(5, iex_halt("A", hour_ns))));
   send(iex_packet(3, 2 * hour_ns, {iex_halt("A", hour_ns)}));
   send(iex_packet(3, 2 * hour_ns, {iex_halt("B", 2 * hour_ns)}));
+  send(iex_packet(4, 2 * hour_ns, {}));
   pass(10ms);
   EXPECT_EQ(contents().keys, (Strings{"A", "A", "A", "A", "A", "B"}));
   EXPECT_EQ(contents().gaps, (Gaps{{1, 2}}));
@@ -238,7 +243,7 @@ TEST_F(FeedHandlerTest, resumes_its_position_and_locates_after_a_restart) {
   send("A", 2, 3);
   start();
   send("A", 6, 6);
-  pass(10ms);
+  pass(1500ms);
   EXPECT_EQ(contents().keys, Strings(4, "AAPL"));
   EXPECT_EQ(contents().gaps, (Gaps{{4, 2}}));
 }
@@ -281,7 +286,7 @@ TEST_F(FeedHandlerTest, any_loss_duplication_and_reordering_gives_the_messages_o
       rest = rest.subspan(count);
       pass(100us);
     }
-    pass(10ms);
+    pass(1500ms);
     ASSERT_FALSE(handler->due_in());
     const Contents got = contents();
     ASSERT_EQ(got.payloads, feed.payloads);

@@ -3,9 +3,11 @@
 #include "fanwire/inspect.hpp"
 #include "feed/calendar.hpp"
 #include "feed/decoder.hpp"
+#include "feed/feed_inputs.hpp"
 #include "feed/framings.hpp"
 #include "feed/wire_session.hpp"
 #include "handler_fixture.hpp"
+#include "port/simulated_port.hpp"
 
 namespace fanwire::feed {
 namespace {
@@ -97,6 +99,40 @@ TEST_F(LinesTest, the_end_is_told_once_the_journal_has_all_before_it) {
   EXPECT_EQ(end(), std::nullopt);
 }
 
+TEST_F(LinesTest, a_copy_that_waits_in_a_port_while_the_engine_is_held_up_makes_no_gap) {
+  port::Simulation simulation(1);
+  port::SimulatedPort a(simulation, {1, 1});
+  port::SimulatedPort b(simulation, {2, 2});
+  LineInput input_a(a, *handler, 0);
+  LineInput input_b(b, *handler, 1);
+  const auto put = [&](port::SimulatedPort& line, std::uint64_t first, std::uint64_t last) {
+    const std::string packet = mold_packet("A", first, numbered(first, last));
+    line.send(std::array{port::Outgoing{as_bytes(packet), line.local()}});
+  };
+  const auto poll = [&](Input& input) {
+    for (int turns = 0; turns < 100; ++turns) input.poll();
+  };
+  put(a, 1, 199);
+  for (const std::uint64_t number : {201U, 202U, 204U, 205U}) put(a, number, number);
+  poll(input_a);
+  poll(input_b);
+  for (std::uint64_t number = 1; number <= 200; ++number) put(b, number, number);
+  now += 30ms;
+  poll(input_a);
+  poll(input_b);
+  EXPECT_EQ(contents().gaps, (Gaps{{203, 1}}));
+}
+
+TEST_F(LinesTest, one_packet_from_the_middle_of_an_unknown_session_is_a_stray) {
+  send("A", 1, 1);
+  send(mold_end("A", 2));
+  for (on_line = 0; on_line < 2; ++on_line) send("OLDER", 90, 90);
+  pass(10ms);
+  pass(2s);
+  EXPECT_EQ(handler->totals().strays, 2U);
+  EXPECT_EQ(stream->last_sequence(), 1U);
+}
+
 TEST_F(LinesTest, refuses_a_line_that_it_lacks) {
   on_line = 2;
   EXPECT_THROW(send("A", 1, 1), Error);
@@ -147,6 +183,30 @@ TEST_F(WildTest, a_wild_iex_number_makes_no_restart) {
   send(iex_packet(2, 2 * hour_ns, {iex_halt("B", 2 * hour_ns)}));
   EXPECT_EQ(contents().keys, (Strings{"A", "B"}));
   EXPECT_EQ(handler->totals().sessions, 1U);
+}
+
+TEST_F(WildTest, nor_does_a_low_one) {
+  send(iex_packet(1, 10, Strings(5, iex_halt("A"))));
+  std::uint64_t next = 6;
+  for (const Strings& messages : {Strings(), Strings{iex_halt("WILD")}}) {
+    const auto time = static_cast<TimeNs>(10 * next);
+    for (on_line = 0; on_line < 2; ++on_line) send(iex_packet(1, time, messages));
+    pass(1s);
+    on_line = 0;
+    send(iex_packet(next++, time + 1, {iex_halt("A")}));
+  }
+  handler->finish();
+  EXPECT_EQ(contents().keys, Strings(7, "A"));
+  EXPECT_EQ(handler->totals().sessions, 1U);
+  EXPECT_EQ(handler->totals().wild, 2U);
+}
+
+TEST_F(WildTest, a_near_one_is_not_believed_before_the_next_heartbeat_is_due) {
+  send("A", 1, 5);
+  send("A", 9, 9);
+  pass(1s);
+  for (std::uint64_t number = 6; number <= 8; ++number) send("A", number, number);
+  EXPECT_EQ(contents().payloads, numbered(1, 8));
 }
 
 TEST_F(WildTest, a_flood_of_them_takes_no_room) {
@@ -233,6 +293,7 @@ TEST_F(RequestTest, a_hole_waits_for_the_other_line_and_then_is_asked_for_until_
 TEST_F(RequestTest, only_after_its_tries_does_a_hole_become_a_gap) {
   send("A", 1, 1);
   send("A", 3, 3);
+  send("A", 4, 4);
   pass(10ms);
   for (int tries = 0; tries < 10; ++tries) {
     ASSERT_EQ(requests(), Strings{request(2, 1)});
@@ -259,9 +320,11 @@ TEST_F(RequestTest, answers_that_were_not_asked_for_change_nothing) {
   answer(mold_packet("B", 2, {"other"}));
   answer(mold_end("A", 9));
   answer("short");
+  const std::string strangers = mold_packet("A", 2, {"forged"});
+  handler->on_answers(std::array{port::Datagram{as_bytes(strangers), {2, 2}, {}}}, {1, 1});
   EXPECT_FALSE(handler->due_in());
   EXPECT_EQ(stream->last_sequence(), 1U);
-  EXPECT_EQ(handler->totals().strays, 3U);
+  EXPECT_EQ(handler->totals().strays, 4U);
   EXPECT_EQ(handler->totals().malformed, 1U);
 }
 
@@ -312,6 +375,45 @@ TEST_F(RequestTest, so_is_what_only_the_dropped_one_of_two_overlapping_packets_h
   ASSERT_EQ(stream->last_sequence(), 13U);
   serve(1, 51);
   EXPECT_EQ(contents().payloads, numbered(1, 51));
+}
+
+TEST_F(RequestTest, a_server_that_has_stopped_helping_costs_no_packet_that_came) {
+  options.held_bytes_max = 10'000;
+  start();
+  send("A", 1, 1);
+  send("A", 3, 3);
+  answer(2, 2);
+  pass(1s);
+  for (std::uint64_t number = 6; number <= 500; ++number) {
+    send("A", number, number);
+    answer(5, 5);  // It has all but the first of the hole.
+  }
+  EXPECT_EQ(contents().gaps, (Gaps{{4, 1}}));
+  EXPECT_EQ(stream->last_sequence(), 499U);
+}
+
+TEST_F(RequestTest, a_silent_server_is_not_swamped_and_its_holes_end_together) {
+  for (std::uint64_t number = 1; number <= 6001; number += 2) send("A", number, number);
+  send("A", 6002, 6002);
+  const auto began = now;
+  serve(0, 0);
+  EXPECT_EQ(handler->totals().gaps, 3000U);
+  EXPECT_EQ(handler->totals().requests, 320U);
+  EXPECT_EQ(now - began, 510ms);
+}
+
+TEST_F(RequestTest, the_segments_of_one_iex_answer_do_not_each_ask_for_the_rest) {
+  send(iex_packet(1, 1, {iex_halt("A")}));
+  send(iex_packet(50, 2, {}));
+  pass(10ms);
+  EXPECT_EQ(requests().size(), 1U);
+  for (std::uint64_t number = 2; number < 40; ++number) {
+    answer(iex_packet(number, 3, {iex_halt("A")}));
+    pass(1ms);
+    ASSERT_EQ(requests(), Strings{});
+  }
+  pass(4ms);
+  EXPECT_EQ(requests().size(), 1U);
 }
 
 TEST_F(RequestTest, a_new_session_waits_for_the_requests_of_the_old) {

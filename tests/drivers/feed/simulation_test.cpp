@@ -215,7 +215,8 @@ class World {
 
   void plan_wild(const SourceSession& session) {
     const nanoseconds time = session.made[any_of(session.made.size())];
-    const std::uint64_t number = session.end() + (std::uint64_t{1} << (9 + below(53)));
+    const bool is_low = time > session.made[15] + 50ms && below(2) == 0;
+    const std::uint64_t number = is_low ? 1 : session.end() + (std::uint64_t{1} << (3 + below(59)));
     const std::string wild = !setting_.iex && below(5) == 0
                                  ? mold_end(std::to_string(session.id), number)
                                  : packet(session, number, Strings(any_of(3), "wild"), time);
