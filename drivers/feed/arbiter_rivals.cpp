@@ -12,14 +12,15 @@ constexpr std::size_t rivals_max = 16;
 
 /// One packet with a low number looks like a restart of IEX-TP, until the old numbers go on.
 void Arbiter::refute_restart(const Packet& packet) {
-  const Session& old = *current_.session;
-  if (packet.session != old.id || packet.end() < old.next) return;
   const auto rival = std::ranges::find_if(rivals_, [&](const Lane& each) {
-    return each.session->id == old.id && !each.session->journalled && !each.borne_out &&
-           packet.send_time >= each.session->since && packet.first > each.opening_end;
+    const Session& run = *each.session;
+    return run.since != 0 && run.id == packet.session && packet.send_time >= run.since &&
+           !run.journalled && !each.borne_out && packet.first > each.opening_end;
   });
   if (rival == rivals_.end()) return;
-  report_wild(old, rival->opening_first);
+  const Session* const old = sessions_.run_before(*rival->session);
+  if (old == nullptr || packet.end() < std::max(old->next, old->sent_end)) return;
+  report_wild(*old, rival->opening_first);
   discard(rival);
 }
 

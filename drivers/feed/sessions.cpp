@@ -166,6 +166,12 @@ bool Sessions::has_restarted(const Session& session) const {
   return later != by_start_.end() && later->second.id == session.id;
 }
 
+const Session* Sessions::run_before(const Session& session) const {
+  const auto at = by_start_.lower_bound({session.id, session.since});
+  if (at == by_start_.begin() || std::prev(at)->second.id != session.id) return nullptr;
+  return &std::prev(at)->second;
+}
+
 Session& Sessions::make(const SessionId& id, TimeNs since) {
   Session& session = by_start_[{id, since}];
   session.id = id;

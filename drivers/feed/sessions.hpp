@@ -71,6 +71,8 @@ class Sessions {
   /// The one that the stream ended with when it was opened, if any.
   [[nodiscard]] Session* latest_recovered() const noexcept { return latest_recovered_; }
   [[nodiscard]] bool has_restarted(const Session& session) const;
+  /// The one of which it is a restart, if any.
+  [[nodiscard]] const Session* run_before(const Session& session) const;
 
  private:
   Session& make(const SessionId& id, TimeNs since);

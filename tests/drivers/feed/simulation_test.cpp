@@ -217,9 +217,10 @@ class World {
     const nanoseconds time = session.made[any_of(session.made.size())];
     const bool is_low = time > session.made[15] + 50ms && below(2) == 0;
     const std::uint64_t number = is_low ? 1 : session.end() + (std::uint64_t{1} << (3 + below(59)));
-    const std::string wild = !setting_.iex && below(5) == 0
-                                 ? mold_end(std::to_string(session.id), number)
-                                 : packet(session, number, Strings(any_of(3), "wild"), time);
+    const std::string wild =
+        !setting_.iex && below(5) == 0
+            ? mold_end(std::to_string(session.id), number)
+            : packet(session, number, Strings(is_low ? 0 : any_of(3), "wild"), time);
     const std::size_t line = any_of(2);
     plan_noise(time, line, wild);
     if (below(2) == 0) plan_noise(time, 1 - line, wild);
