@@ -149,6 +149,7 @@ void Arbiter::place(const Datagram& datagram, std::size_t line) {
 /// Takes a packet that has nothing behind the stream. Returns whether it has a new message.
 bool Arbiter::place_current(Packet packet, Arrival arrival) {
   Session& session = *current_.session;
+  tell_start();
   if (packet.end() == session.next || !pool_.has_room_for(packet.blocks)) return false;
   holes_.pass(session.next);
   const bool is_new = holes_.take(packet.first, packet.end(), now_);
@@ -405,6 +406,7 @@ void Arbiter::give_up_first_hole() {
     disbelieve(current_, current_.held.begin());
   } else if (succeeded(writer_.skip_to(session, front.first))) {
     requester_.on_gap(now_);
+    tell_start();
   }
 }
 
@@ -414,8 +416,16 @@ void Arbiter::enter_session() {
   if (!options_.trust_sessions) session.gaps.reserve();
   const Decoder* const decoder = writer_.decoder_of(session.id.transport);
   requester_.restart(options_.can_request && decoder != nullptr && decoder->can_request());
+  start_told_ = false;
   holes_.reset(session.next);
   find_holes_from(current_.held.begin());
+}
+
+void Arbiter::tell_start() {
+  const Session& session = *current_.session;
+  if (start_told_ || session.first == 0) return;
+  start_told_ = true;
+  if (options_.on_session_start) options_.on_session_start(session.name, session.next);
 }
 
 void Arbiter::update_flowing() {

@@ -94,6 +94,7 @@ class Arbiter {
   [[nodiscard]] bool is_first_hole_overdue();
   void give_up_first_hole();
   void enter_session();
+  void tell_start();
   void update_flowing();
   bool succeeded(Status status);
 
@@ -136,6 +137,7 @@ class Arbiter {
   std::array<std::byte, request_bytes_max> request_ = {};
   Instant answers_drained_at_ = Instant::min();
   Instant retry_at_ = {};
+  bool start_told_ = false;
   bool failure_logged_ = false;
 };
 

@@ -16,7 +16,8 @@ void Arbiter::weigh(Lane& lane, const Packet& packet, std::size_t line) {
   std::size_t count = 0;
   auto oldest = lane.held.end();
   for (auto claim = lane.held.after(lane.proven); claim != lane.held.end();) {
-    if (doubts::refute(*claim, witness, options_.reorder_wait)) {
+    // One that is lower than the feed has been may be the wild one itself.
+    if (packet.end() >= lane.proven && doubts::refute(*claim, witness, options_.reorder_wait)) {
       claim = disbelieve(lane, claim);
       continue;
     }

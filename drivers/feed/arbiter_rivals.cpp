@@ -128,6 +128,7 @@ void Arbiter::take_over() {
   current_ = std::move(rival);
   rivals_.pop_front();
   enter_session();
+  tell_start();
   release(GiveUp::none);
 }
 

@@ -8,6 +8,10 @@
 
 namespace fanwire::feed {
 
+/// Called when a session is taken up at the number `next`, which may be long before a message
+/// comes.
+using OnSessionStart = std::function<void(std::string_view source, std::uint64_t next)>;
+
 struct FeedOptions {
   /// How long a hole waits for another line, or a packet out of order, to fill it. Then it is
   /// requested, or else becomes a gap.
@@ -36,6 +40,7 @@ struct FeedOptions {
   Log log = {};  ///< By default, standard error.
   /// Called once the feed has ended a session and the journal holds all of it.
   std::function<void()> on_session_end = {};
+  OnSessionStart on_session_start = {};
 };
 
 /// `stat` shows each of these as a counter, such as `feed_gaps`.

@@ -239,7 +239,8 @@ struct FileSource::Impl {
                          .held_bytes_max = held_bytes_max,
                          .trust_sessions = true,
                          .lines = {},
-                         .clock = [this] { return nanoseconds(capture_clock); }}) {
+                         .clock = [this] { return nanoseconds(capture_clock); },
+                         .on_session_end = options.on_session_end}) {
     arbiter.expect_from_start(plan.from_start);
     for (const std::string& gap : plan.old_gaps) writer.tally().losses.write([&] { return gap; });
     stream.set_recorded_time(!plan.parts.empty());

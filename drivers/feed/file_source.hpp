@@ -22,6 +22,8 @@ struct FileOptions {
   Log log = {};  ///< By default, standard error.
   /// Asked now and then. Once it is true, examining the files throws Error and import_files ends.
   std::function<bool()> stop = {};
+  /// As in FeedOptions, for an end of session in a capture.
+  std::function<void()> on_session_end = {};
 };
 
 struct ImportPlan;

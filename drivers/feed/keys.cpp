@@ -1,6 +1,6 @@
 #include "feed/keys.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

@@ -1,6 +1,6 @@
 #include "feed/sessions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <sstream>

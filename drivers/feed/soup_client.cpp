@@ -160,6 +160,8 @@ void SoupClient::on_accepted(const soup::Place& place, Instant now) {
   }
   number_ = place.number;
   state_ = State::receiving;
+  if (options_.on_session_start && !session.has_ended())
+    options_.on_session_start(session.name, session.next);
 }
 
 void SoupClient::on_rejected(soup::Rejection reason, Instant now) {

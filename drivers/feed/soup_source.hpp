@@ -20,6 +20,7 @@ struct SoupOptions {
   Log log = {};  ///< By default, standard error.
   /// Called once the feed has ended a session and the journal holds all of it.
   std::function<void()> on_session_end = {};
+  OnSessionStart on_session_start = {};
 };
 
 /// Logs in over a kernel socket, journals each message once, and keeps reconnecting. It asks for

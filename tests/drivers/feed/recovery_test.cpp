@@ -99,6 +99,23 @@ TEST_F(LinesTest, the_end_is_told_once_the_journal_has_all_before_it) {
   EXPECT_EQ(end(), std::nullopt);
 }
 
+TEST_F(LinesTest, a_start_is_told_once_its_number_is_settled_even_with_no_message) {
+  Strings starts;
+  options.on_session_start = [&](std::string_view source, std::uint64_t next) {
+    starts.push_back(std::string(source) + ':' + std::to_string(next));
+  };
+  start();
+  send("A", 7, 7);
+  send("A", 8, 8);
+  EXPECT_EQ(starts, Strings{});
+  pass(10ms);
+  send(mold_end("A", 9));
+  send(mold_packet("B", 1, {}));
+  pass(10ms);
+  send(mold_packet("B", 1, {}));
+  EXPECT_EQ(starts, (Strings{"mold/A:7", "mold/B:1"}));
+}
+
 TEST_F(LinesTest, a_copy_that_waits_in_a_port_while_the_engine_is_held_up_makes_no_gap) {
   port::Simulation simulation(1);
   port::SimulatedPort a(simulation, {1, 1});

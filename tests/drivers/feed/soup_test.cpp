@@ -96,9 +96,14 @@ class SoupClientTest : public ::testing::Test {
   Instant now = 1h;
   std::string log;
   int ends = 0;
+  std::string started;
   SoupOptions options = {.credentials = {"me", "secret"},
                          .log = [this](std::string_view line) { log.append(line).append("\n"); },
-                         .on_session_end = [this] { ++ends; }};
+                         .on_session_end = [this] { ++ends; },
+                         .on_session_start =
+                             [this](std::string_view source, std::uint64_t next) {
+                               started = std::string(source) + ':' + std::to_string(next);
+                             }};
   std::optional<Engine> engine;
   Stream* stream = nullptr;
   std::optional<SoupClient> client;
@@ -146,6 +151,7 @@ TEST_F(SoupClientTest, an_acceptance_beyond_what_was_asked_for_is_a_gap) {
   wait();
   receive(accepted("DAY", 9) + data(9, 9));
   EXPECT_EQ(contents().gaps, (Gaps{{1, 2}, {5, 4}}));
+  EXPECT_EQ(started, "mold/DAY:9");
   start();
   EXPECT_EQ(wait(), login("DAY", 10));
 }
