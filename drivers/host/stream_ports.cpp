@@ -9,7 +9,7 @@ namespace {
 
 std::unique_ptr<port::Port> open_sender_to(port::Network& network, port::Endpoint peer,
                                            std::optional<std::uint8_t> ttl = {}) {
-  network.check_route(peer.address);
+  network.keep_route(peer.address);
   // A port that speaks only to loopback cannot be reached from elsewhere.
   port::SenderOptions options{.local = {is_loopback(peer.address) ? INADDR_LOOPBACK : INADDR_ANY}};
   options.multicast_ttl = ttl.value_or(options.multicast_ttl);

@@ -10,6 +10,12 @@ constexpr std::uint32_t ethernet_and_ipv4 = 1 << 16 | ether_type_ipv4;
 constexpr std::uint16_t address_lengths = 6 << 8 | 4;
 constexpr std::uint16_t request = 1;
 constexpr std::uint16_t reply = 2;
+// The waits after each request. A new neighbour is at first asked for faster than RFC 1122 advises,
+// since one lost frame would otherwise outlast all of a feed's re-requests.
+using Waits = std::span<const int>;
+constexpr std::array new_neighbour_waits_ms{100, 200, 700, 1000, 1000};
+constexpr std::array known_neighbour_waits_ms{1000, 1000, 1000};
+constexpr std::chrono::seconds unreachable_wait{1};
 constexpr unsigned announcements = 2;
 constexpr std::chrono::seconds announcement_interval{2};
 
@@ -34,6 +40,11 @@ Resolution Arp::resolve(std::uint32_t address, Instant now) noexcept {
   return neighbour->resolution;
 }
 
+void Arp::keep(std::uint32_t address, Instant now) noexcept {
+  static_cast<void>(resolve(address, now));
+  if (Neighbour* const neighbour = find(address)) neighbour->kept = true;
+}
+
 FrameKind Arp::on_packet(Bytes packet, Instant now) noexcept {
   if (packet.size() < packet_bytes) return FrameKind::cut_short;
   if (detail::load_be32(packet, 0) != ethernet_and_ipv4) return FrameKind::other;
@@ -54,7 +65,7 @@ FrameKind Arp::on_packet(Bytes packet, Instant now) noexcept {
     neighbour = add(sender, false);
   }
   if (neighbour != nullptr) {
-    *neighbour = {.address = sender, .resolution = {Reach::known, mac}};
+    *neighbour = {.address = sender, .resolution = {Reach::known, mac}, .kept = neighbour->kept};
     set_timer(neighbour->due, now + lifetime);
   }
   if (for_us && operation == request) send(reply, mac, sender);
@@ -99,26 +110,29 @@ Arp::Neighbour* Arp::add(std::uint32_t address, bool wanted) noexcept {
   const Neighbour fresh{.address = address, .wanted = wanted};
   if (neighbours_.size() < neighbours_max) return &neighbours_.emplace_back(fresh);
   // Strangers who only ask for us never displace a neighbour that is in use, and nothing displaces
-  // one for which datagrams may be waiting.
+  // one that is kept, or for which datagrams may be waiting.
   const auto worth = [](const Neighbour& neighbour) {
-    return std::tuple(neighbour.resolution.reach == Reach::resolving, neighbour.wanted,
-                      neighbour.due);
+    return std::tuple(neighbour.resolution.reach == Reach::resolving || neighbour.kept,
+                      neighbour.wanted, neighbour.due);
   };
   Neighbour& least = *std::ranges::min_element(neighbours_, {}, worth);
-  if (least.resolution.reach == Reach::resolving || (least.wanted && !wanted)) return nullptr;
+  if (std::get<0>(worth(least)) || (least.wanted && !wanted)) return nullptr;
   return &(least = fresh);
 }
 
 bool Arp::attend(Neighbour& neighbour, Instant now) noexcept {
   Resolution& resolution = neighbour.resolution;
-  if (!neighbour.wanted) return false;
-  if (neighbour.requests == requests_max) resolution = {Reach::unreachable};
+  if (!neighbour.wanted && !neighbour.kept) return false;
+  const Waits waits = resolution.reach == Reach::known ? Waits(known_neighbour_waits_ms)
+                                                       : Waits(new_neighbour_waits_ms);
+  if (neighbour.requests == waits.size()) resolution = {Reach::unreachable};
   if (resolution.reach == Reach::unreachable) neighbour.wanted = false;
   // A known neighbour stays in use while it is checked, at first without troubling the others.
   const bool directly = resolution.reach == Reach::known && neighbour.requests == 0;
   send(request, directly ? resolution.mac : broadcast_mac, neighbour.address);
-  neighbour.requests = std::min(neighbour.requests + 1, requests_max);
-  set_timer(neighbour.due, now + request_interval);
+  set_timer(neighbour.due, now + (resolution.reach == Reach::unreachable
+                                      ? unreachable_wait
+                                      : std::chrono::milliseconds(waits[neighbour.requests++])));
   return true;
 }
 

@@ -17,8 +17,6 @@ struct Resolution {
 class Arp {
  public:
   static constexpr std::size_t neighbours_max = 256;
-  static constexpr unsigned requests_max = 3;
-  static constexpr std::chrono::seconds request_interval{1};
   static constexpr std::chrono::seconds lifetime{60};
 
   Arp(const Station& station, FrameSink& out);
@@ -26,6 +24,9 @@ class Arp {
   /// Starts asking for a neighbour that it has not met. One that never answered stays unreachable,
   /// and is asked for again each second for as long as it is wanted.
   [[nodiscard]] Resolution resolve(std::uint32_t address, Instant now) noexcept;
+
+  /// Treats a neighbour as wanted from now on.
+  void keep(std::uint32_t address, Instant now) noexcept;
 
   /// `packet` is what follows the link's header.
   FrameKind on_packet(Bytes packet, Instant now) noexcept;
@@ -40,7 +41,8 @@ class Arp {
     std::uint32_t address = 0;
     Resolution resolution = {Reach::resolving};
     bool wanted = false;  ///< Since it last answered or, if unreachable, was last asked for.
-    unsigned requests = 0;
+    bool kept = false;
+    std::size_t requests = 0;
     Instant due = {};
   };
 

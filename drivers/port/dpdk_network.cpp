@@ -94,8 +94,9 @@ void DpdkNetwork::check_own(std::uint32_t address) const {
   }
 }
 
-void DpdkNetwork::check_route(std::uint32_t address) const {
-  if (is_group(address) || host_.next_hop(address) != 0) return;
+void DpdkNetwork::keep_route(std::uint32_t address) {
+  now_ = clock_();
+  if (is_group(address) || host_.keep_route(address, now_)) return;
   const InterfaceAddress& own = host_.station().ip;
   const bool beyond = is_wire_host(address) && !own.contains(address);
   throw Error(fmt::format("{} cannot reach {} from --ip {}/{}: {}", device_.name(),

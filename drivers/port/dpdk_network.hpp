@@ -23,7 +23,7 @@ class DpdkNetwork final : public Network {
 
   [[nodiscard]] std::unique_ptr<Port> open_line(const LineOptions& options) override;
   [[nodiscard]] std::unique_ptr<Port> open_sender(const SenderOptions& options) override;
-  void check_route(std::uint32_t address) const override;
+  void keep_route(std::uint32_t address) override;
   [[nodiscard]] std::optional<InterfaceAddress> subnet_of(std::uint32_t address) const override;
   [[nodiscard]] std::optional<NicCounters> nic_counters() const override;
   [[nodiscard]] std::vector<NamedCounter> driver_counters() const override;

@@ -25,6 +25,13 @@ std::uint32_t IpHost::next_hop(std::uint32_t address) const noexcept {
   return own.has_host(address) ? address : 0;
 }
 
+bool IpHost::keep_route(std::uint32_t address, Instant now) noexcept {
+  const std::uint32_t neighbour = next_hop(address);
+  if (neighbour == 0 || station_.ip.address == 0) return false;
+  arp_.keep(neighbour, now);
+  return true;
+}
+
 Resolution IpHost::resolve(std::uint32_t address, Instant now) noexcept {
   if (is_group(address)) return {Reach::known, group_mac(address)};
   const std::uint32_t neighbour = next_hop(address);

@@ -21,8 +21,8 @@ class IpHost {
   [[nodiscard]] const Station& station() const noexcept { return station_; }
   [[nodiscard]] Igmp& igmp() noexcept { return igmp_; }
 
-  /// The neighbour through which a host is reached: itself, the gateway, or 0 if there is none.
-  [[nodiscard]] std::uint32_t next_hop(std::uint32_t address) const noexcept;
+  /// Keeps the way to a host resolved, used or not. False if there is none.
+  [[nodiscard]] bool keep_route(std::uint32_t address, Instant now) noexcept;
   /// Where to send frames for a host or a group.
   [[nodiscard]] Resolution resolve(std::uint32_t address, Instant now) noexcept;
 
@@ -35,6 +35,9 @@ class IpHost {
   }
 
  private:
+  /// The neighbour through which a host is reached: itself, the gateway, or 0 if there is none.
+  [[nodiscard]] std::uint32_t next_hop(std::uint32_t address) const noexcept;
+
   Station station_;
   std::uint32_t gateway_;
   Arp arp_;

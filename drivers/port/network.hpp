@@ -70,8 +70,9 @@ class Network {
   [[nodiscard]] virtual std::unique_ptr<Port> open_line(const LineOptions& options) = 0;
   [[nodiscard]] virtual std::unique_ptr<Port> open_sender(const SenderOptions& options) = 0;
 
-  /// Throws Error if the settings alone show that nothing sent to `address` could arrive.
-  virtual void check_route(std::uint32_t /*address*/) const {}
+  /// Finds the way to a host now and keeps it fresh, so that no datagram has to wait for ARP.
+  /// Throws Error if the settings alone show that nothing sent there could arrive.
+  virtual void keep_route(std::uint32_t /*address*/) {}
   /// The subnet of a port's `local().address`. Empty if it has no one subnet.
   [[nodiscard]] virtual std::optional<InterfaceAddress> subnet_of(std::uint32_t address) const = 0;
 

@@ -48,10 +48,10 @@ TEST_F(arp, a_probe_is_answered_but_our_own_frames_and_a_rival_are_not) {
   EXPECT_EQ(wire.take(), Frames{});
 }
 
-TEST_F(arp, a_silent_host_is_asked_once_a_second_and_given_up_after_three) {
-  for (int request = 0; request < 3; ++request) {
+TEST_F(arp, a_silent_host_is_asked_ever_less_often_and_given_up_after_three_seconds) {
+  for (const Instant wait : {100ms, 200ms, 700ms, 1000ms, 1000ms}) {
     EXPECT_EQ(reach(), Reach::resolving);
-    EXPECT_EQ(after(999ms), Frames{our_request(peer_ip)});
+    EXPECT_EQ(after(wait - 1ms), Frames{our_request(peer_ip)});
     now += 1ms;
   }
   for (int second = 0; second < 5; ++second) {
@@ -65,7 +65,7 @@ TEST_F(arp, a_silent_host_is_asked_once_a_second_and_given_up_after_three) {
 
 TEST_F(arp, nobody_is_asked_for_once_nobody_wants_them) {
   EXPECT_EQ(reach(), Reach::resolving);
-  EXPECT_EQ(after(1h).size(), 4U);
+  EXPECT_EQ(after(1h).size(), 6U);
   EXPECT_EQ(host->next_deadline(), never);
 }
 
@@ -80,6 +80,21 @@ TEST_F(arp, a_neighbour_in_use_is_checked_each_minute_without_a_break) {
   EXPECT_EQ(reach(), Reach::known);
   after(1s);
   EXPECT_EQ(reach(), Reach::unreachable);
+}
+
+TEST_F(arp, a_kept_route_is_found_at_once_and_stays_known_though_never_used) {
+  make({.ip = InterfaceAddress{own_ip.address, 16}, .gateway = peer_ip});
+  ASSERT_TRUE(host->keep_route(distant_ip, now));
+  EXPECT_EQ(wire.take(), Frames{our_request(peer_ip)});
+  EXPECT_EQ(after(1min).size(), 62U);
+  for (int minute = 0; minute < 10; ++minute) {
+    hear(peers_reply);
+    EXPECT_EQ(after(1min), Frames{our_request(peer_ip, text(peer_mac))});
+  }
+  for (std::uint32_t stranger = 1; stranger <= 1000; ++stranger) {
+    hear(request_from(0xC0001000 + stranger));
+  }
+  EXPECT_EQ(reach(distant_ip), Reach::known);
 }
 
 TEST_F(arp, an_unused_neighbour_expires_in_silence) {

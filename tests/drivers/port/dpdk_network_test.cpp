@@ -228,7 +228,7 @@ TEST_P(dpdk_network, what_can_never_go_is_taken_and_counted) {
   EXPECT_EQ(nic.sent(), Frames{from_us(line_a, "fits", 0, 1)});
   EXPECT_EQ(send(*port, {"no answer"}, peer), 1U);
   EXPECT_EQ(port->counters().unsent, 2U);
-  for (int second = 0; second < 3; ++second) {
+  for (int request = 0; request < 5; ++request) {
     now += 1s;
     poll(*port);
   }
@@ -414,9 +414,11 @@ TEST_P(dpdk_network, what_cannot_work_is_refused_or_logged_with_the_cause) {
   EXPECT_GE(network->open_sender({})->local().port, 49'152);
   EXPECT_PRED2(contains, error_of([&] { return network->open_sender({own}); }), "already in use");
   EXPECT_PRED2(contains, error_of([&] { return network->open_line({peer}); }), "is 192.0.2.2");
-  EXPECT_PRED2(contains, error_of([&] { network->check_route(distant_ip); }), "no --gateway");
-  EXPECT_PRED2(contains, error_of([&] { network->check_route(0x7F000001); }), "not another host");
-  EXPECT_EQ(error_of([&] { network->check_route(peer_ip); }), "");
+  EXPECT_PRED2(contains, error_of([&] { network->keep_route(distant_ip); }), "no --gateway");
+  EXPECT_PRED2(contains, error_of([&] { network->keep_route(0x7F000001); }), "not another host");
+  EXPECT_EQ(error_of([&] { network->keep_route(peer_ip); }), "");
+  EXPECT_THAT(nic.sent(),
+              Contains(arp_frame({text(broadcast_mac), text(own_mac)}, 1, own.address, peer_ip)));
 }
 
 }  // namespace

@@ -179,7 +179,10 @@ TEST_P(snooping, answers_to_the_querier_keep_just_our_groups_flowing) {
     return !received[&any].empty() && !received[&specific].empty();
   }));
   EXPECT_EQ(received[&rest], Payloads{});
-  EXPECT_EQ(contains(run("bridge mdb show"), "grp 232.1.1.1 src 192.0.2.1"), GetParam() == 3);
+  // Polling goes on meanwhile, since a stall of this process lets the entry expire.
+  EXPECT_TRUE(eventually([] {
+    return contains(run("bridge mdb show"), "grp 232.1.1.1 src 192.0.2.1") == (GetParam() == 3);
+  }));
 }
 
 /// With no querier and the default timers, only our own reports can explain the bridge's table.
