@@ -37,7 +37,8 @@ feed::FeedOptions line_options(const FeedConfig& config, const Log& log) {
   return options;
 }
 
-feed::FileOptions file_options(const FeedConfig& config, const HostConfig& host, const Log& log) {
+feed::FileOptions file_options(const FeedConfig& config, const HostConfig& host, const Log& log,
+                               std::function<void()> on_session_end) {
   const double speed = config.speed.value_or(1);
   return {.paths = config.files,
           .dir = host.engine.dir,
@@ -46,17 +47,18 @@ feed::FileOptions file_options(const FeedConfig& config, const HostConfig& host,
           .speed = std::isinf(speed) ? std::nullopt : std::optional(speed),
           .waits_for_room = true,
           .log = log,
-          .stop = host.give_up};
+          .stop = host.give_up,
+          .on_session_end = std::move(on_session_end)};
 }
 
 /// Plays files, and announces their end.
 class FileFeed final : public Input {
  public:
   FileFeed(Engine& engine, std::string_view stream, const StreamOptions& stream_options,
-           const feed::FileOptions& options, std::function<void()> on_end)
+           const feed::FileOptions& options)
       : source_(engine, stream, stream_options, options),
         log_(options.log),
-        on_end_(std::move(on_end)) {}
+        on_end_(options.on_session_end) {}
 
   std::size_t poll() override {
     if (ended_) return 0;
@@ -97,6 +99,7 @@ struct HostedStream::Impl {
   void take_lines(const FeedConfig& feed, const StreamPorts& ports, const Log& log) {
     feed::FeedOptions options = line_options(feed, log);
     options.on_session_end = session_ender();
+    options.on_session_start = session_starter();
     handler.emplace(*stream, std::move(options), feed.decoder ? feed.decoder() : nullptr);
     for (std::size_t line = 0; line < ports.lines.size(); ++line) {
       add_input<PortInput>(*ports.lines[line], *handler, *stream, line);
@@ -112,7 +115,14 @@ struct HostedStream::Impl {
         feed::SoupOptions{.server = *feed.soup,
                           .credentials = feed.credentials.value_or(feed::soup::Credentials{}),
                           .log = log,
-                          .on_session_end = session_ender()});
+                          .on_session_end = session_ender(),
+                          .on_session_start = session_starter()});
+  }
+
+  feed::OnSessionStart session_starter() {
+    return [this](std::string_view source, std::uint64_t next) {
+      if (outputs) outputs->begin_session(source, next);
+    };
   }
 
   std::function<void()> session_ender() {
@@ -144,7 +154,7 @@ HostedStream::HostedStream(Engine& engine, const HostConfig& host, const StreamC
   self.stream = feed.files.empty()
                     ? &engine.open(config.name, options)
                     : &self.add_input<FileFeed>(engine, config.name, options,
-                                                file_options(feed, host, log), self.session_ender())
+                                                file_options(feed, host, log, self.session_ender()))
                            .stream();
   if (!feed.lines.empty()) self.take_lines(feed, ports, log);
   if (feed.soup) self.take_soup(feed, log);

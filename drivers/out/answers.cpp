@@ -51,7 +51,7 @@ class Answers::Loader {
   std::size_t block_bytes_max_;
 };
 
-Answers::Answers(const Context& context, Catalog& catalog, const Worker& worker)
+Answers::Answers(Context& context, Catalog& catalog, const Worker& worker)
     : context_(context),
       catalog_(catalog),
       worker_(worker),
@@ -99,7 +99,8 @@ std::size_t Answers::write(const mold::Header& wanted, std::byte* packet) {
                                         std::numeric_limits<std::uint64_t>::max());
   if (stretch == nullptr || !named) {
     const auto found = catalog_.find(named ? text_of(wanted.session) : "", wanted.number);
-    if (!found || wanted.number >= found->end) return 0;
+    if (!found || wanted.number >= found->end || wanted.number != found->start.place->number)
+      return 0;
     stretch = find_stretch(*found->start.place, wanted.count, found->end);
     if (stretch == nullptr) stretch = &load(*found);
   }

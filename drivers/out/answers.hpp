@@ -12,7 +12,7 @@ namespace fanwire::out {
 class Answers {
  public:
   /// Its waits throw Worker::Stopped.
-  Answers(const Context& context, Catalog& catalog, const Worker& worker);
+  Answers(Context& context, Catalog& catalog, const Worker& worker);
 
   /// Writes the packet and returns its size, or 0 if there is no such message. Throws Error.
   [[nodiscard]] std::size_t write(const feed::mold::Header& wanted, std::byte* packet);
@@ -33,7 +33,7 @@ class Answers {
   const Stretch* find_stretch(const Place& place, std::uint16_t count, std::uint64_t end);
   const Stretch& load(const Catalog::Found& found);
 
-  const Context& context_;
+  Context& context_;
   Catalog& catalog_;
   const Worker& worker_;
   std::size_t blocks_bytes_max_;  // In one packet.

@@ -22,7 +22,7 @@ std::pair<std::string, std::uint64_t> latest_source(const Context& context) {
   if (context.has_sources && stream.last_sequence() != 0) {
     SourceNumbers numbers(stream.name(), context.options.dir);
     const SourceNumber last = numbers.of(stream.last_sequence());
-    if (!last.source.empty()) {
+    if (!last.source.empty() || !context.options.has_feed) {
       name = last.source;
       next = last.number + 1;
     }
@@ -45,12 +45,12 @@ Start find_tail(const Context& context) {
 
 Catalog::Catalog(Context& context)
     : context_(context), reader_(context, "output sessions", find_tail(context), Wait::spin) {
+  const feed::notes::Notes& notes = context.stream.recovered().notes;
   for (const auto& [source, next] : context.stream.recovered().sources) {
     // Publishers are sources too.
-    const bool is_feeds =
-        context.stream.recovered().notes.contains(std::string(feed::notes::session).append(source));
+    const bool is_feeds = notes.contains(std::string(feed::notes::session).append(source));
     const auto name = feed::wire_session(source);
-    if (is_feeds && name) enter({*name, source, next});
+    if (is_feeds && name) enter({*name, source, next, feed::session_end(notes, source) == next});
   }
   if (const auto place = reader_.place()) {
     run_.first = *place;
@@ -85,8 +85,12 @@ bool Catalog::jump(const Place& place) {
   close_run();
   if (run_.first.number == 0 || place.session != run_.first.session) {
     if (run_.first.number != 0) sessions_.back().end = run_.first.number;
-    enter({place.session, reader_.source(), place.number});
+    const auto known = std::ranges::find(sessions_, place.session, &Session::name);
+    const bool is_own = place.session == context_.own_session;
+    const std::uint64_t first = known != sessions_.end() ? known->first : is_own ? 0 : place.number;
+    enter({place.session, reader_.source(), place.number, false, first});
   }
+  sessions_.back().first = std::min(sessions_.back().first, place.number);
   run_.first = place;
   return true;
 }
@@ -142,11 +146,15 @@ std::optional<Catalog::Found> Catalog::find(std::string_view name, std::uint64_t
   const bool is_current = current && current->session == session->name;
   const std::uint64_t end = is_current ? current->number : session->end;
   const Sequence tail = reader_.next_sequence();
-  const bool at_end = number == 0 || number >= end;
+  // A seek would wait for ever in a session that only heartbeats have named.
+  number = number == 0 ? end : std::max(number, session->first);
+  const bool at_end = number >= end;
   return Found{{at_end ? Position::sequence(tail) : position_of(*session, number),
                 Place{session->name, at_end ? end : number}},
                end,
-               !is_current || reader_.has_ended(),
+               is_current ? reader_.has_ended() : session->has_ended,
+               is_current,
+               !reader_.has_heeded_all(),
                tail};
 }
 

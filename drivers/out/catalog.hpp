@@ -13,8 +13,10 @@ class Catalog {
   struct Found {
     Start start;        ///< Has a place.
     std::uint64_t end;  ///< The number that the session's next message would have.
-    bool is_over;       ///< It has ended, or another has followed it.
-    Sequence tail;      ///< The sequence up to which this holds.
+    bool has_ended;
+    bool is_current;        ///< No other has followed it.
+    bool has_notice_ahead;  ///< Which may end it.
+    Sequence tail;          ///< The sequence up to which this holds.
   };
 
   /// Make it on the sequencer's thread. Throws Error.
@@ -37,7 +39,9 @@ class Catalog {
   struct Session {
     SessionName name;
     std::string source;
-    std::uint64_t end;  // Stale for the current one.
+    std::uint64_t end;  // Stale for the current one, as is the next.
+    bool has_ended = false;
+    std::uint64_t first = 0;  // The journal has no number before this.
   };
   /// Messages whose numbers and sequences both go up by one.
   struct Run {
@@ -47,6 +51,7 @@ class Catalog {
   };
 
   bool jump(const Place& place);
+  void end() { sessions_.back().has_ended = true; }
   void take(const Message& message) {
     if (message.sequence != run_.sequence + run_.count) [[unlikely]] {
       begin_run(message.sequence);

@@ -47,6 +47,21 @@ void Context::add(Counter& counter, std::uint64_t amount) {
   counter.add(amount);
 }
 
+void Context::post(Notice notice) {
+  constexpr std::size_t notices_max = 1024;
+  const std::scoped_lock lock(notices_mutex_);
+  if (latest_notices_.size() == notices_max) latest_notices_.pop_front();
+  latest_notices_.push_back(std::move(notice));
+  ++notices_;
+}
+
+Notice Context::notice(std::uint64_t& index) {
+  const std::scoped_lock lock(notices_mutex_);
+  const std::uint64_t oldest = notices_ - latest_notices_.size();
+  index = std::max(index, oldest);
+  return latest_notices_[index - oldest];
+}
+
 void Context::keep_running(Worker& worker, const char* name, std::function<bool()> turn) {
   worker.start(name, [this, &worker, turn = std::move(turn)] {
     options.place_thread();

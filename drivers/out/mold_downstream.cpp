@@ -6,10 +6,7 @@ namespace mold = feed::mold;
 
 bool MoldDownstream::jump(const Place& place) {
   close_packet();
-  if (place_ && place_->session != place.session) {
-    if (!has_told_end_) send_end();
-    has_told_end_ = false;
-  }
+  if (place_ && place_->session != place.session) has_told_end_ = false;
   place_ = place;
   // If no message follows, a heartbeat shows the hole at once.
   has_sent_ = false;
@@ -47,7 +44,9 @@ void MoldDownstream::send_header(std::uint16_t count) {
   sink_.push(mold::header_bytes, 0);
 }
 
-void MoldDownstream::send_end() {
+void MoldDownstream::end() {
+  close_packet();
+  if (has_told_end_) return;
   for (int repeat = 0; repeat < end_repeats; ++repeat) send_header(mold::end_of_session);
   has_told_end_ = true;
 }
@@ -55,7 +54,7 @@ void MoldDownstream::send_end() {
 void MoldDownstream::on_pause(Instant now, bool ended) {
   if (!place_) return;
   close_packet();
-  if (ended && !has_told_end_) send_end();
+  if (ended) end();
   if (!has_sent_ && now >= beat_at_) send_header(ended ? mold::end_of_session : 0);
   if (std::exchange(has_sent_, false)) beat_at_ = now + heartbeat_;
 }

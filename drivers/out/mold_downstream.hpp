@@ -27,6 +27,8 @@ class MoldDownstream {
       : sink_(sink), packet_bytes_max_(packet_bytes_max), heartbeat_(heartbeat), place_(place) {}
 
   bool jump(const Place& place);
+  /// Sends the end of session, unless it has.
+  void end();
   void take(const Message& message) {
     const Bytes payload = message.payload;
     if (feed::length_bytes + payload.size() > static_cast<std::size_t>(end_ - next_)) [[unlikely]] {
@@ -45,7 +47,6 @@ class MoldDownstream {
   bool open_packet(std::size_t payload_bytes);
   void close_packet();
   void send_header(std::uint16_t count);
-  void send_end();
 
   PacketSink& sink_;
   std::size_t packet_bytes_max_;

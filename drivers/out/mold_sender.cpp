@@ -36,11 +36,12 @@ bool MoldSender::turn() {
   const std::size_t calls = reader_.poll(downstream_);
   if (calls != 0 && reader_.left_out() == left_out && reader_.ready()) return true;
 
-  const bool closing = reader_.is_closing();  // Read first: the end is announced before it.
-  const bool ended = reader_.has_ended();
-  downstream_.on_pause(Clock::now(), ended);
+  downstream_.on_pause(Clock::now(), reader_.has_ended());
   conduit_.flush();
   left_out_.set(reader_.left_out());
+  // In this order, as the last notice is posted before the closing.
+  const bool closing = reader_.is_closing();
+  if (reader_.has_notice()) return true;
   if (closing && !reader_.ready()) {
     conduit_.drain();
     return false;
@@ -49,7 +50,7 @@ bool MoldSender::turn() {
   constexpr std::chrono::microseconds spin(20);
   if (calls != 0 || context_.options.idle == Idle::spin) {
     static_cast<void>(reader_.ready(spin));
-  } else if (!reader_.is_closing() && ended == reader_.has_ended()) {  // Or it missed the bell.
+  } else if (!closing) {
     pollfd watched{reader_.descriptor(), POLLIN, 0};
     worker_.sleep({&watched, 1}, downstream_.next_deadline());
   }

@@ -16,6 +16,12 @@ struct Outputs::Impl {
     for (const Worker* worker : senders) worker->bell().ring();
   }
 
+  void post(Notice notice) {
+    notice.sequence = context.stream.last_sequence() + 1;
+    context.post(std::move(notice));
+    announce();
+  }
+
   Context context;
   std::optional<Catalog> catalog;
   std::optional<MoldSender> mold;
@@ -72,16 +78,18 @@ Input::Wakeup Outputs::wakeup() {
   return soonest;
 }
 
-void Outputs::end_session() noexcept {
-  impl_->context.ended_at = impl_->context.stream.last_sequence() + 1;
-  impl_->announce();
+void Outputs::begin_session(std::string_view source, std::uint64_t next_number) {
+  if (!feed::wire_session(source)) return;
+  impl_->post({.source = std::string(source), .number = next_number});
 }
+
+void Outputs::end_session() { impl_->post({}); }
 
 void Outputs::finish() {
   using namespace std::chrono_literals;
   Context& context = impl_->context;
   const Sequence tail = context.stream.last_sequence() + 1;
-  if (find_tail(context).place == Place{context.own_session, tail}) context.ended_at = tail;
+  if (find_tail(context).place == Place{context.own_session, tail}) end_session();
   context.closing_at = tail;
   impl_->announce();
   const Instant deadline = Clock::now() + 2s;

@@ -24,9 +24,11 @@ class Outputs final : public Input {
   std::size_t poll() override;
   [[nodiscard]] Wakeup wakeup() override;
 
+  /// Says that a feed's session is current, and at this number, before any message shows it.
+  void begin_session(std::string_view source, std::uint64_t next_number);
   /// Says that the session is over after the stream's last message so far: the feed has ended it,
   /// or the files have been played. No batch may be open.
-  void end_session() noexcept;
+  void end_session();
 
   /// For a clean stop: sends what is left, for two seconds at most, and ends the session unless it
   /// is a feed's own, which goes on without this engine.

@@ -6,7 +6,7 @@
 
 namespace fanwire::out {
 
-Reader::Reader(const Context& context, std::string name, const Start& start, Wait wait)
+Reader::Reader(Context& context, std::string name, const Start& start, Wait wait)
     : context_(context),
       options_{.from = start.position, .name = std::move(name), .dir = context.options.dir},
       wait_(wait),
@@ -33,8 +33,12 @@ std::uint64_t Reader::left_out() const noexcept {
 }
 
 bool Reader::has_ended() const noexcept {
-  const Sequence end = context_.ended_at;
-  return place_ && end != 0 && next_ >= end && (numbered_ ? next_ : numbered_until_) <= end;
+  return ended_at_ != 0 && (numbered_ ? next_ : numbered_until_) <= ended_at_;
+}
+
+bool Reader::has_notice_by(Sequence sequence) {
+  return notices_heeded_ != context_.notices() &&
+         context_.notice(notices_heeded_).sequence <= sequence;
 }
 
 bool Reader::is_closing() const noexcept {
@@ -51,6 +55,33 @@ void Reader::leave_run() noexcept {
   run_end_ = 0;
 }
 
+void Reader::set_source(std::string_view source) {
+  if (source == source_) return;
+  source_ = source;
+  source_session_ = feed::wire_session(source).value_or(context_.own_session);
+}
+
+bool Reader::move_to(const Place& place) {
+  if (place_ && place_->session != place.session) {
+    left_ended_session_ = has_ended();
+    ended_at_ = 0;
+  }
+  return std::exchange(place_, place) != place;
+}
+
+bool Reader::heed(const Notice& notice) {
+  ++notices_heeded_;
+  if (notice.source.empty()) {
+    if (place_) ended_at_ = notice.sequence;
+    return false;
+  }
+  leave_run();
+  if (numbered_until_ > notice.sequence) return false;  // Its messages have told it already.
+  set_source(notice.source);
+  return !(place_ && place_->session == source_session_) &&
+         move_to({source_session_, notice.number});
+}
+
 bool Reader::enter_run(Sequence sequence) {
   leave_run();
   run_first_ = next_ = sequence;
@@ -59,18 +90,20 @@ bool Reader::enter_run(Sequence sequence) {
   if (numbers_) {
     const SourceNumber found = numbers_->of(sequence);
     run_end_ = sequence + found.run;
-    if (found.source.empty()) {
-      if (!place_ || place_->session != context_.own_session) return false;
-    } else {
-      if (found.source != source_) {
-        source_ = found.source;
-        source_session_ = feed::wire_session(source_).value_or(context_.own_session);
-      }
+    if (!found.source.empty()) {
+      set_source(found.source);
       if (source_session_ != context_.own_session) place = {source_session_, found.number};
+    } else if (context_.options.has_feed && !(place_ && place_->session == place.session)) {
+      if (!context_.has_left_out.exchange(true)) {
+        context_.log(
+            "the outputs leave out publishers' messages: the feed has no numbers for them");
+      }
+      return false;
     }
   }
+  const bool jumped = move_to(place);
   numbered_ = true;
-  return std::exchange(place_, place) != place;
+  return jumped;
 }
 
 bool Reader::pass(const Event& event) {

@@ -22,17 +22,20 @@ struct Start {
 };
 
 /// A feed's message has the feed's session and number, and an ITCH file's has its sequence in the
-/// stream's own session. So has a publisher's, unless a feed's session is under way, in which it
-/// can have no number: then it is left out.
+/// stream's own session. So has a publisher's, unless it would interrupt a running feed's session,
+/// in which it can have no number: then it is left out.
 ///
 /// A sink has two calls:
 /// - `bool jump(const Place&)`: a hole or another session has moved the place. False skips the
 ///   messages up to the next jump.
 /// - `void take(const Message&)`: the message at the place, which moves on by one.
+///
+/// One that reads from the outputs' start may also have `void end()`, and then the reader heeds
+/// notices. It is called before the jump from a session that has ended.
 class Reader {
  public:
   /// Throws Error.
-  Reader(const Context& context, std::string name, const Start& start, Wait wait);
+  Reader(Context& context, std::string name, const Start& start, Wait wait);
 
   /// As Poller::poll. After an Error it subscribes again, from where it had come to.
   template <class Sink>
@@ -40,10 +43,11 @@ class Reader {
     if (subscriber_.ended()) [[unlikely]] {
       subscribe_again();
     }
-    return subscriber_.poll(
+    const std::size_t calls = subscriber_.poll(
         [&](const Message& message) {
           if (message.sequence >= run_end_) [[unlikely]] {
-            if (enter_run(message.sequence)) sink_wants_ = sink.jump(*place_);
+            heed_notices(sink, message.sequence);
+            if (enter_run(message.sequence)) jump(sink);
             taking_ = sink_wants_ && numbered_;
           }
           next_ = message.sequence + 1;
@@ -52,8 +56,10 @@ class Reader {
           }
         },
         [&](const Event& event) {
-          if (pass(event)) sink_wants_ = sink.jump(*place_);
+          if (pass(event)) jump(sink);
         });
+    // Not sooner, as a gap that ends the present session may stand at the notice's sequence.
+    return calls == 0 && live_ ? heed_notices(sink, next_) : calls;
   }
 
   /// Whether there is something to poll, or comes to be within that time.
@@ -67,22 +73,51 @@ class Reader {
   [[nodiscard]] Sequence next_sequence() const noexcept { return next_; }
   /// It has been through the history.
   [[nodiscard]] bool is_live() const noexcept { return live_; }
-  /// It has come to Context::ended_at, and to no message of a session since.
+  /// It has heeded the end of its session, and no message of it has come since.
   [[nodiscard]] bool has_ended() const noexcept;
+  /// The next empty poll will heed a notice.
+  [[nodiscard]] bool has_notice() { return has_notice_by(next_); }
+  [[nodiscard]] bool has_heeded_all() const noexcept {
+    return notices_heeded_ == context_.notices();
+  }
   /// It has come to Context::closing_at.
   [[nodiscard]] bool is_closing() const noexcept;
   /// Publishers' messages that had no place.
   [[nodiscard]] std::uint64_t left_out() const noexcept;
 
  private:
-  // These two return true if the place has jumped.
+  template <class Sink>
+  void jump(Sink& sink) {
+    if constexpr (requires { sink.end(); }) {
+      if (std::exchange(left_ended_session_, false)) sink.end();
+    }
+    sink_wants_ = sink.jump(*place_);
+  }
+
+  /// Those up to `sequence`. Returns how many there were.
+  template <class Sink>
+  std::size_t heed_notices(Sink& sink, Sequence sequence) {
+    std::size_t count = 0;
+    if constexpr (requires { sink.end(); }) {
+      for (; has_notice_by(sequence); ++count) {
+        if (heed(context_.notice(notices_heeded_))) jump(sink);
+      }
+    }
+    return count;
+  }
+  [[nodiscard]] bool has_notice_by(Sequence sequence);
+
+  // These return true if the place has jumped.
+  bool heed(const Notice& notice);
+  bool move_to(const Place& place);
   bool enter_run(Sequence sequence);
   bool pass(const Event& event);
 
   void leave_run() noexcept;
+  void set_source(std::string_view source);
   void subscribe_again();
 
-  const Context& context_;
+  Context& context_;
   SubscribeOptions options_;
   Wait wait_;
   Subscriber subscriber_;
@@ -99,6 +134,9 @@ class Reader {
   bool sink_wants_ = true;
   bool taking_ = false;
   bool live_ = false;
+  bool left_ended_session_ = false;
+  std::uint64_t notices_heeded_ = 0;
+  Sequence ended_at_ = 0;        // 0 unless the session has ended.
   Sequence numbered_until_ = 0;  // Just after the last numbered message of earlier runs.
   std::uint64_t left_out_ = 0;   // In earlier runs.
 };

@@ -29,9 +29,10 @@ RequestGate::Verdict RequestGate::on_datagram(Bytes datagram, port::Endpoint sou
   const feed::mold::Header wanted = feed::mold::read_header(datagram.data());
   if (wanted.number == 0 || wanted.count == 0) return Verdict::malformed;
 
-  Instant& paid_at = paid_at_[source.address * 0x9E37'79B1U >> (32 - address_hash_bits)];
+  Instant& paid_at = paid_at_of(source);
   const Instant due = std::max(now, std::max(paid_at, all_paid_at_) - burst);
-  if (due - now > std::max(delay_max, interval_) || waiting_.size() == waiting_max) {
+  if (due - now > delay_max + interval_ || waiting_.size() == waiting_max) {
+    ++limited_;
     return Verdict::limited;
   }
   paid_at = std::max(paid_at, now) + interval_;
@@ -41,10 +42,25 @@ RequestGate::Verdict RequestGate::on_datagram(Bytes datagram, port::Endpoint sou
 }
 
 std::optional<Request> RequestGate::take(Instant now) {
-  if (next_deadline() > now) return std::nullopt;
-  const Request request = waiting_.top().request;
-  waiting_.pop();
-  return request;
+  for (; next_deadline() <= now; ++limited_) {
+    const Request request = waiting_.top().request;
+    waiting_.pop();
+    // Only charges since it was admitted can have put its address this far behind.
+    if (paid_at_of(request.client) - burst - now <= 2 * (delay_max + interval_)) return request;
+  }
+  return std::nullopt;
+}
+
+void RequestGate::charge(port::Endpoint client, Duration took, Instant now) {
+  constexpr Duration copy_max = 50us;
+  if (took <= copy_max) return;
+  // Bounded, so that a client that waits for each answer is still never dropped.
+  Instant& paid_at = paid_at_of(client);
+  paid_at = std::max(paid_at, now) + std::min(2 * took, delay_max);
+}
+
+Instant& RequestGate::paid_at_of(port::Endpoint client) noexcept {
+  return paid_at_[client.address * 0x9E37'79B1U >> (32 - address_hash_bits)];
 }
 
 }  // namespace fanwire::out

@@ -29,6 +29,11 @@ class RequestGate {
   [[nodiscard]] Verdict on_datagram(Bytes datagram, port::Endpoint source, Instant now);
   /// The next request whose turn has come.
   [[nodiscard]] std::optional<Request> take(Instant now);
+  /// Says how long an answer took. A slow one counts for more, so that an address whose requests
+  /// all need a seek gets only half of the server's time.
+  void charge(port::Endpoint client, Duration took, Instant now);
+  /// Requests that were over the rate, at once or after a charge.
+  [[nodiscard]] std::uint64_t limited() const noexcept { return limited_; }
   [[nodiscard]] Instant next_deadline() const noexcept {
     return waiting_.empty() ? never : waiting_.top().due;
   }
@@ -44,6 +49,8 @@ class RequestGate {
     }
   };
 
+  [[nodiscard]] Instant& paid_at_of(port::Endpoint client) noexcept;
+
   std::vector<port::InterfaceAddress> allowed_;
   Duration interval_;
   // When the answers so far will have been earned: for each hash of an address, and for all.
@@ -51,6 +58,7 @@ class RequestGate {
   Instant all_paid_at_;
   std::priority_queue<Waiting> waiting_;
   std::uint64_t arrivals_ = 0;
+  std::uint64_t limited_ = 0;
 };
 
 }  // namespace fanwire::out

@@ -28,7 +28,6 @@ void RequestServer::admit(Bytes datagram, port::Endpoint source, Instant now) {
   using Verdict = RequestGate::Verdict;
   const Verdict verdict = gate_.on_datagram(datagram, source, now);
   if (verdict == Verdict::malformed) malformed_.add();
-  if (verdict == Verdict::limited) limited_.add();
   if (verdict != Verdict::refused) return;
   refused_.add();
   // Each line needs the total to have doubled, so strangers cannot flood the log.
@@ -39,7 +38,10 @@ void RequestServer::admit(Bytes datagram, port::Endpoint source, Instant now) {
 }
 
 void RequestServer::answer(const Request& request) {
-  const std::size_t size = answers_.write(request.wanted, conduit_.slot());
+  std::byte* const packet = conduit_.slot();
+  const Instant start = Clock::now();
+  const std::size_t size = answers_.write(request.wanted, packet);
+  gate_.charge(request.client, Clock::now() - start, start);
   if (size == 0) return unanswered_.add();
   answered_.add();
   conduit_.push(size, request.client);
@@ -51,6 +53,7 @@ void RequestServer::turn() {
   const std::size_t received = conduit_.receive(
       [&](Bytes datagram, port::Endpoint source) { admit(datagram, source, now); });
   while (const std::optional<Request> request = gate_.take(now)) answer(*request);
+  limited_.set(gate_.limited());
   const Instant tend_at = catalog_.tend(now);
   if (received == 0) conduit_.await_datagram(std::min(tend_at, gate_.next_deadline()));
 }

@@ -17,6 +17,8 @@ struct Ignore {
   static void take(const Message& /*message*/) {}
 };
 
+bool is_over(const Catalog::Found& found) { return found.has_ended || !found.is_current; }
+
 }  // namespace
 
 SoupClient::SoupClient(Context& context, Catalog& catalog, SoupTally& tally,
@@ -28,8 +30,7 @@ SoupClient::SoupClient(Context& context, Catalog& catalog, SoupTally& tally,
       // Room for the longest message and the server's own packets, after a send is due.
       buffer_(std::make_unique_for_overwrite<std::byte[]>(send_bytes + 2 * soup::packet_bytes_max)),
       next_(buffer_.get()),
-      send_from_(next_),
-      beat_at_(Clock::now() + context.options.heartbeat) {
+      send_from_(next_) {
   worker_.start(
       "fanwire-client", [this] { run(); }, &when_done);
 }
@@ -50,29 +51,35 @@ void SoupClient::run() {
 Catalog::Found SoupClient::find_start() {
   soup::Place wanted = connection_->dialogue().login().place;
   for (Sequence reach = 0;;) {
+    notices_seen_ = context_.notices();
     const Start tail = catalog_.tail();
     if (auto found = catalog_.find(wanted.session, wanted.number, reach)) return *found;
-    if (tail.place) break;
-    await_session(tail, reach);
+    if (tail.place) reject();
+    if (catalog_.tail().place) continue;  // The first session has just come.
+    reach = await_session(tail);
     wanted.number = std::max<std::uint64_t>(wanted.number, 1);  // All of it is new to the client.
   }
-  connection_->report(tally_.rejected, "is rejected: it asked for an unknown session");
+}
+
+void SoupClient::reject() {
+  connection_->report(tally_.rejected, "is rejected: the session that it names is not available");
   write(soup::login_rejected(soup::Rejection::no_such_session));
   throw Finished();
 }
 
-void SoupClient::await_session(const Start& tail, Sequence& reach) {
+Sequence SoupClient::await_session(const Start& tail) {
   Reader reader(context_, "soup " + connection_->peer(), tail, Wait::descriptor);
-  for (Ignore sink; !reader.place();) {
+  for (Ignore sink; !reader.place() && notices_seen_ == context_.notices();) {
     if (reader.poll(sink) == 0) idle(reader);
   }
-  reach = reader.next_sequence();
+  return reader.next_sequence();
 }
 
 void SoupClient::stream(const Catalog::Found& found) {
   place_ = *found.start.place;
+  may_be_over_ = is_over(found) || found.has_notice_ahead;
   if (place_.number == found.end) {
-    if (found.is_over) end_session();
+    if (is_over(found)) leave_session(found);
     accept();
   }
   Reader reader(context_, "soup " + connection_->peer(), found.start, Wait::descriptor);
@@ -91,14 +98,17 @@ void SoupClient::stream(const Catalog::Found& found) {
 }
 
 void SoupClient::end_if_over(const Reader& reader, bool idle) {
-  if (!in_other_session_ && !reader.has_ended()) return;
+  const std::uint64_t notices = context_.notices();
+  if (std::exchange(notices_seen_, notices) != notices) may_be_over_ = true;
+  if (!in_other_session_ && !(idle && may_be_over_)) return;
   const auto found = catalog_.find(text_of(place_.session), 0, reader.next_sequence());
-  if (!found || !found->is_over) return;
+  may_be_over_ = found && (is_over(*found) || found->has_notice_ahead);
+  if (!found || !is_over(*found)) return;
   if (place_.number < found->end) {
     if (!idle || reader.next_sequence() < found->tail) return;
     jump({place_.session, found->end});
   }
-  end_session();
+  leave_session(*found);
 }
 
 bool SoupClient::jump(const Place& place) {
@@ -128,9 +138,11 @@ void SoupClient::accept() {
   flush();  // Wireshark loses its place in a connection if the segment holds more than this.
 }
 
-void SoupClient::end_session() {
+void SoupClient::leave_session(const Catalog::Found& found) {
+  // If its end was not seen, nobody knows that the session is complete.
+  if (!found.has_ended && !accepted_) reject();
   accept();
-  next_ = soup::write_packet(next_, soup::Type::end_of_session);
+  if (found.has_ended) next_ = soup::write_packet(next_, soup::Type::end_of_session);
   throw Finished();
 }
 
@@ -161,7 +173,7 @@ void SoupClient::flush() {
 
 void SoupClient::idle(const Reader& reader) {
   if (reader.is_closing()) {
-    end_if_over(reader, true);  // The end is announced just before the closing.
+    if (accepted_) end_if_over(reader, true);  // The last notice is posted just before the closing.
     throw Finished();
   }
   if (next_ == buffer_.get()) {

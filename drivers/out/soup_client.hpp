@@ -40,12 +40,13 @@ class SoupClient {
 
   void run();
   [[nodiscard]] Catalog::Found find_start();
-  void await_session(const Start& tail, Sequence& reach);
+  [[nodiscard]] Sequence await_session(const Start& tail);
+  [[noreturn]] void reject();
   void stream(const Catalog::Found& found);
   void end_if_over(const Reader& reader, bool idle);
   bool prepare_for(Bytes payload);
   void accept();
-  [[noreturn]] void end_session();
+  [[noreturn]] void leave_session(const Catalog::Found& found);
   [[noreturn]] void stop_at_hole();
   void write(std::string_view packet);
   void flush();
@@ -63,9 +64,11 @@ class SoupClient {
   std::byte* send_from_;  // The buffer's start, until the login is accepted.
   Place place_;
   std::uint64_t counted_until_ = 0;
+  std::uint64_t notices_seen_ = 0;
+  bool may_be_over_ = false;
   bool accepted_ = false;
   bool in_other_session_ = false;
-  Instant beat_at_;
+  Instant beat_at_ = never;  // Until the login is answered.
   Instant listen_at_;
   Worker worker_;
 };

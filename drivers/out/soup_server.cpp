@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 namespace fanwire::out {
@@ -36,6 +37,19 @@ port::Endpoint listen_on(const port::Descriptor& socket, port::Endpoint endpoint
   return endpoint_of(address);
 }
 
+/// Clients must leave descriptors for the journal, and for local subscribers and publishers.
+std::size_t affordable_clients(Context& context) {
+  constexpr rlim_t each = 10;
+  const std::size_t wanted = context.options.soup->clients_max;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const std::size_t affordable = std::max<rlim_t>(limit.rlim_cur / 2 / each, 1);
+  if (affordable >= wanted) return wanted;
+  context.log(fmt::format("SoupBinTCP admits only {} clients; for {}, raise `ulimit -n` to {}",
+                          affordable, wanted, 2 * each * wanted));
+  return affordable;
+}
+
 }  // namespace
 
 SoupServer::SoupServer(Context& context, Catalog& catalog)
@@ -44,7 +58,8 @@ SoupServer::SoupServer(Context& context, Catalog& catalog)
       tally_(context.stream),
       listener_(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
                 "cannot make a TCP socket"),
-      endpoint_(listen_on(listener_, context.options.soup->listen)) {
+      endpoint_(listen_on(listener_, context.options.soup->listen)),
+      clients_max_(affordable_clients(context)) {
   context.keep_running(worker_, "fanwire-soup", [this] { return turn(); });
 }
 
@@ -82,10 +97,10 @@ bool SoupServer::attend(Newcomer& newcomer, bool readable, Instant now) {
     }
     newcomer.turn_away_at = now + vacancy_wait;
   }
-  if (clients_.size() == options.clients_max) {
+  if (clients_.size() == clients_max_) {
     if (now < newcomer.turn_away_at) return true;
     connection.report(tally_.turned_away,
-                      fmt::format("is turned away: the limit is {} clients", options.clients_max));
+                      fmt::format("is turned away: the limit is {} clients", clients_max_));
     return false;
   }
   try {
@@ -98,7 +113,7 @@ bool SoupServer::attend(Newcomer& newcomer, bool readable, Instant now) {
 }
 
 void SoupServer::pass_news_on() {
-  const std::pair<Sequence, Sequence> news(context_.ended_at, context_.closing_at);
+  const std::pair<std::uint64_t, Sequence> news(context_.notices(), context_.closing_at);
   if (std::exchange(passed_on_, news) == news) return;
   for (const SoupClient& client : clients_) client.worker().bell().ring();
 }

@@ -16,7 +16,7 @@ class SoupServer {
   SoupServer(Context& context, Catalog& catalog);
 
   [[nodiscard]] port::Endpoint endpoint() const noexcept { return endpoint_; }
-  /// Ring its bell after a change to Context::ended_at or `closing_at`.
+  /// Ring its bell after a notice, or a change to Context::closing_at.
   [[nodiscard]] const Worker& worker() const noexcept { return worker_; }
 
  private:
@@ -36,12 +36,13 @@ class SoupServer {
   SoupTally tally_;
   port::Descriptor listener_;
   port::Endpoint endpoint_;
+  std::size_t clients_max_;
   Instant accept_at_;
   Bell departures_;
   std::list<Newcomer> newcomers_;
   std::list<SoupClient> clients_;
   std::vector<pollfd> watched_;
-  std::pair<Sequence, Sequence> passed_on_;
+  std::pair<std::uint64_t, Sequence> passed_on_;
   Worker worker_;
 };
 

@@ -169,6 +169,31 @@ def test_a_live_feed_keeps_its_session_its_holes_and_its_end(fanwire):
     )
 
 
+def test_a_session_that_only_heartbeats_have_named_goes_out(fanwire):
+    line = Line()
+    served = Served(fanwire, "--feed", line.url)
+    line.send(mold(1, 2), struct.pack(">10sQH", SESSION, 3, END))
+    served.mold.until_end()
+
+    def beat_until_heard(packet):
+        line.send(mold(1, 0, b"TOMORROW  "))
+        return packet.session != SESSION
+
+    assert served.mold.until(beat_until_heard)[1] == (b"TOMORROW  ", 1, 0, [])
+    client = SoupClient(served.soup)
+    assert client.next() == accepted(b"TOMORROW", 1)
+    line.send(mold(1, 1, b"TOMORROW  "))
+    assert b"S" + add_order(1) in iter(client.next, b"")
+
+
+def test_a_capture_of_two_sessions_is_replayed_with_both_ends(fanwire):
+    packets = [mold(1, 2), struct.pack(">10sQH", SESSION, 3, END), mold(1, 3, b"TOMORROW  ")]
+    served = Served(fanwire, "--feed", fanwire.file(pcap(map(frame, packets))), "--speed", "max")
+    assert served.mold.until_end()[1][:2] == (SESSION, 3)
+    _, end = served.mold.until(lambda packet: packet.count == END and packet.session != SESSION)
+    assert end[:2] == (b"TOMORROW  ", 4)
+
+
 def test_an_iex_session_goes_out_under_its_number(fanwire):
     capture = fanwire.file(pcap(frame(iex(number, 1_234_567)) for number in (7, 8, 9)))
     served = Served(fanwire, "--feed", capture, "--speed", "max")

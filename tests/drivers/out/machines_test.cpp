@@ -93,8 +93,9 @@ TEST_F(Downstream, the_end_takes_over_from_heartbeats) {
   EXPECT_THAT(pause(1s), ElementsAre("B 1 0"));
 }
 
-TEST_F(Downstream, another_session_ends_the_one_before) {
+TEST_F(Downstream, an_end_comes_between_its_session_and_the_next) {
   take(1);
+  machine.end();
   machine.jump({session_name("B"), 1});
   take(1);
   EXPECT_THAT(pause(0s), ElementsAre("A 7 1", "A 8 end", "A 8 end", "A 8 end", "B 1 1"));
@@ -185,6 +186,22 @@ TEST(RequestGate, a_client_that_waits_for_each_answer_is_paced_and_never_dropped
     }
     EXPECT_EQ(now, start + 3s - RequestGate::burst);
   }
+}
+
+TEST(RequestGate, an_address_whose_requests_all_need_a_seek_gets_half_of_the_time) {
+  RequestGate gate = gate_of(10'000);
+  constexpr Duration seek = 1ms;
+  Duration spent{};
+  Instant now = start;
+  for (Instant sent = start; now < start + 10s; now += 10us) {
+    for (; sent <= now; sent += 200us) static_cast<void>(ask(gate, now));
+    const Instant turn = now;
+    for (; gate.take(turn); now += seek, spent += seek) gate.charge(client, seek, now);
+    ASSERT_LT(now - turn, 70ms);
+  }
+  EXPECT_LT(spent, 5100ms);
+  EXPECT_GT(spent, 2s);
+  EXPECT_GT(gate.limited(), 40'000U);
 }
 
 using State = SoupDialogue::State;

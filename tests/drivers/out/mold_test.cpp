@@ -187,6 +187,7 @@ TEST_P(Mold, a_feed_keeps_its_sessions_numbers_and_holes) {
   lose(122, 129);
   EXPECT_THAT(hear_until("A", 130), ElementsAre("A 100-109", "A 120-121"));
   await_count("mold_out_left_out", 2);
+  outputs->end_session();
   begin_session("B", 1);
   lose(1, 500);
   publish(501, 502);
@@ -224,6 +225,38 @@ TEST_P(Mold, a_stop_does_not_end_a_feeds_session_and_the_next_engine_goes_on_wit
   EXPECT_EQ(ask("A", 2), "A 2-3");
   EXPECT_EQ(ask("B", 2), "B 2-5");
   expect_no_answer("B", 6);
+}
+
+TEST_P(Mold, a_session_is_known_before_its_first_message_and_no_end_is_invented) {
+  options.has_feed = true;
+  start();
+  outputs->begin_session("mold/A", 5);
+  EXPECT_THAT(hear_until("A", 5), testing::IsEmpty());
+  expect_no_answer("A", 1);
+  begin_session("A", 5);
+  publish(5, 6);
+  outputs->begin_session("mold/B", 1);
+  EXPECT_THAT(hear_until("B", 1), ElementsAre("A 5-6"));
+  outputs->end_session();
+  outputs->begin_session("mold/C", 1);
+  EXPECT_THAT(hear_until("C", 1), ElementsAre("B ends at 1"));
+}
+
+TEST_P(Mold, with_its_feed_gone_a_stream_sends_publishers_messages_in_its_own_session) {
+  begin_session("A", 100);
+  publish(100, 102);
+  for (const std::uint64_t sequence : {4U, 5U}) {
+    open();
+    start();
+    EXPECT_EQ(hear(line).session, sequence == 4 ? "A" : own());
+    publish(sequence, sequence);
+    EXPECT_THAT(hear_until(own(), sequence + 1),
+                ElementsAre(fmt::format("{0} {1}-{1}", own(), sequence)));
+    EXPECT_EQ(ask("A", 100), "A 100-102");
+    outputs.reset();
+    for (std::string rest; line.take(rest);) {
+    }
+  }
 }
 
 TEST_P(Mold, a_client_that_asks_again_gets_the_whole_journal_in_full_packets) {

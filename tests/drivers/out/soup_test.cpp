@@ -1,5 +1,6 @@
 // The SoupBinTCP server on a real stream, over loopback.
 #include <arpa/inet.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <list>
@@ -152,13 +153,14 @@ TEST_F(Soup, a_long_feed_keeps_its_numbers_through_segments_and_their_indexes) {
   EXPECT_EQ(visit("A", 150'001, 151'000), "A:150011 150011-151000");
 }
 
-TEST_F(Soup, a_session_ends_when_the_feed_says_so_or_begins_another) {
+TEST_F(Soup, a_session_ends_when_the_feed_says_so) {
   options.has_feed = true;
   start();
   begin_session("A", 1);
   publish(1, 3);
   Client of_a(outputs, "", 1);
   EXPECT_EQ(of_a.hear(3), "A:1 1-3");
+  outputs->end_session();
   begin_session("B", 1);
   publish(1, 5);
   EXPECT_EQ(of_a.hear(), "Z");
@@ -173,9 +175,36 @@ TEST_F(Soup, a_session_ends_when_the_feed_says_so_or_begins_another) {
     EXPECT_EQ(visit("B", 1), "B:1 1-5 Z");
     EXPECT_EQ(visit("C", 1), "JS");
     check(stream->batch().note(std::string(feed::notes::end) + "mold/B", "6"));
+    check(stream->batch().note(std::string(feed::notes::end) + "mold/A", "4"));
     open();
     start();
   }
+}
+
+TEST_F(Soup, a_session_whose_end_was_not_seen_is_left_without_one) {
+  options.has_feed = true;
+  start();
+  begin_session("A", 1);
+  publish(1, 3);
+  Client of_a(outputs, "", 1);
+  EXPECT_EQ(of_a.hear(3), "A:1 1-3");
+  outputs->begin_session("mold/B", 7);
+  EXPECT_EQ(of_a.hear(), "");
+  EXPECT_EQ(visit("A", 2), "A:2 2-3");
+  EXPECT_EQ(visit("A", 4), "JS");
+  EXPECT_EQ(visit("", 1, 6), "B:7");
+}
+
+TEST_F(Soup, a_login_is_answered_as_soon_as_a_heartbeat_names_the_session) {
+  options.has_feed = true;
+  start();
+  Client client(outputs, "", 1);
+  await_count("soup_out_clients", 1);
+  outputs->begin_session("mold/A", 7);
+  EXPECT_EQ(client.hear(6), "A:7");
+  begin_session("A", 7);
+  publish(7, 8);
+  EXPECT_EQ(client.hear(8), "7-8");
 }
 
 TEST_F(Soup, a_session_that_ends_in_a_hole_disconnects_before_it_ends) {
@@ -212,15 +241,17 @@ TEST_F(Soup, a_stop_does_not_end_a_feeds_session) {
   EXPECT_EQ(client.hear(), "");
 }
 
-TEST_F(Soup, a_login_waits_with_heartbeats_for_a_feeds_first_session) {
+TEST_F(Soup, a_login_waits_in_silence_for_a_feeds_first_session) {
   options.has_feed = true;
-  options.heartbeat = 10ms;
+  options.heartbeat = 1ms;
   start();
   Client client(outputs, "", 0);
-  EXPECT_EQ(client.next(), "H");
+  await([&] { return read_stat("s", options.dir).subscribers.size() == 2; });
   begin_session("A", 50);
-  publish(50, 52);
-  EXPECT_EQ(client.hear(52), "A:50 50-52");
+  publish(50, 50);
+  EXPECT_EQ(client.next(), fmt::format("A{:>10}{:20}", "A", 50));
+  while (client.next() == "H") {
+  }
   EXPECT_EQ(client.next(), "H");
 }
 
@@ -316,6 +347,19 @@ TEST_F(Soup, a_client_over_the_limit_is_turned_away_until_another_logs_out) {
   first.say("\0\1O"s);
   EXPECT_EQ(first.hear(), "");
   EXPECT_EQ(visit("", 1, 1), own() + ":1 1-1");
+}
+
+TEST_F(Soup, clients_leave_half_of_the_descriptors) {
+  std::string logged;
+  options.log = [&](std::string_view line) { logged += line; };
+  rlimit before{};
+  getrlimit(RLIMIT_NOFILE, &before);
+  const rlimit low{1000, before.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &low), 0);
+  start();
+  setrlimit(RLIMIT_NOFILE, &before);
+  outputs.reset();
+  EXPECT_THAT(logged, HasSubstr("admits only 50 clients; for 256, raise `ulimit -n` to 5120"));
 }
 
 TEST_F(Soup, connections_that_never_log_in_keep_nobody_out) {
