@@ -39,10 +39,10 @@ def way_on(subscriber):
 @pytest.mark.parametrize("reached", [0, 106, 120], ids=["not-begun", "behind", "ahead"])
 def test_a_move_after_kill_9_loses_and_repeats_nothing(fanwire, keys, reached):
     first, second = Engine(fanwire, "first"), Engine(fanwire, "second")
-    first.take(mold(101, 10), last_seq=10)
+    first.take(mold(101, 5), mold(106, 5), last_seq=10)
     # The second engine joined the feed at another number, so its sequences differ.
     if reached:
-        second.take(mold(96, reached - 95), last_seq=reached - 95)
+        second.take(mold(96), mold(97, reached - 96), last_seq=reached - 95)
     expected = [number for number in range(101, 126) if number % 2 or not keys]
     before = first.start("sub", "--from", "earliest", "--format", "binaryfile", *keys)
     before.wait_until(lambda: blocks([109]) in before.out, "the messages")
@@ -53,7 +53,7 @@ def test_a_move_after_kill_9_loses_and_repeats_nothing(fanwire, keys, reached):
     after = second.start("sub", *way_on(before), "--count", left, "--format", "binaryfile", *keys)
     if reached < 111:
         after.wait_for_err("waiting for")
-    second.line.send(mold(96, 30))
+    second.line.send(mold(96), mold(97, 29))
     assert before.stop().out + after.wait().out == blocks(expected)
     assert way_on(after) == ["--from", "feed:mold/SYNTHETIC:126"]
 
@@ -78,7 +78,7 @@ def test_the_place_at_a_sessions_end_goes_on_into_the_next(fanwire):
 
 def test_publishers_messages_have_no_number_and_do_not_move_the_place(fanwire):
     engine = Engine(fanwire, "only")
-    engine.take(mold(41, 2), last_seq=2)
+    engine.take(mold(41), mold(42), last_seq=2)
     engine.publish(b"note\ttext\n" * 40)
     done = engine.start("sub", "--until", "end", "--format", "jsonl").wait()
     items = map(json.loads, done.out.splitlines())
