@@ -24,9 +24,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   };
   try {
     for (const auto& login : fanwire::cli::read_logins("/proc/self/fd/" + std::to_string(file))) {
-      require(fits(login.username, soup::username_bytes) &&
-                  fits(login.password, soup::password_bytes),
-              "a login fits its packet's fields");
+      require(
+          fits(login.username, soup::username_bytes) && fits(login.password, soup::password_bytes),
+          "a login fits its packet's fields");
     }
   } catch (const fanwire::Error&) {
     return 0;

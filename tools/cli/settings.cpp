@@ -41,7 +41,8 @@ void apply_to_streams(const Options& options, const Option& stream, const Settin
     tables[name.text] = &table;
     if (std::ranges::count(listed, name.text, &Setting::text) == 0) names.push_back(name);
   }
-  if (names.empty()) throw UsageError(stream.name + " is required, as an argument or in --config FILE");
+  if (names.empty())
+    throw UsageError(stream.name + " is required, as an argument or in --config FILE");
 
   const Settings no_table;
   for (const Setting& name : names) {
