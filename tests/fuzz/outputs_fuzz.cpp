@@ -130,6 +130,7 @@ std::vector<std::string> seeds() {
 
 }  // namespace fanwire::fuzz
 
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   if (size == 0) return 0;
   const fanwire::Bytes rest = std::as_bytes(std::span(data, size)).subspan(1);
