@@ -51,6 +51,8 @@ std::byte* Conduit::slot() {
 
 void Conduit::push(std::size_t size, port::Endpoint destination) {
   outgoing_.push(size, destination);
+  // Only a full packet is a sign of more to come.
+  if (polled_ && size > DatagramQueue::payload_bytes_max / 2) outgoing_.prefetch_ahead();
   if (++unflushed_ == port::burst_max) flush();
 }
 

@@ -33,6 +33,16 @@ class DatagramQueue {
     const std::size_t index = index_of(pushed_++);
     datagrams_[index] = {std::span(slots_[index].bytes).first(size), peer};
   }
+  /// Takes a later slot's lines back from the consumer's cache all at once, and not one by one as
+  /// they are written.
+  void prefetch_ahead() noexcept {
+    constexpr std::size_t ahead = 2;
+    if (pushed_ + ahead - popped_seen_ >= slots_.size()) return;
+    std::byte* const bytes = slots_[index_of(pushed_ + ahead)].bytes.data();
+    for (std::size_t at = 0; at < payload_bytes_max; at += alignof(Slot)) {
+      fanwire::detail::prefetch_for_write(bytes + at);
+    }
+  }
   /// Shows the consumer what was pushed.
   void publish() noexcept {
     // order(data): the slots are written before `front` offers them.
