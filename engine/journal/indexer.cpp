@@ -1,5 +1,7 @@
 #include "journal/indexer.hpp"
 
+#include <tuple>
+
 #include "base/error.hpp"
 
 namespace fanwire::journal {
@@ -52,6 +54,9 @@ void Indexer::run() {
   // Nothing announces that a disk has room again.
   constexpr std::chrono::seconds retry_after{1};
   std::string last_error;
+  // Nobody waits for it, so on a shared core live work comes first. Linux has this per thread.
+  constexpr int niceness = 10;
+  std::ignore = nice(niceness);
   for (;;) {
     park_.await([&] { return stopping_ || wanted_; });
     if (stopping_) return;
