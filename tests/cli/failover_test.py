@@ -80,7 +80,7 @@ def test_publishers_messages_have_no_number_and_do_not_move_the_place(fanwire):
     engine = Engine(fanwire, "only")
     engine.take(mold(41), mold(42), last_seq=2)
     engine.publish(b"note\ttext\n" * 40)
-    done = engine.start("sub", "--until", "end", "--format", "jsonl").wait()
+    done = engine.start("sub", "--from", 1, "--count", 42, "--format", "jsonl").wait()
     items = map(json.loads, done.out.splitlines())
     numbers = [(item.get("session"), item.get("number")) for item in items]
     assert numbers == [("mold/SYNTHETIC", 41), ("mold/SYNTHETIC", 42)] + [(None, None)] * 40

@@ -67,7 +67,7 @@ class Sub final : public Command {
     std::exception_ptr failure;
     try {
       follow(subscriber, writer);
-      if (stop_requested()) place_->report();
+      if (stop_requested() || count_left_ == 0) place_->report();
       if (receipt_) report_digest();
     } catch (const OutputClosed&) {
       // A gap that was reported still decides the exit status.
