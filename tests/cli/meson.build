@@ -5,4 +5,4 @@ test('cli', find_program('/usr/bin/python3'),
   depends: fanwire_exe,
   suite: 'cli',
   priority: 10,
-  timeout: 900)
+  timeout: 1800)

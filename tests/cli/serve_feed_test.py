@@ -85,7 +85,9 @@ def test_a_publishers_messages_do_not_move_the_feeds_position(fanwire):
     assert stored(fanwire, "--key", "ODD", "--key", "EVEN").out == blocks([1, 2, 3, 4])
 
 
-def test_net_pcap_gives_the_real_capture_within_the_memory_limit(fanwire):
+def test_net_pcap_gives_the_real_capture_within_the_memory_limit(fanwire, monkeypatch):
+    # Meson sets it, and malloc then touches all that is only reserved.
+    monkeypatch.delenv("MALLOC_PERTURB_", raising=False)
     capture = fanwire.file(gzip.decompress(data_file(TOPS).read_bytes()))
     engine = fanwire.serve("s", "--nic", f"net_pcap0,rx_pcap={capture}")
     expected = manifest(TOPS)
