@@ -1,8 +1,11 @@
 #include "harness/history.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <random>
 
+#include "harness/posix.hpp"
 #include "harness/samples.hpp"
 
 namespace fanwire::bench {
@@ -12,6 +15,22 @@ using Kind = Query::Kind;
 
 /// Several even in a shortened round, so that it still varies its queries.
 std::uint32_t several(std::uint32_t count) { return std::max(3U, scaled(count)); }
+
+/// The kernel may reclaim a store while other systems have their rounds.
+void bring_into_cache(const std::filesystem::path& dir) {
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(dir)) {
+    if (!entry.is_regular_file()) continue;
+    const File file(entry.path(), O_RDONLY);
+    const off_t end = lseek(file.descriptor(), 0, SEEK_HOLE);
+    if (end <= 0) continue;
+    const auto size = static_cast<std::size_t>(end);
+    void* const pages = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.descriptor(), 0);
+    if (pages == MAP_FAILED) throw_errno("map a store");
+    madvise(pages, size, MADV_HUGEPAGE);  // As a replay of everything would read it.
+    checked(madvise(pages, size, MADV_POPULATE_READ), "read a store");
+    munmap(pages, size);
+  }
+}
 
 void expect(Query& query, Stamp stamp) {
   query.expected.add(0, stamp);
@@ -74,6 +93,7 @@ const std::filesystem::path& Store::filled() {
     fill_(history_, dir->path());
     dir_ = std::move(dir);
   }
+  bring_into_cache(dir_->path());
   return dir_->path();
 }
 
