@@ -2,15 +2,9 @@
 
 #include <chrono>
 
+#include "base/wall_clock.hpp"
+
 namespace fanwire::detail {
-namespace {
-
-template <class Clock>
-TimeNs read_ns() noexcept {
-  return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
-}
-
-}  // namespace
 
 TimeNs FastClock::anchor() noexcept {
   constexpr double window_ns = 1e6;
@@ -19,8 +13,9 @@ TimeNs FastClock::anchor() noexcept {
   constexpr std::uint64_t reading_ticks_max = 2'000;
 
   const std::uint64_t before = __builtin_ia32_rdtsc();
-  const TimeNs steady_ns = read_ns<std::chrono::steady_clock>();
-  const TimeNs wall_ns = read_ns<std::chrono::system_clock>();
+  const TimeNs steady_ns =
+      std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  const TimeNs wall_ns = base::wall_time();
   const std::uint64_t ticks = __builtin_ia32_rdtsc();
   if (ticks - before > reading_ticks_max) return wall_ns;
 

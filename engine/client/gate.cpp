@@ -1,5 +1,7 @@
 #include "client/gate.hpp"
 
+#include "base/wall_clock.hpp"
+
 namespace fanwire::client {
 
 using journal::Mark;
@@ -23,7 +25,7 @@ void Gate::forget_places() {
 
 bool Gate::review(View& view, replay::Bounds& bounds) {
   // The clock before the tail, so that the tail has all that was stamped by then.
-  const TimeNs wall_time = nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  const TimeNs wall_time = base::wall_time();
   const Mark tail = view.progress().tail.load();
   review_at_ = Moment::max();
   const bool ended = end_ && review_end(view, bounds, tail, wall_time);

@@ -91,8 +91,10 @@ void Reader::fall_behind() {
 std::string Reader::encoded_filter() const {
   std::string encoded;
   // Wanting everything is how one that awaits its start is woken for each burst.
-  if (seeking()) fanout::Filter::encode_prefix(encoded, {});
-  if (seeking()) return encoded;
+  if (seeking()) {
+    fanout::Filter::encode_prefix(encoded, {});
+    return encoded;
+  }
   for (const std::string& key : keys_) fanout::Filter::encode_key(encoded, key);
   for (const std::string& prefix : prefixes_) fanout::Filter::encode_prefix(encoded, prefix);
   return encoded;

@@ -1,6 +1,7 @@
 #include "journal/retention.hpp"
 
 #include "base/error.hpp"
+#include "base/wall_clock.hpp"
 #include "journal/seek.hpp"
 
 namespace fanwire {
@@ -29,8 +30,7 @@ Retainer::Retainer(SegmentCache& segments, Progress& progress, const Retention& 
     : segments_(segments),
       progress_(progress),
       limits_(retention),
-      started_wall_(
-          std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()),
+      started_wall_(base::wall_time()),
       first_timed_(progress.newest_segment + 1) {}
 
 void Retainer::note_time(Mark tail) {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <poll.h>
 
+#include "base/wall_clock.hpp"
 #include "engine/fixture.hpp"
 
 namespace fanwire::testing {
@@ -9,9 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TimeNs wall_time() {
-  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-}
+using base::wall_time;
 
 /// The parameter is the prefix: a ring of pointers, or everything.
 class Gated : public EngineTest, public ::testing::WithParamInterface<const char*> {
