@@ -34,6 +34,13 @@ class OutputTest : public testing::Test {
     stream = &engine_->open("s", given);
   }
   void start() { outputs.emplace(*stream, options); }
+  /// Starts on a feed that then brings messages 1 to 3 of the session A.
+  void start_in_session_a() {
+    options.has_feed = true;
+    start();
+    begin_session("A", 1);
+    publish(1, 3);
+  }
 
   /// The name of the stream's own session.
   std::string own() {

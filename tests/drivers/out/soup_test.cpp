@@ -154,10 +154,7 @@ TEST_F(Soup, a_long_feed_keeps_its_numbers_through_segments_and_their_indexes) {
 }
 
 TEST_F(Soup, a_session_ends_when_the_feed_says_so) {
-  options.has_feed = true;
-  start();
-  begin_session("A", 1);
-  publish(1, 3);
+  start_in_session_a();
   Client of_a(outputs, "", 1);
   EXPECT_EQ(of_a.hear(3), "A:1 1-3");
   outputs->end_session();
@@ -182,10 +179,7 @@ TEST_F(Soup, a_session_ends_when_the_feed_says_so) {
 }
 
 TEST_F(Soup, a_session_whose_end_was_not_seen_is_left_without_one) {
-  options.has_feed = true;
-  start();
-  begin_session("A", 1);
-  publish(1, 3);
+  start_in_session_a();
   Client of_a(outputs, "", 1);
   EXPECT_EQ(of_a.hear(3), "A:1 1-3");
   outputs->begin_session("mold/B", 7);
@@ -208,10 +202,7 @@ TEST_F(Soup, a_login_is_answered_as_soon_as_a_heartbeat_names_the_session) {
 }
 
 TEST_F(Soup, a_session_that_ends_in_a_hole_disconnects_before_it_ends) {
-  options.has_feed = true;
-  start();
-  begin_session("A", 1);
-  publish(1, 3);
+  start_in_session_a();
   lose(4, 5);
   outputs->end_session();
   EXPECT_EQ(visit("A", 1), "A:1 1-3");
@@ -219,10 +210,7 @@ TEST_F(Soup, a_session_that_ends_in_a_hole_disconnects_before_it_ends) {
 }
 
 TEST_F(Soup, a_session_that_comes_back_goes_on) {
-  options.has_feed = true;
-  start();
-  begin_session("A", 1);
-  publish(1, 3);
+  start_in_session_a();
   begin_session("B", 1);
   publish(1, 5);
   begin_session("A", 4);
@@ -231,10 +219,7 @@ TEST_F(Soup, a_session_that_comes_back_goes_on) {
 }
 
 TEST_F(Soup, a_stop_does_not_end_a_feeds_session) {
-  options.has_feed = true;
-  start();
-  begin_session("A", 1);
-  publish(1, 3);
+  start_in_session_a();
   Client client(outputs, "", 1);
   EXPECT_EQ(client.hear(3), "A:1 1-3");
   outputs->finish();
