@@ -46,7 +46,7 @@ if aeron_prefix != ''
   ])
 endif
 
-fanwire_bench = executable('fanwire-bench',
+bench_sources = files(
   'drivers/import_bench.cpp',
   'drivers/output_bench.cpp',
   'drivers/wire_bench.cpp',
@@ -63,6 +63,13 @@ fanwire_bench = executable('fanwire-bench',
   'systems/iceoryx.cpp',
   'systems/jetstream.cpp',
   'systems/zeromq.cpp',
+)
+subdir('link')
+subdir('cascade')
+subdir('bindings')
+subdir('metrics')
+
+fanwire_bench = executable('fanwire-bench', bench_sources,
   cpp_args: bench_args,
   link_args: bench_link_args,
   dependencies: bench_deps)

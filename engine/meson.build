@@ -48,25 +48,8 @@ engine_sources = files(
   'stream/protocol.cpp',
   'stream/sequencer.cpp',
   'stream/stream.cpp',
-  'client/connection.cpp',
-  'client/cursor.cpp',
-  'client/digest.cpp',
-  'client/followers.cpp',
-  'client/gate.cpp',
-  'client/gatherer.cpp',
-  'client/harvest.cpp',
-  'client/inspect.cpp',
-  'client/monitor.cpp',
-  'client/own_replays.cpp',
-  'client/poller.cpp',
-  'client/publisher.cpp',
-  'client/publisher_link.cpp',
-  'client/reader.cpp',
-  'client/session.cpp',
-  'client/sources.cpp',
-  'client/start.cpp',
-  'client/view.cpp',
 )
+subdir('client')
 
 engine_libraries = [
   threads,
@@ -77,7 +60,7 @@ engine_libraries = [
 ]
 engine_include = include_directories('include')
 
-engine_lib = static_library('fanwire', engine_sources,
+engine_lib = static_library('fanwire', engine_sources, client_sources,
   include_directories: engine_include,
   dependencies: engine_libraries + [json, dependency('libxxhash').partial_dependency(includes: true)])
 

@@ -12,7 +12,8 @@ Sequencer::Sequencer(detail::AppendPoint& point, journal::Writer& writer,
       unusual_(committer != nullptr),
       shared_(shared),
       committer_(committer),
-      selected_at_(writer.next_sequence()) {
+      selected_at_(writer.next_sequence()),
+      renumbered_at_(selected_at_) {
   own_.name.reserve(key_bytes_max);
   point_.key_count = keys_.size();
   update_limit();
@@ -21,6 +22,10 @@ Sequencer::Sequencer(detail::AppendPoint& point, journal::Writer& writer,
 // With no room left, a Batch's next message comes to make_room, which names the source first.
 void Sequencer::update_limit() noexcept {
   point_.limit = selected_ == journalled_ && !diverted_ ? writer_.limit() : point_.next;
+}
+
+void Sequencer::note_renumbering() noexcept {
+  renumbered_at_.store(writer_.next_sequence(), std::memory_order_relaxed);
 }
 
 void Sequencer::commit() noexcept {
@@ -79,6 +84,7 @@ Status Sequencer::reserve(std::size_t stride) noexcept {
   if (selected_ != journalled_) {
     select(selected_);  // Brings its number, which the record points to, up to date.
     writer_.append(source);
+    note_renumbering();
   }
   journalled_ = selected_;
   update_limit();
@@ -122,6 +128,7 @@ Status Sequencer::append_gap(std::uint64_t first_number, std::uint64_t count) no
   const journal::GapBody gap{first_number, count};
   const Status status = append({journal::RecordKind::gap, 0, base::bytes_of(gap)});
   if (status != Status::ok) return status;
+  note_renumbering();
   own_.next_number = first_number + count;
   selected_at_ = writer_.next_sequence();
   return Status::ok;

@@ -42,6 +42,10 @@ class Sequencer {
   /// From any thread: has the writer leave that segment soon, if it is still there.
   void ask_to_end(journal::SegmentNumber segment) noexcept;
   [[nodiscard]] Sequence next_sequence() const noexcept { return writer_.next_sequence(); }
+  [[nodiscard]] Sequence renumbered_at() const noexcept {
+    // Relaxed: it is stored before the commit of any message that it concerns.
+    return renumbered_at_.load(std::memory_order_relaxed);
+  }
 
   Status make_room(KeyId key, std::size_t size) noexcept;
   [[nodiscard]] std::optional<KeyId> find_key(std::string_view text) const noexcept {
@@ -68,6 +72,7 @@ class Sequencer {
   [[nodiscard]] bool must_end_segment() noexcept;
   void end_segment() noexcept;
   void update_limit() noexcept;
+  void note_renumbering() noexcept;
 
   detail::AppendPoint& point_;
   journal::Writer& writer_;
@@ -83,6 +88,7 @@ class Sequencer {
   Source* selected_ = &own_;
   const Source* journalled_ = nullptr;  // The one that the journal last named.
   Sequence selected_at_;
+  alignas(128) std::atomic<Sequence> renumbered_at_;  // Other threads poll it.
 };
 
 }  // namespace fanwire::stream

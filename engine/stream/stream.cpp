@@ -13,6 +13,10 @@ KeyId Stream::key(std::string_view text) {
 std::size_t Stream::poll() noexcept { return batch_open_ ? 0 : host_->poll(); }
 const std::string& Stream::name() const noexcept { return host_->name(); }
 Sequence Stream::last_sequence() const noexcept { return host_->last_sequence(); }
+Sequence Stream::readable_sequence() const noexcept {
+  return host_->shared().journal.tail.load().sequence - 1;
+}
+Sequence Stream::renumbered_at() const noexcept { return sequencer_->renumbered_at(); }
 Sequence Stream::durable_sequence() const noexcept {
   return host_->shared().journal.durable_sequence;
 }

@@ -14,7 +14,7 @@ def test_the_manual_shows_the_example_whole_and_it_fits_15_lines(name):
 
 def test_the_subscriber_gets_history_and_then_the_next_run_of_the_publisher(fanwire):
     def start(name):
-        fanwire.launcher = [BINARY.parents[1] / f"example-{name}"]
+        fanwire.launcher = [BINARY.parents[1] / "examples" / f"example-{name}"]
         return fanwire.start()
 
     start("publish").wait()

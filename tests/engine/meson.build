@@ -24,3 +24,5 @@ engine_test = executable('engine_test',
 test('engine', engine_test, protocol: 'gtest', timeout: 600)
 
 subdir('history')
+subdir('relay')
+subdir('remote')

@@ -3,7 +3,9 @@
 
 #include <vector>
 
+#include "cascade/commands.hpp"
 #include "command.hpp"
+#include "operate/commands.hpp"
 
 namespace fanwire::cli {
 
@@ -29,6 +31,8 @@ inline std::vector<CommandEntry> make_commands() {
   all.push_back({"stat", "Show a hosted stream's subscribers and counters", make_stat()});
   all.push_back({"cursors", "List or delete a stream's named cursors", make_cursors()});
   all.push_back({"verify", "Check and digest a journal, or compare two copies", make_verify()});
+  add_cascade_commands(all);
+  add_operating_commands(all);
   return all;
 }
 

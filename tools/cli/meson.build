@@ -45,6 +45,8 @@ cli_deps = [
   json,
   scratch_dir_dep,
 ]
+subdir('cascade')
+subdir('operate')
 
 # Optimising CLI11 would triple the time that it takes to compile, and it runs once.
 command_line = static_library('command_line', 'command_line.cpp',

@@ -80,6 +80,11 @@ class Stream {
   [[nodiscard]] const std::string& name() const noexcept;
   /// 0 for an empty stream. Open batches do not count.
   [[nodiscard]] Sequence last_sequence() const noexcept;
+  /// Subscribers can read up to here. Thread-safe.
+  [[nodiscard]] Sequence readable_sequence() const noexcept;
+  /// The messages from this one on, as far as any can be read, count on in one source (see
+  /// Batch::begin_source), or all have none. Thread-safe.
+  [[nodiscard]] Sequence renumbered_at() const noexcept;
   /// Messages up to here have reached the disk. Thread-safe.
   [[nodiscard]] Sequence durable_sequence() const noexcept;
   /// No later message will have an earlier time. 0 for a new stream.
