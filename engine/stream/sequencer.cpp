@@ -84,7 +84,6 @@ Status Sequencer::reserve(std::size_t stride) noexcept {
   if (selected_ != journalled_) {
     select(selected_);  // Brings its number, which the record points to, up to date.
     writer_.append(source);
-    note_renumbering();
   }
   journalled_ = selected_;
   update_limit();
@@ -119,6 +118,7 @@ Status Sequencer::begin_source(std::string_view name, std::uint64_t next_number)
   own_.next_number = next_number;
   selected_at_ = writer_.next_sequence();
   journalled_ = nullptr;
+  note_renumbering();
   update_limit();
   return reserve(0);
 }
@@ -145,7 +145,8 @@ Status Sequencer::append_note(std::string_view name, std::string_view value) noe
 void Sequencer::select(Source* source) noexcept {
   const Sequence now = writer_.next_sequence();
   selected_->next_number += now - std::exchange(selected_at_, now);
-  selected_ = source != nullptr ? source : &own_;
+  if (source == nullptr) source = &own_;
+  if (std::exchange(selected_, source) != source) note_renumbering();
   update_limit();
 }
 
