@@ -1,0 +1,46 @@
+// The options that all commands which use etcd have in common.
+#pragma once
+
+#include <optional>
+
+#include "cascade/node.hpp"
+#include "options.hpp"
+
+namespace fanwire::cli {
+
+/// --etcd, with those for its prefix, TLS and login.
+class EtcdArguments {
+ public:
+  /// Returns --etcd itself, for a command that requires it.
+  Option& declare(Options& options, std::string_view help);
+
+  /// Empty without --etcd. Throws UsageError, also for an option that would then have no effect.
+  [[nodiscard]] std::optional<cascade::EtcdOptions> get() const;
+
+ private:
+  cascade::EtcdOptions etcd_;
+};
+
+/// Those, and what a node says of itself: --fanout, --bandwidth, --advertise and --lease.
+class NodeArguments {
+ public:
+  enum class Role : std::uint8_t { origin, relay };
+
+  void declare(Options& options, Role role);
+
+  /// Empty without --etcd. The caller adds `origins`, and `address` unless it has a port already.
+  /// Throws UsageError.
+  [[nodiscard]] std::optional<cascade::NodeOptions> get() const;
+
+ private:
+  EtcdArguments etcd_;
+  cascade::NodeOptions node_;
+};
+
+/// Bytes a second, from bits (10Gbit, 500Mbps; powers of 1000) or bytes (100MB/s). Throws
+/// UsageError.
+[[nodiscard]] std::uint64_t parse_rate(std::string_view text);
+/// Throws UsageError.
+[[nodiscard]] std::uint32_t parse_fanout(std::string_view text);
+
+}  // namespace fanwire::cli
