@@ -27,6 +27,7 @@ bool names_one_nic(const MacAddress& mac) noexcept {
 
 Arp::Arp(const Station& station, FrameSink& out) : station_(station), out_(out) {
   neighbours_.reserve(neighbours_max);
+  ranks_.reserve(neighbours_max);
 }
 
 Resolution Arp::resolve(std::uint32_t address, Instant now) noexcept {
@@ -95,29 +96,41 @@ void Arp::on_timer(Instant now) noexcept {
       deadline_ = std::min(deadline_, neighbour.due);
       ++index;
     } else {
-      neighbour = neighbours_.back();
-      neighbours_.pop_back();
+      forget(index);
     }
   }
 }
 
+std::vector<Arp::Rank>::iterator Arp::rank_of(std::uint32_t address) noexcept {
+  return std::ranges::lower_bound(ranks_, address, {}, &Rank::address);
+}
+
+void Arp::forget(std::size_t index) noexcept {
+  rank_of(neighbours_.back().address)->index = static_cast<std::uint32_t>(index);
+  ranks_.erase(rank_of(neighbours_[index].address));
+  neighbours_[index] = neighbours_.back();
+  neighbours_.pop_back();
+}
+
 Arp::Neighbour* Arp::find(std::uint32_t address) noexcept {
-  const auto found = std::ranges::find(neighbours_, address, &Neighbour::address);
-  return found == neighbours_.end() ? nullptr : &*found;
+  const auto rank = rank_of(address);
+  return rank != ranks_.end() && rank->address == address ? &neighbours_[rank->index] : nullptr;
 }
 
 Arp::Neighbour* Arp::add(std::uint32_t address, bool wanted) noexcept {
-  const Neighbour fresh{.address = address, .wanted = wanted};
-  if (neighbours_.size() < neighbours_max) return &neighbours_.emplace_back(fresh);
-  // Strangers who only ask for us never displace a neighbour that is in use, and nothing displaces
-  // one that is kept, or for which datagrams may be waiting.
-  const auto worth = [](const Neighbour& neighbour) {
-    return std::tuple(neighbour.resolution.reach == Reach::resolving || neighbour.kept,
-                      neighbour.wanted, neighbour.due);
-  };
-  Neighbour& least = *std::ranges::min_element(neighbours_, {}, worth);
-  if (std::get<0>(worth(least)) || (least.wanted && !wanted)) return nullptr;
-  return &(least = fresh);
+  if (neighbours_.size() == neighbours_max) {
+    // Strangers who only ask for us never displace a neighbour that is in use, and nothing
+    // displaces one that is kept, or for which datagrams may be waiting.
+    const auto worth = [](const Neighbour& neighbour) {
+      return std::tuple(neighbour.resolution.reach == Reach::resolving || neighbour.kept,
+                        neighbour.wanted, neighbour.due);
+    };
+    const auto least = std::ranges::min_element(neighbours_, {}, worth);
+    if (std::get<0>(worth(*least)) || (least->wanted && !wanted)) return nullptr;
+    forget(static_cast<std::size_t>(least - neighbours_.begin()));
+  }
+  ranks_.insert(rank_of(address), {address, static_cast<std::uint32_t>(neighbours_.size())});
+  return &neighbours_.emplace_back(Neighbour{.address = address, .wanted = wanted});
 }
 
 bool Arp::attend(Neighbour& neighbour, Instant now) noexcept {

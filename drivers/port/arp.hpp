@@ -16,7 +16,7 @@ struct Resolution {
 
 class Arp {
  public:
-  static constexpr std::size_t neighbours_max = 256;
+  static constexpr std::size_t neighbours_max = 4096;
   static constexpr std::chrono::seconds lifetime{60};
 
   Arp(const Station& station, FrameSink& out);
@@ -46,6 +46,13 @@ class Arp {
     Instant due = {};
   };
 
+  struct Rank {
+    std::uint32_t address;
+    std::uint32_t index;  // In `neighbours_`.
+  };
+
+  [[nodiscard]] std::vector<Rank>::iterator rank_of(std::uint32_t address) noexcept;
+  void forget(std::size_t index) noexcept;
   [[nodiscard]] Neighbour* find(std::uint32_t address) noexcept;
   [[nodiscard]] Neighbour* add(std::uint32_t address, bool wanted) noexcept;
   /// False if it should be forgotten.
@@ -56,6 +63,7 @@ class Arp {
   Station station_;
   FrameSink& out_;
   std::vector<Neighbour> neighbours_;
+  std::vector<Rank> ranks_;  // In order of address.
   unsigned announcements_left_ = 0;
   Instant announcement_due_ = never;
   Instant deadline_ = never;

@@ -83,7 +83,9 @@ std::unique_ptr<Port> DpdkNetwork::open_sender(const SenderOptions& options) {
   }
   if (options.local.address != 0) check_own(options.local.address);
   const Endpoint local{own, options.local.port != 0 ? options.local.port : free_port_number()};
-  return std::make_unique<DpdkPort>(*this, LineOptions{local}, options.multicast_ttl);
+  auto port = std::make_unique<DpdkPort>(*this, LineOptions{local}, options.multicast_ttl);
+  port->origin_.bulk = options.bulk;
+  return port;
 }
 
 void DpdkNetwork::check_own(std::uint32_t address) const {

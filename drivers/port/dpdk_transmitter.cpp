@@ -24,17 +24,6 @@ bool fits(const Outgoing& datagram) noexcept {
   return datagram.payload.size() <= udp_payload_bytes_within_mtu && datagram.destination.port != 0;
 }
 
-/// Those at the front that can go, and to one address.
-std::span<const Outgoing> first_run(std::span<const Outgoing> datagrams) noexcept {
-  const std::size_t limit = std::min(datagrams.size(), burst_max);
-  std::size_t count = 0;
-  while (count < limit && fits(datagrams[count]) &&
-         datagrams[count].destination.address == datagrams.front().destination.address) {
-    ++count;
-  }
-  return datagrams.first(count);
-}
-
 }  // namespace
 
 DpdkTransmitter::DpdkTransmitter(DpdkDevice& device) : device_(device) {
@@ -52,37 +41,42 @@ std::size_t DpdkTransmitter::send(std::span<const Outgoing> datagrams, Origin& o
   dpdk::register_thread();
   std::size_t taken = 0;
   while (taken < datagrams.size() && device_.link().up() && flush()) {
-    const std::span<const Outgoing> run = first_run(datagrams.subspan(taken));
-    if (run.empty()) [[unlikely]] {
-      ++origin.unsent;
-      ++taken;
+    const std::span<const Outgoing> rest = datagrams.subspan(taken);
+    std::array<Envelope, burst_max> envelopes;
+    std::size_t ready = 0;
+    Reach reach = Reach::known;
+    // One burst serves many peers, since the driver's doorbell costs more than a frame.
+    for (; ready < std::min(rest.size(), burst_max); ++ready) {
+      const Endpoint to = rest[ready].destination;
+      const Resolution resolution =
+          fits(rest[ready]) ? host.resolve(to.address, now) : Resolution{};
+      envelopes[ready] = {resolution.mac, host.station().mac, host.station().vlan};
+      if (to.multicast()) envelopes[ready].ttl = origin.multicast_ttl;
+      reach = resolution.reach;
+      if (reach != Reach::known) break;
+    }
+    if (ready != 0) [[likely]] {
+      const std::size_t count = send_now(rest.first(ready), origin, envelopes);
+      taken += count;
+      if (count < ready) break;
       continue;
     }
-    const Endpoint to = run.front().destination;
-    const Resolution resolution = host.resolve(to.address, now);
-    Envelope envelope{resolution.mac, host.station().mac, host.station().vlan};
-    if (to.multicast()) envelope.ttl = origin.multicast_ttl;
-    std::size_t count = run.size();
-    if (resolution.reach == Reach::known) [[likely]] {
-      count = send_now(run, origin, envelope);
-    } else if (resolution.reach == Reach::resolving) {
-      count = hold(run, origin, envelope);
-    } else {
-      origin.unsent += count;
+    if (reach == Reach::unreachable || !hold(rest.front(), origin, envelopes.front())) {
+      if (reach == Reach::resolving && !origin.bulk) break;
+      ++origin.unsent;
     }
-    taken += count;
-    if (count < run.size()) break;
+    ++taken;
   }
   return taken;
 }
 
 std::size_t DpdkTransmitter::send_now(std::span<const Outgoing> datagrams, Origin& origin,
-                                      const Envelope& envelope) noexcept {
+                                      std::span<const Envelope> envelopes) noexcept {
   std::array<rte_mbuf*, burst_max> frames;
   const auto count = static_cast<std::uint16_t>(datagrams.size());
   if (rte_pktmbuf_alloc_bulk(device_.pool(), frames.data(), count) != 0) return 0;
   std::uint16_t written = 0;
-  while (written < count && write(*frames[written], datagrams[written], origin, envelope))
+  while (written < count && write(*frames[written], datagrams[written], origin, envelopes[written]))
     ++written;
   const std::uint16_t sent = rte_eth_tx_burst(device_.id(), 0, frames.data(), written);
   if (sent == count) [[likely]] {
@@ -94,20 +88,19 @@ std::size_t DpdkTransmitter::send_now(std::span<const Outgoing> datagrams, Origi
   return sent + 1U;
 }
 
-std::size_t DpdkTransmitter::hold(std::span<const Outgoing> datagrams, Origin& origin,
-                                  const Envelope& envelope) noexcept {
-  std::size_t taken = 0;
-  for (; taken < datagrams.size() && unresolved_.size() < unresolved_frames_max; ++taken) {
-    rte_mbuf* const frame = rte_pktmbuf_alloc(device_.pool());
-    if (frame == nullptr) break;
-    if (write(*frame, datagrams[taken], origin, envelope)) {
-      unresolved_.push_back({frame, datagrams[taken].destination.address, &origin});
-    } else {
-      rte_pktmbuf_free(frame);
-      ++origin.unsent;
-    }
+bool DpdkTransmitter::hold(const Outgoing& datagram, Origin& origin,
+                           const Envelope& envelope) noexcept {
+  // A bulk port's silent peers leave room for the device's other ports.
+  if (unresolved_.size() >= unresolved_frames_max / (origin.bulk ? 2 : 1)) return false;
+  rte_mbuf* const frame = rte_pktmbuf_alloc(device_.pool());
+  if (frame == nullptr) return false;
+  if (write(*frame, datagram, origin, envelope)) {
+    unresolved_.push_back({frame, datagram.destination.address, &origin});
+  } else {
+    rte_pktmbuf_free(frame);
+    ++origin.unsent;
   }
-  return taken;
+  return true;
 }
 
 bool DpdkTransmitter::write(rte_mbuf& frame, const Outgoing& datagram, const Origin& origin,

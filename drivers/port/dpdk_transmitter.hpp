@@ -16,6 +16,7 @@ class DpdkTransmitter final : public FrameSink {
   struct Origin {
     Endpoint local;
     std::uint8_t multicast_ttl = 1;
+    bool bulk = false;  ///< See SenderOptions::bulk.
     std::uint64_t unsent = 0;
   };
 
@@ -44,11 +45,11 @@ class DpdkTransmitter final : public FrameSink {
     Origin* origin = nullptr;
   };
 
-  /// Each deals with the first of `datagrams`, which all go to one address, and says how many.
+  /// Deals with the first of `datagrams`, each in its own envelope, and says how many.
   std::size_t send_now(std::span<const Outgoing> datagrams, Origin& origin,
-                       const Envelope& envelope) noexcept;
-  std::size_t hold(std::span<const Outgoing> datagrams, Origin& origin,
-                   const Envelope& envelope) noexcept;
+                       std::span<const Envelope> envelopes) noexcept;
+  /// Keeps it until its neighbour is found. False if there is no room.
+  bool hold(const Outgoing& datagram, Origin& origin, const Envelope& envelope) noexcept;
   /// False if the driver finds fault with it.
   [[nodiscard]] bool write(rte_mbuf& frame, const Outgoing& datagram, const Origin& origin,
                            const Envelope& envelope) const noexcept;

@@ -44,6 +44,10 @@ struct LineOptions {
 struct SenderOptions {
   Endpoint local = {};  ///< Address 0 means any of this host's, and port 0 picks a free one.
   std::uint8_t multicast_ttl = 1;  ///< 1 keeps multicast within the subnet.
+  /// For much traffic with many peers. A socket then sends a run of datagrams of one size to one
+  /// peer as one buffer (GSO), receives them so (GRO), and tells which of the host's addresses each
+  /// was for. A device drops what it has no room to hold for ARP, so no peer holds up another.
+  bool bulk = false;
 };
 
 /// What a whole device has lost.

@@ -24,6 +24,9 @@ struct Datagram {
 struct Outgoing {
   Bytes payload;
   Endpoint destination;
+  /// For a port that listens on every address of its host: the one to send from, as an answer's is
+  /// its question's Datagram::destination. With 0, the routing table picks it.
+  std::uint32_t source = 0;
 };
 
 /// Of the ports that share a device, the oldest also counts the frames that are for none of them.

@@ -40,7 +40,8 @@ class SocketNetwork final : public Network {
     return std::make_unique<SocketPort>(SocketOptions{.destination = sender.local,
                                                       .interface_address = interface_address_,
                                                       .buffer_bytes = answer_buffer_bytes,
-                                                      .multicast_ttl = sender.multicast_ttl});
+                                                      .multicast_ttl = sender.multicast_ttl,
+                                                      .bulk = sender.bulk});
   }
 
   [[nodiscard]] std::optional<InterfaceAddress> subnet_of(std::uint32_t address) const override {

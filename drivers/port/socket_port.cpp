@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fmt/core.h>
 #include <linux/sock_diag.h>
+#include <netinet/udp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -10,7 +11,7 @@
 #include <limits>
 
 #include "port/descriptor.hpp"
-#include "port/frame.hpp"
+#include "port/socket_bursts.hpp"
 
 namespace fanwire::port {
 namespace {
@@ -25,7 +26,7 @@ Value get_option(const Descriptor& socket, int name) {
   Value value{};
   socklen_t size = sizeof value;
   if (getsockopt(socket.get(), SOL_SOCKET, name, &value, &size) != 0) {
-    throw_errno("cannot query the feed's socket");
+    throw_errno("cannot query a UDP socket");
   }
   return value;
 }
@@ -74,14 +75,6 @@ void set_up_multicast(const Descriptor& socket, const SocketOptions& options) {
   }
 }
 
-sockaddr_in address_of(Endpoint endpoint) {
-  return {AF_INET, htons(endpoint.port), {htonl(endpoint.address)}, {}};
-}
-
-Endpoint endpoint_of(const sockaddr_in& address) {
-  return {ntohl(address.sin_addr.s_addr), ntohs(address.sin_port)};
-}
-
 Endpoint bind_to(const Descriptor& socket, Endpoint endpoint) {
   sockaddr_in address = address_of(endpoint);
   auto* const generic = reinterpret_cast<sockaddr*>(&address);
@@ -93,105 +86,58 @@ Endpoint bind_to(const Descriptor& socket, Endpoint endpoint) {
   return endpoint_of(address);
 }
 
-void point(mmsghdr& header, sockaddr_in& address, iovec& vector) {
-  header.msg_hdr.msg_name = &address;
-  header.msg_hdr.msg_namelen = sizeof address;
-  header.msg_hdr.msg_iov = &vector;
-  header.msg_hdr.msg_iovlen = 1;
+void set_up_bulk(const Descriptor& socket, Endpoint local) {
+  if (!set_option(socket, SOL_UDP, UDP_GRO, 1) ||
+      (local.address == INADDR_ANY && !set_option(socket, IPPROTO_IP, IP_PKTINFO, 1))) {
+    throw_errno("cannot set a UDP socket's options for bulk traffic");
+  }
 }
 
-struct Slot {
-  sockaddr_in source{};
-  iovec vector{};
-  std::array<std::byte, udp_payload_bytes_max> payload{};
-};
-
-/// What sendmmsg reads.
-class SendBurst {
- public:
-  /// Sends the first of them, and gives what sendmmsg does.
-  int send(const Descriptor& socket, std::span<const Outgoing> datagrams) {
-    const std::size_t count = std::min(datagrams.size(), burst_max);
-    for (std::size_t index = 0; index < count; ++index) {
-      const auto& [payload, destination] = datagrams[index];
-      addresses_[index] = address_of(destination);
-      vectors_[index] = {const_cast<std::byte*>(payload.data()), payload.size()};
-      point(headers_[index], addresses_[index], vectors_[index]);
-    }
-    return sendmmsg(socket.get(), headers_.data(), static_cast<unsigned>(count), 0);
-  }
-
- private:
-  std::array<mmsghdr, burst_max> headers_{};
-  std::array<sockaddr_in, burst_max> addresses_{};
-  std::array<iovec, burst_max> vectors_{};
-};
+Endpoint set_up(const Descriptor& socket, const SocketOptions& options) {
+  constexpr std::size_t send_buffer_bytes = std::size_t{4} << 20;
+  ask_for_buffer(socket, SO_RCVBUFFORCE, SO_RCVBUF, options.buffer_bytes);
+  ask_for_buffer(socket, SO_SNDBUFFORCE, SO_SNDBUF, send_buffer_bytes);
+  set_up_multicast(socket, options);
+  if (options.bulk) set_up_bulk(socket, options.destination);
+  return bind_to(socket, options.destination);
+}
 
 }  // namespace
 
 struct SocketPort::Impl {
+  explicit Impl(const SocketOptions& options)
+      : destination(set_up(socket, options)),
+        incoming(socket.get(), destination, options.bulk),
+        outgoing(socket.get(), destination, options.bulk) {}
+
   Descriptor socket{::socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
                     "cannot make a UDP socket"};
   Endpoint destination;
   PortCounters counters;
-  SendBurst outgoing;
-  std::array<mmsghdr, burst_max> headers{};
-  std::array<Datagram, burst_max> burst;
-  std::array<Slot, burst_max> slots;
+  SocketReader incoming;
+  SocketWriter outgoing;
 };
 
-SocketPort::SocketPort(const SocketOptions& options) : impl_(std::make_unique<Impl>()) {
-  Impl& self = *impl_;
-  constexpr std::size_t send_buffer_bytes = std::size_t{4} << 20;
-  ask_for_buffer(self.socket, SO_RCVBUFFORCE, SO_RCVBUF, options.buffer_bytes);
-  ask_for_buffer(self.socket, SO_SNDBUFFORCE, SO_SNDBUF, send_buffer_bytes);
-  set_up_multicast(self.socket, options);
-  self.destination = bind_to(self.socket, options.destination);
-  for (std::size_t index = 0; index < burst_max; ++index) {
-    Slot& slot = self.slots[index];
-    slot.vector = {slot.payload.data(), slot.payload.size()};
-    point(self.headers[index], slot.source, slot.vector);
-  }
-}
+SocketPort::SocketPort(const SocketOptions& options) : impl_(std::make_unique<Impl>(options)) {}
 
 SocketPort::~SocketPort() = default;
 
 std::span<const Datagram> SocketPort::receive() {
-  Impl& self = *impl_;
-  const int received = recvmmsg(self.socket.get(), self.headers.data(), burst_max, 0, nullptr);
-  if (received < 0) {
-    const int error = errno;
-    if (error == EAGAIN || error == EINTR) return {};
-    throw_errno("cannot receive on " + to_string(self.destination), error);
-  }
-  const auto count = static_cast<std::size_t>(received);
-  for (std::size_t index = 0; index < count; ++index) {
-    const Slot& slot = self.slots[index];
-    self.burst[index] = {std::span(slot.payload).first(self.headers[index].msg_len),
-                         endpoint_of(slot.source), self.destination};
-  }
-  self.counters.frames += count;
-  return std::span(self.burst).first(count);
+  const std::span<const Datagram> burst = impl_->incoming.read();
+  impl_->counters.frames += burst.size();
+  return burst;
 }
 
 std::size_t SocketPort::send(std::span<const Outgoing> datagrams) {
-  Impl& self = *impl_;
-  std::size_t taken = 0;
-  while (taken < datagrams.size()) {
-    // sendmmsg stops at a datagram that fails, and tells why only if that is the first.
-    if (const int sent = self.outgoing.send(self.socket, datagrams.subspan(taken)); sent > 0) {
-      taken += static_cast<std::size_t>(sent);
-    } else if (errno == EAGAIN || errno == ENOBUFS || errno == ENOMEM || errno == EINTR) {
-      break;
-    } else {
-      ++self.counters.unsent;
-      ++taken;
-    }
-  }
-  return taken;
+  return impl_->outgoing.write(datagrams, impl_->counters.unsent);
 }
 
-Input::Wakeup SocketPort::wakeup() { return {.descriptor = impl_->socket.get()}; }
+Input::Wakeup SocketPort::wakeup() {
+  Input::Wakeup wakeup{impl_->socket.get()};
+  if (impl_->incoming.holds_more()) wakeup.within = std::chrono::nanoseconds(0);
+  return wakeup;
+}
+
 PortCounters SocketPort::counters() { return impl_->counters; }
 Endpoint SocketPort::destination() const noexcept { return impl_->destination; }
 

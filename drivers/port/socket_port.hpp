@@ -14,6 +14,7 @@ struct SocketOptions {
   std::size_t buffer_bytes = std::size_t{64} << 20;  ///< Asked of the kernel, which may give less.
   std::uint32_t source = 0;                          ///< Joins the group for this sender only.
   std::uint8_t multicast_ttl = 1;
+  bool bulk = false;  ///< See SenderOptions::bulk.
 };
 
 class SocketPort final : public Port {

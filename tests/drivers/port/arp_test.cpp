@@ -5,6 +5,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr std::uint32_t crowd = Arp::neighbours_max + 500;
 const std::string everyone = text(broadcast_mac);
 
 std::string our_request(std::uint32_t about, const std::string& to = everyone) {
@@ -91,7 +92,7 @@ TEST_F(arp, a_kept_route_is_found_at_once_and_stays_known_though_never_used) {
     hear(peers_reply);
     EXPECT_EQ(after(1min), Frames{our_request(peer_ip, text(peer_mac))});
   }
-  for (std::uint32_t stranger = 1; stranger <= 1000; ++stranger) {
+  for (std::uint32_t stranger = 1; stranger <= crowd; ++stranger) {
     hear(request_from(0xC0001000 + stranger));
   }
   EXPECT_EQ(reach(distant_ip), Reach::known);
@@ -135,13 +136,26 @@ TEST_F(arp, a_crowd_of_strangers_displaces_no_neighbour_in_use) {
   make({.ip = InterfaceAddress{own_ip.address, 16}});
   hear(peers_reply);
   EXPECT_EQ(reach(), Reach::known);
-  for (std::uint32_t stranger = 1; stranger <= 1000; ++stranger) {
+  for (std::uint32_t stranger = 1; stranger <= crowd; ++stranger) {
     now += 1ms;
     hear(request_from(0xC0001000 + stranger));
   }
-  EXPECT_EQ(wire.take().size(), 1000U);
+  EXPECT_EQ(wire.take().size(), crowd);
   EXPECT_EQ(reach(), Reach::known);
   EXPECT_EQ(reach(peer_ip + 5), Reach::resolving);
+}
+
+TEST_F(arp, thousands_of_neighbours_stay_known_while_others_expire) {
+  make({.ip = InterfaceAddress{own_ip.address, 16}});
+  const auto neighbour = [](std::uint32_t index) { return 0xC0001000 + index * 7 % 4001; };
+  for (std::uint32_t index = 0; index < 4000; ++index) hear(request_from(neighbour(index)));
+  for (std::uint32_t index = 0; index < 4000; index += 2) {
+    ASSERT_EQ(reach(neighbour(index)), Reach::known);
+  }
+  after(60s);
+  for (std::uint32_t index = 0; index < 4000; ++index) {
+    ASSERT_EQ(reach(neighbour(index)), index % 2 == 0 ? Reach::known : Reach::resolving);
+  }
 }
 
 TEST_F(arp, only_our_own_vlan_is_heard_and_answered) {

@@ -220,6 +220,21 @@ TEST_P(dpdk_network, datagrams_wait_for_the_gateways_address_and_keep_their_orde
   EXPECT_TRUE(nic.sent() == expected);
 }
 
+TEST_P(dpdk_network, a_silent_peer_of_a_bulk_port_holds_up_no_other) {
+  const auto port = open().open_sender({.local = own, .bulk = true});
+  calm(*port);
+  nic.arrive(peers_reply);
+  poll(*port);
+  EXPECT_EQ(send(*port, numbered(1000), {peer_ip + 7, 1}), 1000U);
+  EXPECT_EQ(port->counters().unsent, 1000U - 128);
+  EXPECT_EQ(nic.sent().size(), 1U);
+  const std::array<Outgoing, 3> mixed{
+      {{as_bytes("one"), peer}, {as_bytes("two"), line_a}, {as_bytes("three"), peer}}};
+  EXPECT_EQ(port->send(mixed), 3U);
+  EXPECT_EQ(nic.sent(),
+            (Frames{from_us(peer, "one"), from_us(line_a, "two", 0, 1), from_us(peer, "three")}));
+}
+
 TEST_P(dpdk_network, what_can_never_go_is_taken_and_counted) {
   const auto port = open().open_sender({own});
   calm(*port);

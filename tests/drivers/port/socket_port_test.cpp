@@ -4,6 +4,8 @@
 #include <gtest/gtest.h>
 #include <poll.h>
 
+#include <numeric>
+
 #include "port/descriptor.hpp"
 #include "port/frame.hpp"
 #include "port/network.hpp"
@@ -29,11 +31,17 @@ void send_to(Endpoint destination, const Payloads& payloads) {
   }
 }
 
+/// False if nothing comes for seconds.
+bool await(Port& port) {
+  const Input::Wakeup wakeup = port.wakeup();
+  pollfd readable{wakeup.descriptor, POLLIN, 0};
+  return wakeup.within || poll(&readable, 1, 5000) == 1;
+}
+
 /// Waits until `count` datagrams have been received or dropped.
 Payloads collect(Port& port, std::size_t count) {
   Payloads payloads;
-  pollfd readable{port.wakeup().descriptor, POLLIN, 0};
-  while (payloads.size() + port.dropped() < count && poll(&readable, 1, 5000) == 1) {
+  while (payloads.size() + port.dropped() < count && await(port)) {
     for (std::string& payload : drain(port)) payloads.push_back(std::move(payload));
   }
   return payloads;
@@ -78,6 +86,77 @@ TEST(socket_port, a_burst_is_sent_past_datagrams_that_cannot_go_and_answers_come
   const Outgoing answer{as_bytes("answer"), client->local()};
   EXPECT_EQ(server->send({&answer, 1}), 1U);
   EXPECT_EQ(collect(*client, 1), Payloads{"answer"});
+}
+
+/// Runs of equal sizes, each ended by a shorter, a longer or an empty one. No two are alike.
+Payloads runs_of_sizes() {
+  Payloads payloads;
+  const std::initializer_list<std::pair<std::size_t, int>> runs{
+      {1472, 100}, {700, 1}, {8, 200}, {9, 3}, {0, 2}, {1473, 3}, {100, 2}, {0, 1}, {100, 1}};
+  for (const auto& [size, count] : runs) {
+    for (int made = 0; made < count; ++made) {
+      payloads.push_back(std::to_string(payloads.size()));
+      payloads.back().resize(size, 'x');
+    }
+  }
+  return payloads;
+}
+
+TEST(socket_port, merged_runs_come_apart_as_they_were_sent) {
+  const Payloads payloads = runs_of_sizes();
+  const std::string joined = std::accumulate(payloads.begin(), payloads.end(), std::string());
+  for (const bool merges : {true, false}) {
+    SocketPort from({.destination = any_loopback_port, .bulk = true});
+    SocketPort to({.destination = any_loopback_port, .bulk = merges});
+    SocketPort other({.destination = any_loopback_port, .bulk = merges});
+    std::vector<Outgoing> burst;
+    std::size_t at = 0;
+    for (const std::string& payload : payloads) {
+      // Most lie end to end in memory, and some apart.
+      const Bytes in_place = as_bytes(joined).subspan(at, payload.size());
+      burst.push_back({burst.size() % 7 == 0 ? as_bytes(payload) : in_place, to.local()});
+      at += payload.size();
+    }
+    burst.insert(burst.begin() + 10, {as_bytes(payloads[0]), other.local()});
+    burst.insert(burst.begin() + 20, 2, {as_bytes(payloads[0]), any_loopback_port});
+    EXPECT_EQ(from.send(burst), burst.size());
+    EXPECT_EQ(from.counters().unsent, 2U);
+    Payloads received;
+    while (received.size() < payloads.size() && await(to)) {
+      const auto datagrams = to.receive();
+      EXPECT_LE(datagrams.size(), burst_max);
+      for (const Datagram& datagram : datagrams) received.emplace_back(as_text(datagram.payload));
+    }
+    EXPECT_TRUE(received == payloads);
+    EXPECT_TRUE(collect(other, 1) == Payloads{payloads[0]});
+  }
+}
+
+TEST(socket_port, a_run_crosses_as_one_buffer_and_its_rest_keeps_the_port_awake) {
+  SocketPort from({.destination = any_loopback_port, .bulk = true});
+  SocketPort to({.destination = any_loopback_port, .bulk = true});
+  const std::vector<Outgoing> burst(40, {as_bytes("same"), to.local()});
+  ASSERT_EQ(from.send(burst), burst.size());
+  ASSERT_TRUE(await(to));
+  EXPECT_EQ(to.receive().size(), burst_max);
+  EXPECT_EQ(to.wakeup().within, std::chrono::nanoseconds(0));
+  EXPECT_EQ(to.receive().size(), burst.size() - burst_max);
+  EXPECT_FALSE(to.wakeup().within);
+}
+
+TEST(socket_port, a_port_on_every_address_answers_from_the_one_that_was_asked) {
+  SocketPort server({.destination = {}, .bulk = true});
+  SocketPort client({any_loopback_port});
+  const Endpoint asked{INADDR_LOOPBACK + 8, server.local().port};
+  const Outgoing question{as_bytes("question"), asked};
+  ASSERT_EQ(client.send({&question, 1}), 1U);
+  ASSERT_TRUE(await(server));
+  const Datagram heard = server.receive().front();
+  EXPECT_EQ(heard.destination, asked);
+  const Outgoing answer{as_bytes("answer"), heard.source, heard.destination.address};
+  ASSERT_EQ(server.send({&answer, 1}), 1U);
+  ASSERT_TRUE(await(client));
+  EXPECT_EQ(client.receive().front().source, asked);
 }
 
 TEST(socket_port, lines_on_one_group_and_port_number_get_their_own_source_only) {
