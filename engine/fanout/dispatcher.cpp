@@ -189,7 +189,7 @@ void Dispatcher::route(std::uint32_t from, std::uint32_t to) noexcept {
       listed += IdentityList::block;
     } while (listed < size);
     count += size;
-    offset += static_cast<std::uint32_t>(Record::stride_for(record.length()));
+    offset += static_cast<std::uint32_t>(Record::message_stride(record.head));
     if (count >= pending_batch) [[unlikely]] {
       stage(std::exchange(count, 0));
     }

@@ -44,6 +44,10 @@ struct [[gnu::may_alias]] Record {
   [[nodiscard]] static constexpr std::size_t stride_for(std::size_t length) {
     return (sizeof(Record) + length + 7) & ~std::size_t{7};
   }
+  /// The same for a message's head, in fewer steps: a walk of the records waits for each.
+  [[nodiscard]] static constexpr std::size_t message_stride(std::uint32_t head) {
+    return (head + std::uint32_t{sizeof(Record) + 7}) & (~committed & ~7U);
+  }
   [[nodiscard]] static const Record& at(const std::byte* address) noexcept {
     return *reinterpret_cast<const Record*>(address);
   }
