@@ -7,6 +7,9 @@ cxx = meson.get_compiler('cpp')
 # Wider instructions are chosen at run time, so one build runs on any x86-64-v2 CPU.
 add_project_arguments('-march=x86-64-v2', '-Wshadow', '-Wconversion', language: 'cpp')
 
+# A subproject or a wheel has only the libraries, and does not need DPDK.
+whole_project = not meson.is_subproject() and not get_option('wheel')
+
 threads = dependency('threads')
 fmt = dependency('fmt', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
@@ -14,9 +17,9 @@ json = dependency('nlohmann_json', include_type: 'system')
 subdir('engine')
 subdir('drivers')
 subdir('tools')
-if get_option('benchmarks')
+if whole_project and get_option('benchmarks')
   subdir('bench')
 endif
-if get_option('tests')
+if whole_project and get_option('tests')
   subdir('tests')
 endif

@@ -3,12 +3,14 @@ drivers_include = include_directories('.')
 
 subdir('port')
 subdir('feed')
-subdir('out')
 subdir('link')
 subdir('gateway')
 subdir('remote')
 subdir('relay')
 subdir('cascade')
-subdir('metrics')
-subdir('host')
+if whole_project
+  subdir('out')
+  subdir('metrics')
+  subdir('host')
+endif
 subdir('capi')

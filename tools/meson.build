@@ -1,6 +1,8 @@
 scratch_dir_dep = declare_dependency(include_directories: 'support')
 
-subdir('cli')
-subdir('examples')
+if whole_project
+  subdir('cli')
+  subdir('examples')
+endif
 subdir('python')
 subdir('packaging')

@@ -25,8 +25,8 @@ port_dep = declare_dependency(link_with: port_lib, include_directories: drivers_
 
 # For code that calls DPDK itself. Drivers are plug-ins, but for the one whose function we call.
 dpdk_dep = declare_dependency(dependencies: [
-  dependency('libdpdk', include_type: 'system'),
-  cxx.find_library('rte_net_ring')])
+  dependency('libdpdk', include_type: 'system', required: whole_project, disabler: true),
+  cxx.find_library('rte_net_ring', required: whole_project, disabler: true)])
 
 dpdk_port_lib = static_library('fanwire-dpdk-port',
   'dpdk_device.cpp',
