@@ -23,6 +23,7 @@ engine_sources = files(
   'journal/latest.cpp',
   'journal/preparer.cpp',
   'journal/recovery.cpp',
+  'journal/replica.cpp',
   'journal/retention.cpp',
   'journal/seek.cpp',
   'journal/segment.cpp',
@@ -45,7 +46,9 @@ engine_sources = files(
   'stream/host.cpp',
   'stream/housekeeper.cpp',
   'stream/ingress.cpp',
+  'stream/journal_reader.cpp',
   'stream/protocol.cpp',
+  'stream/replica.cpp',
   'stream/sequencer.cpp',
   'stream/stream.cpp',
 )
@@ -67,7 +70,6 @@ engine_lib = static_library('fanwire', engine_sources, client_sources,
 # The headers build records inline, with the CRC32C instruction.
 engine_dep = declare_dependency(compile_args: '-msse4.2',
   include_directories: engine_include, link_with: engine_lib, dependencies: engine_libraries)
-meson.override_dependency('fanwire', engine_dep)
 
 # For the engine's own tests.
 engine_internals_dep = declare_dependency(include_directories: '.', dependencies: engine_dep)

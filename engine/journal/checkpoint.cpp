@@ -5,7 +5,7 @@
 namespace fanwire::journal {
 namespace {
 
-constexpr const char* checkpoint_file = "checkpoint";
+constexpr const char* checkpoint_file = Directory::checkpoint_file;
 constexpr const char* keys_file = "keys";
 
 void append(std::vector<std::byte>& file, const Control& record, TimeNs time = 0) {
@@ -53,6 +53,19 @@ std::optional<Summary> Checkpoint::load(KeyDictionary& keys) {
   promised_ = summary.mark.sequence;
   if (!whole || keys.size() < summary.key_count) return std::nullopt;
   return summary;
+}
+
+std::vector<Epoch> Checkpoint::replica_epochs() const {
+  std::vector<Epoch> epochs;
+  read_records(directory_.open_file(Directory::replica_file, O_RDONLY),
+               [&](const Record& record) { epochs.push_back(body_of<Epoch>(record)); });
+  return epochs;
+}
+
+void Checkpoint::store_replica_epochs(std::span<const Epoch> epochs) const {
+  std::vector<std::byte> content;
+  for (const Epoch& epoch : epochs) append(content, epoch_record(epoch));
+  directory_.replace_file(Directory::replica_file, content);
 }
 
 bool Checkpoint::replaced() const {

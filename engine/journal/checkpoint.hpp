@@ -21,6 +21,10 @@ class Checkpoint {
   /// All that `summary` covers must be on the disk. Call `load` first.
   void store(const Summary& summary, const KeyDictionary& keys);
 
+  /// A replica's segments hold no epochs, so it keeps a second copy for a lost checkpoint.
+  [[nodiscard]] std::vector<Epoch> replica_epochs() const;
+  void store_replica_epochs(std::span<const Epoch> epochs) const;
+
  private:
   const Directory& directory_;
   base::Fd loaded_;

@@ -30,6 +30,7 @@ Contents::Contents(SegmentCache& segments) : checkpoint(segments.directory()), s
   }
   // Removed segments may have held forks, so without a checkpoint no older position may pass.
   const SegmentNumber unknown = had_checkpoint ? 0 : segment_of(summary.mark.place);
+  if (summary.epochs.empty()) summary.epochs = checkpoint.replica_epochs();
   if (summary.epochs.empty()) summary.add_epoch({directory.stream_id() + unknown, 1});
   resumed_at = summary.mark.place;
   refresh();

@@ -23,6 +23,16 @@ void flush_ancestors(const std::filesystem::path& folder) {
   }
 }
 
+/// A set-group-ID folder is how Unix says that what is made in it is for its group.
+bool is_for_group(const std::filesystem::path& folder) {
+  struct stat status {};
+  return stat(folder.c_str(), &status) == 0 && (status.st_mode & S_ISGID) != 0;
+}
+
+std::string cut_name(SegmentNumber number, std::uint32_t offset) {
+  return fmt::format("{}-{}-{}.cut", Directory::segment_name(number), offset, std::time(nullptr));
+}
+
 }  // namespace
 
 Directory::Directory(const std::filesystem::path& root, std::string_view stream)
@@ -43,27 +53,93 @@ Directory Directory::open(const std::filesystem::path& root, std::string_view st
 
 Directory Directory::host(const std::filesystem::path& root, std::string_view stream) {
   Directory directory(root, stream);
-  const char* path = directory.path_.c_str();
+  directory.create_folder();
+  directory.lock();
+  if (!directory.read_signature()) directory.sign(base::random_id(), false);
+  if (directory.is_replica_) {
+    base::fail(
+        "the stream '{}' ({}) is a relay's copy, which only its upstream may add to: serve it with "
+        "--upstream, or use another name or --dir",
+        stream, directory.path_.c_str());
+  }
+  return directory;
+}
+
+Directory Directory::host_replica(const std::filesystem::path& root, std::string_view stream,
+                                  std::optional<std::uint64_t> stream_id) {
+  Directory directory = stream_id ? Directory(root, stream) : open(root, stream);
+  if (stream_id) directory.create_folder();
+  directory.lock();
+  const bool is_signed = directory.read_signature();
+  if (is_signed && !directory.is_replica_) {
+    base::fail(
+        "the stream '{}' ({}) is an origin's, and cannot become a relay's copy: use another --dir, "
+        "or remove it",
+        stream, directory.path_.c_str());
+  }
+  if (stream_id && (!is_signed || directory.is_blank())) directory.sign(*stream_id, true);
+  if (!stream_id && directory.is_blank()) {
+    base::fail("there is no stream '{}' in {}", stream, root.c_str());
+  }
+  return directory;
+}
+
+bool Directory::holds(const std::filesystem::path& root, std::string_view stream) {
+  const Directory unopened(root, stream);
+  std::error_code error;
+  if (!std::filesystem::exists(unopened.path_ / signature_file, error) && !error) return false;
+  const Directory directory = open(root, stream);
+  return !directory.is_replica_ || !directory.is_blank();
+}
+
+void Directory::erase(const std::filesystem::path& root, std::string_view stream) {
+  if (!holds(root, stream)) return;
+  const Directory directory = open(root, stream);
+  directory.lock();
+  // All at once, under a name that no stream can have, so that a kill leaves no half of one.
+  const std::filesystem::path doomed = root / fmt::format(".{}.deleted", stream);
+  std::error_code error;
+  std::filesystem::remove_all(doomed, error);
+  std::filesystem::rename(directory.path_, doomed, error);
+  if (!error) std::filesystem::remove_all(doomed, error);
+  if (error) throw base::SystemError("cannot delete " + directory.path_.string(), error.value());
+}
+
+void Directory::create_folder() {
+  const std::filesystem::path root = path_.parent_path();
+  const char* path = path_.c_str();
   std::error_code error;
   std::filesystem::create_directories(root, error);
   if (error) throw base::SystemError("cannot create " + root.string(), error.value());
   // The folder's mode alone keeps other users out, so that one chmod can let a group in.
-  if (mkdir(path, S_IRWXU) != 0 && errno != EEXIST) base::fail_errno("cannot create {}", path);
-  directory.fd_ = base::Fd::or_throw(::open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), path);
-  if (!directory.fd_.lock(path)) {
-    base::fail("another engine already hosts the stream '{}' ({})", stream, path);
-  }
-  if (!directory.read_signature()) {
-    if (!directory.segments().empty()) {
-      base::fail("{} holds segments, but its file '{}' is missing", path, signature_file);
-    }
-    flush_ancestors(directory.path_);
-    directory.stream_id_ = base::random_id();
-    directory.replace_file(signature_file,
-                           base::bytes_of(Signature{.stream_id = directory.stream_id_}));
-  }
-  return directory;
+  const mode_t mode = is_for_group(root) ? S_IRWXU | S_IRGRP | S_IXGRP : S_IRWXU;
+  if (mkdir(path, mode) != 0 && errno != EEXIST) base::fail_errno("cannot create {}", path);
+  fd_ = base::Fd::or_throw(::open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), path);
 }
+
+void Directory::lock() const {
+  if (!fd_.lock(path_.c_str())) {
+    base::fail("another engine already hosts the stream '{}' ({})", stream_, path_.c_str());
+  }
+}
+
+// The signature last, as it is what makes the folder a stream.
+void Directory::sign(std::uint64_t stream_id, bool as_replica) {
+  if (!segments().empty()) {
+    base::fail("{} holds segments, but its file '{}' is missing", path_.c_str(), signature_file);
+  }
+  flush_ancestors(path_);
+  stream_id_ = stream_id;
+  is_replica_ = as_replica;
+  if (as_replica) {
+    replace_file(replica_file, {});
+  } else {
+    remove_file(replica_file);
+  }
+  replace_file(signature_file, base::bytes_of(Signature{.stream_id = stream_id}));
+}
+
+bool Directory::is_blank() const { return !has_file(checkpoint_file) && segments().empty(); }
 
 void Directory::refuse_version(std::uint32_t version) const {
   if (version == format_version) return;
@@ -103,6 +179,7 @@ bool Directory::read_signature() {
   }
   refuse_version(signature.version);
   stream_id_ = signature.stream_id;
+  is_replica_ = has_file(replica_file);
   return true;
 }
 
@@ -135,14 +212,45 @@ void Directory::make_cursors_folder() const {
   if (mkdirat(fd_.get(), cursors_folder, ACCESSPERMS) == 0) flush(fd_);
 }
 
+void Directory::let_group_write(const std::string& name) const {
+  struct stat status {};
+  if (!is_for_group(path_) || fstatat(fd_.get(), name.c_str(), &status, 0) != 0) return;
+  if ((status.st_mode & S_IWGRP) != 0) return;
+  if (fchmodat(fd_.get(), name.c_str(), (status.st_mode & ACCESSPERMS) | S_IWGRP, 0) != 0) {
+    base::fail_errno("cannot open {} to its group", path_of(name));
+  }
+}
+
 void Directory::remove_segment(SegmentNumber number) const {
   remove_file(index_name(number));
   remove_file(segment_name(number));
 }
 
-bool Directory::has_segment(SegmentNumber number) const {
-  return faccessat(fd_.get(), segment_name(number).c_str(), F_OK, 0) == 0;
+void Directory::remove_indexes_from(SegmentNumber number) const {
+  for (const std::string& name : list()) {
+    if (name.ends_with(".index") && name >= index_name(number)) remove_file(name);
+  }
 }
+
+std::string Directory::set_aside(SegmentNumber number) const {
+  const std::string name = cut_name(number, 0);
+  rename_file(segment_name(number), name);
+  return path_of(name);
+}
+
+std::string Directory::set_aside_from(SegmentNumber number, std::uint32_t offset,
+                                      Bytes segment) const {
+  const std::size_t end = std::max<std::size_t>(end_of_content(number), offset);
+  const std::string name = cut_name(number, offset);
+  replace_file(name, segment.subspan(offset, end - offset));
+  return path_of(name);
+}
+
+bool Directory::has_file(const std::string& name) const {
+  return faccessat(fd_.get(), name.c_str(), F_OK, 0) == 0;
+}
+
+bool Directory::has_segment(SegmentNumber number) const { return has_file(segment_name(number)); }
 
 std::size_t Directory::end_of_content(SegmentNumber number) const {
   const base::Fd file = open_file(segment_name(number), O_RDONLY);

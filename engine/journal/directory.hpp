@@ -14,15 +14,28 @@ class Directory {
   /// Ends the name of a file that is still being made.
   static constexpr std::string_view draft_suffix = ".new";
   static constexpr const char* cursors_folder = "cursors";
+  static constexpr const char* checkpoint_file = "checkpoint";
+  /// Only a replica has it.
+  static constexpr const char* replica_file = "replica";
 
   /// Throws Error if there is no such stream, or if its format is not ours.
   static Directory open(const std::filesystem::path& root, std::string_view stream);
   /// Creates the stream if need be, and locks it against other engines while this object lives.
   static Directory host(const std::filesystem::path& root, std::string_view stream);
+  /// The same for a replica, which it creates only if it is given the origin's id.
+  static Directory host_replica(const std::filesystem::path& root, std::string_view stream,
+                                std::optional<std::uint64_t> stream_id);
+  /// Whether there is such a stream. A replica counts once it has been opened.
+  static bool holds(const std::filesystem::path& root, std::string_view stream);
+  /// Does nothing if there is no such stream. Throws Error if an engine hosts it.
+  static void erase(const std::filesystem::path& root, std::string_view stream);
 
   [[nodiscard]] const base::Fd& fd() const noexcept { return fd_; }
   [[nodiscard]] const std::string& stream() const noexcept { return stream_; }
   [[nodiscard]] std::uint64_t stream_id() const noexcept { return stream_id_; }
+  [[nodiscard]] bool is_replica() const noexcept { return is_replica_; }
+  /// No engine has yet opened it.
+  [[nodiscard]] bool is_blank() const;
   [[nodiscard]] bool deleted() const noexcept { return fd_.deleted(); }
   /// Whether an engine holds the lock. Not for the host's own Directory.
   [[nodiscard]] bool hosted() const;
@@ -44,8 +57,15 @@ class Directory {
   void check_segment_versions() const;
   /// If it is missing, and this user may.
   void make_cursors_folder() const;
+  /// If the folder is a group's, lets it write this, so that the umask can guard the journal.
+  void let_group_write(const std::string& name) const;
   /// With its index.
   void remove_segment(SegmentNumber number) const;
+  void remove_indexes_from(SegmentNumber number) const;
+  /// Makes the segment a `.cut` file, and returns its path.
+  std::string set_aside(SegmentNumber number) const;
+  /// The same with a copy of its end. `segment` is its mapping.
+  std::string set_aside_from(SegmentNumber number, std::uint32_t offset, Bytes segment) const;
   /// Where the segment's file has only zeros left. It reads the file, as a mapping would fill
   /// holes.
   [[nodiscard]] std::size_t end_of_content(SegmentNumber number) const;
@@ -66,13 +86,18 @@ class Directory {
 
  private:
   Directory(const std::filesystem::path& root, std::string_view stream);
+  [[nodiscard]] bool has_file(const std::string& name) const;
+  void create_folder();
+  void lock() const;
   [[nodiscard]] bool read_signature();
+  void sign(std::uint64_t stream_id, bool as_replica);
   void refuse_version(std::uint32_t version) const;
 
   std::string stream_;
   std::filesystem::path path_;
   base::Fd fd_;
   std::uint64_t stream_id_ = 0;
+  bool is_replica_ = false;
 };
 
 }  // namespace fanwire::journal

@@ -8,27 +8,19 @@
 namespace fanwire::journal {
 namespace {
 
-std::string cut_name(SegmentNumber number, std::uint32_t offset) {
-  return fmt::format("{}-{}-{}.cut", Directory::segment_name(number), offset, std::time(nullptr));
-}
-
 void set_aside_tail(const Directory& directory, const Segment& segment, const Mark& mark,
                     const Log& log) {
-  const std::uint32_t offset = offset_of(mark.place);
-  const std::size_t end = std::max<std::size_t>(directory.end_of_content(segment.number()), offset);
-  const std::string name = cut_name(segment.number(), offset);
-  directory.replace_file(name, segment.bytes().subspan(offset, end - offset));
-  log(fmt::format("{}: the journal is torn after sequence {}; what followed is set aside in {}",
-                  directory.stream(), mark.sequence - 1, directory.path_of(name)));
+  log(fmt::format(
+      "{}: the journal is torn after sequence {}; what followed is set aside in {}",
+      directory.stream(), mark.sequence - 1,
+      directory.set_aside_from(segment.number(), offset_of(mark.place), segment.bytes())));
 }
 
 void clear_later_segments(const Directory& directory, SegmentNumber last,
                           const std::vector<SegmentNumber>& stranded, const Log& log) {
   for (const SegmentNumber number : stranded) {
-    const std::string aside = cut_name(number, 0);
-    directory.rename_file(Directory::segment_name(number), aside);
     log(fmt::format("{}: a segment after the journal's torn end is set aside in {}",
-                    directory.stream(), directory.path_of(aside)));
+                    directory.stream(), directory.set_aside(number)));
   }
   bool changed = !stranded.empty();
   for (const SegmentNumber number : directory.segments()) {
@@ -50,13 +42,14 @@ std::string_view cause_of_fork(const Contents& contents, bool torn, const Summar
   return contents.had_checkpoint || is_new ? "" : "the checkpoint is lost";
 }
 
-void begin_epoch(const Directory& directory, Contents& contents, std::string_view cause,
-                 const Log& log) {
+void face_loss(const Directory& directory, Contents& contents, std::string_view cause,
+               const Log& log) {
   // An index can reach the disk before its records.
-  for (const std::string& name : directory.list()) {
-    const SegmentNumber last = segment_of(contents.summary.mark.place);
-    if (name.ends_with(".index") && name >= Directory::index_name(last))
-      directory.remove_file(name);
+  directory.remove_indexes_from(segment_of(contents.summary.mark.place));
+  if (directory.is_replica()) {
+    log(fmt::format("{}: {}, so all from sequence {} on is fetched again", directory.stream(),
+                    cause, contents.summary.mark.sequence));
+    return;
   }
   const Epoch epoch{base::random_id(), contents.summary.mark.sequence};
   contents.summary.add_epoch(epoch);
@@ -66,7 +59,8 @@ void begin_epoch(const Directory& directory, Contents& contents, std::string_vie
 
 }  // namespace
 
-Recovery recover(SegmentCache& segments, Contents& contents, Summary::Run run, const Log& log) {
+Recovery recover(SegmentCache& segments, Contents& contents, Summary::Run run,
+                 const Original* original, const Log& log) {
   const Directory& directory = segments.directory();
   const Mark mark = contents.summary.mark;
   const SegmentNumber last = segment_of(mark.place);
@@ -81,11 +75,17 @@ Recovery recover(SegmentCache& segments, Contents& contents, Summary::Run run, c
   }
   // Made here, so that subscribers who may not write to the stream's folder can have cursors.
   directory.make_cursors_folder();
+  directory.let_group_write(Directory::cursors_folder);
 
   const bool torn = contents.torn();
   const std::vector<SegmentNumber> stranded = contents.stranded_segments();
   const std::string_view fork = cause_of_fork(contents, torn || !stranded.empty(), run);
-  if (!fork.empty()) begin_epoch(directory, contents, fork, log);
+  if (!fork.empty()) face_loss(directory, contents, fork, log);
+  const bool began_epoch = !fork.empty() && !directory.is_replica();
+  if (original != nullptr) {
+    contents.summary.follow(*original);
+    contents.checkpoint.store_replica_epochs(contents.summary.epochs);
+  }
 
   // The checkpoint before the cut, which would leave no sign that an epoch is due. From here on a
   // missing one means damage, and never just a young stream.
@@ -105,13 +105,13 @@ Recovery recover(SegmentCache& segments, Contents& contents, Summary::Run run, c
     if (torn) set_aside_tail(directory, *segment, mark, log);
     segment->close_at(offset_of(mark.place), mark.sequence, contents.summary.time);
     segment->flush(offset_of(mark.place), segment->size());
-    return {segment->header().bytes_until(offset_of(mark.place)), !fork.empty()};
+    return {segment->header().bytes_until(offset_of(mark.place)), began_epoch};
   }
-  if (last != 0) {
+  if (offset_of(mark.place) != 0) {
     log(fmt::format("{}: {} is damaged or missing, so readers get a gap for it", directory.stream(),
                     directory.path_of(Directory::segment_name(last))));
   }
-  return {contents.bytes_at_most(), !fork.empty()};
+  return {contents.bytes_at_most(), began_epoch};
 }
 
 }  // namespace fanwire::journal

@@ -11,7 +11,9 @@ struct Recovery {
 
 /// Closes whatever the last engine left open, so that a new segment can follow, and stores a
 /// checkpoint that names `run`. Anything that follows a torn record is set aside in `.cut` files
-/// and logged, never deleted. It may itself be cut short at any point.
-Recovery recover(SegmentCache& segments, Contents& contents, Summary::Run run, const Log& log);
+/// and logged, never deleted. It may itself be cut short at any point. A replica follows
+/// `original`, if that is given.
+Recovery recover(SegmentCache& segments, Contents& contents, Summary::Run run,
+                 const Original* original, const Log& log);
 
 }  // namespace fanwire::journal

@@ -62,11 +62,24 @@ void for_each_segment(SegmentCache& segments, const Progress& progress, Place fr
 }  // namespace
 
 Place approach(SegmentCache& segments, const Progress& progress, Mark from) {
-  const Mark tail = progress.tail.load();
-  if (from.sequence > tail.sequence) return from.place;
-  return leap(segments, progress, from, tail.place,
-              [&](Sequence sequence, TimeNs) { return sequence < from.sequence; })
-      .place;
+  if (from.sequence > progress.tail.load().sequence) return from.place;
+  return leap_towards(segments, progress, from, from.sequence).place;
+}
+
+Mark leap_towards(SegmentCache& segments, const Progress& progress, Mark from, Sequence sequence) {
+  return leap(segments, progress, from, progress.tail.load().place,
+              [&](Sequence other, TimeNs) { return other < sequence; });
+}
+
+Mark without_stale_place(SegmentCache& segments, Mark mark, Mark tail) {
+  if (mark.place == 0 || !segments.directory().is_replica()) return mark;
+  if (mark.place == tail.place && mark.sequence == tail.sequence) return mark;
+  const auto segment = mark.place < tail.place ? segments.find(segment_of(mark.place)) : nullptr;
+  const std::uint32_t offset = offset_of(mark.place);
+  const bool holds = segment && offset < segments.end_of(*segment, tail.place) &&
+                     examine(segment->bytes(), offset) == Found::record &&
+                     segment->sequence_at(offset) <= mark.sequence;
+  return {holds ? mark.place : 0, mark.sequence};
 }
 
 std::optional<SegmentNumber> find_trailing_gap(SegmentCache& segments, const Progress& progress,

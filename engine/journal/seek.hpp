@@ -9,6 +9,14 @@ namespace fanwire::journal {
 /// A record's place a little before that sequence, and before any gap just ahead of it.
 [[nodiscard]] Place approach(SegmentCache& segments, const Progress& progress, Mark from);
 
+/// The same, with the sequence there. It is `from` if headers and indexes know of nothing nearer.
+[[nodiscard]] Mark leap_towards(SegmentCache& segments, const Progress& progress, Mark from,
+                                Sequence sequence);
+
+/// A replica fetches again what it has lost, into other places. So this gives `mark` without its
+/// place, unless that is still a point before which its sequence has not come.
+[[nodiscard]] Mark without_stale_place(SegmentCache& segments, Mark mark, Mark tail);
+
 /// The earliest segment with a gap record after which no message comes before the segment `next`.
 [[nodiscard]] std::optional<SegmentNumber> find_trailing_gap(SegmentCache& segments,
                                                              const Progress& progress,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "fanwire/replica.hpp"
 #include "journal/epochs.hpp"
 
 namespace fanwire::journal {
@@ -138,6 +139,27 @@ void Summary::begin_source(std::string_view name, std::uint64_t next_number) {
       return a.second.turn < b.second.turn;
     }));
   }
+}
+
+void Summary::follow(const Original& original) {
+  epochs.clear();
+  for (const Epoch& epoch : original.epochs) add_epoch(epoch);
+  notes_ = original.notes;
+  if (mark.sequence >= original.first_seq) return;
+  mark.sequence = original.first_seq;
+  current_source_.clear();
+  had_keyless = true;  // For all that it knows of what it leaps.
+}
+
+void Summary::forget_sources() {
+  sources_.clear();
+  current_source_.clear();
+}
+
+std::pair<std::string_view, std::uint64_t> Summary::current_source() const {
+  const auto source = sources_.find(current_source_);
+  if (source == sources_.end()) return {};
+  return {source->first, source->second.next_number};
 }
 
 Recovered Summary::recovered() const {

@@ -7,6 +7,10 @@
 #include "journal/key_dictionary.hpp"
 #include "journal/segment_cache.hpp"
 
+namespace fanwire {
+struct Original;
+}
+
 namespace fanwire::journal {
 
 class Summary {
@@ -30,6 +34,12 @@ class Summary {
   /// Ignores one that it already has.
   void add_epoch(const Epoch& epoch);
 
+  /// For a replica: takes the epochs and notes, and leaps if it is behind the first sequence.
+  void follow(const Original& original);
+  void forget_sources();
+
+  /// Its name and next number. The name is empty if there is none.
+  [[nodiscard]] std::pair<std::string_view, std::uint64_t> current_source() const;
   [[nodiscard]] Recovered recovered() const;
   [[nodiscard]] bool incremental() const { return notes_.contains(incremental_note); }
   /// The control records that would rebuild the rest.

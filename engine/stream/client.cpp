@@ -113,6 +113,9 @@ void Client::unsubscribe(std::uint64_t index) {
 
 bool Client::attach_publisher(const Request& request, std::span<base::Fd> descriptors) {
   expect_two(descriptors);
+  if (const auto& directory = services_.journal.segments.directory(); directory.is_replica()) {
+    base::fail("the stream '{}' is a relay's copy here: publish at its origin", directory.stream());
+  }
   if (services_.ingress == nullptr) {
     base::fail("the engine that hosts '{}' takes no publishers from other processes",
                services_.journal.segments.directory().stream());

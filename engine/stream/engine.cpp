@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <future>
+
 #include "base/error.hpp"
 #include "stream/host.hpp"
 
@@ -14,38 +16,50 @@ struct Engine::Impl {
                      options.log ? std::move(options.log) : log_to_standard_error,
                      options.idle.value_or(cpu ? Idle::spin : Idle::adaptive) == Idle::adaptive} {}
 
-  std::size_t poll(std::span<Input* const> inputs) {
+  std::size_t poll() {
     std::size_t work = 0;
-    for (Input* input : inputs) work += input->poll();
+    // NOLINTNEXTLINE(modernize-loop-convert): an input may add or remove others.
+    for (std::size_t i = 0; i < inputs.size(); ++i) work += inputs[i]->poll();
     for (const auto& host : hosts) work += host->poll();
     return work;
   }
 
-  void idle(std::span<Input* const> inputs);
-  void sleep(std::span<Input* const> inputs);
+  void idle();
+  void sleep();
+  void do_calls();
+  void interrupt() noexcept {
+    interrupted = true;
+    base::signal_eventfd(surroundings.alarm.event);
+  }
 
   std::optional<unsigned> cpu;
   stream::Surroundings surroundings;
   std::vector<std::unique_ptr<stream::Host>> hosts;
   std::vector<pollfd> descriptors;
+  std::vector<Input*> inputs;
+  std::atomic<bool> interrupted{false};  // For a stop or a call.
   std::atomic<bool> stopping{false};
+
+  std::recursive_mutex calls_mutex;  // Held throughout a call that is made while nothing runs.
+  std::atomic<std::thread::id> runner;
+  std::vector<std::packaged_task<void()>> calls;
 };
 
 // Returns when there has been work, or may be.
-void Engine::Impl::idle(std::span<Input* const> inputs) {
+void Engine::Impl::idle() {
   constexpr int yields = 16;
-  const auto found_work = [&] { return poll(inputs) != 0 || stopping; };
+  const auto found_work = [&] { return poll() != 0 || interrupted; };
   if (base::spin_until(found_work, base::spin_before_sleep)) return;
   for (int i = 0; i < yields; ++i) {
     std::this_thread::yield();
     if (found_work()) return;
   }
   do {
-    sleep(inputs);
+    sleep();
   } while (!found_work());
 }
 
-void Engine::Impl::sleep(std::span<Input* const> inputs) {
+void Engine::Impl::sleep() {
   std::optional<std::chrono::nanoseconds> timeout;
   const auto at_most = [&](std::chrono::nanoseconds time) {
     timeout = std::max(std::min(timeout.value_or(time), time), std::chrono::nanoseconds(0));
@@ -55,7 +69,7 @@ void Engine::Impl::sleep(std::span<Input* const> inputs) {
   alarm.wait(0);
   for (const auto& host : hosts) host->ingress().park();
   base::full_fence();
-  if (poll(inputs) == 0 && !stopping) {
+  if (poll() == 0 && !interrupted) {
     descriptors.assign({{alarm.fd().get(), POLLIN, 0}});
     for (Input* input : inputs) {
       const Input::Wakeup wakeup = input->wakeup();
@@ -71,6 +85,13 @@ void Engine::Impl::sleep(std::span<Input* const> inputs) {
   for (const auto& host : hosts) host->ingress().unpark();
 }
 
+void Engine::Impl::do_calls() {
+  std::unique_lock lock(calls_mutex);
+  auto due = std::exchange(calls, {});
+  lock.unlock();
+  for (auto& call : due) call();
+}
+
 Engine::Engine(EngineOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {
   base::ParkWord::check_kernel();
 }
@@ -84,9 +105,22 @@ Engine::~Engine() {
 }
 
 Stream& Engine::open(std::string_view name, const StreamOptions& options) {
-  return impl_->hosts
-      .emplace_back(std::make_unique<stream::Host>(name, options, impl_->surroundings))
-      ->stream();
+  auto host = std::make_unique<stream::Host>(name, options, impl_->surroundings);
+  Stream& stream = host->stream();
+  call([&] { impl_->hosts.push_back(std::move(host)); });
+  return stream;
+}
+
+void Engine::close(Stream& stream) {
+  std::unique_ptr<stream::Host> host;
+  call([&] {
+    for (auto& each : impl_->hosts) {
+      if (&each->stream() == &stream) host = std::move(each);
+    }
+    std::erase(impl_->hosts, nullptr);
+  });
+  if (!host) base::fail("this engine has not opened the stream '{}'", stream.name());
+  host->close();
 }
 
 void Engine::close() {
@@ -108,17 +142,72 @@ void Engine::pin() {
 void Engine::run(std::span<Input* const> inputs) {
   pin();
   Impl& impl = *impl_;
-  impl.descriptors.reserve(inputs.size() + 1);
-  // Relaxed: it orders nothing, and `stop` also signals the alarm.
-  while (!impl.stopping.load(std::memory_order_relaxed)) {
-    if (impl.poll(inputs) == 0 && impl.surroundings.sequencer_sleeps) impl.idle(inputs);
+  {
+    const std::scoped_lock lock(impl.calls_mutex);
+    impl.runner = std::this_thread::get_id();
+    impl.inputs.insert(impl.inputs.begin(), inputs.begin(), inputs.end());
   }
-  impl.stopping = false;
+  const auto finish = [&] {
+    const std::scoped_lock lock(impl.calls_mutex);
+    for (Input* input : inputs) std::erase(impl.inputs, input);
+    impl.do_calls();
+    impl.runner = std::thread::id();
+  };
+  try {
+    impl.descriptors.reserve(impl.inputs.size() + 1);
+    while (!impl.stopping.exchange(false)) {
+      impl.do_calls();
+      // Relaxed: the exchange below orders, and whoever sets it also signals the alarm.
+      while (!impl.interrupted.load(std::memory_order_relaxed)) {
+        if (impl.poll() == 0 && impl.surroundings.sequencer_sleeps) impl.idle();
+      }
+      impl.interrupted.exchange(false);
+    }
+  } catch (...) {
+    finish();
+    throw;
+  }
+  finish();
 }
 
 void Engine::stop() noexcept {
   impl_->stopping = true;
-  base::signal_eventfd(impl_->surroundings.alarm.event);
+  impl_->interrupt();
+}
+
+void Engine::add(Input& input) {
+  call([&] { impl_->inputs.push_back(&input); });
+}
+
+void Engine::remove(Input& input) {
+  call([&] { std::erase(impl_->inputs, &input); });
+}
+
+void Engine::call(const std::function<void()>& task) {
+  Impl& impl = *impl_;
+  if (impl.runner == std::this_thread::get_id()) return task();
+  std::unique_lock lock(impl.calls_mutex);
+  if (impl.runner == std::thread::id()) return task();
+  std::future<void> done = impl.calls.emplace_back(task).get_future();
+  impl.interrupt();
+  lock.unlock();
+  done.get();
+}
+
+std::thread Engine::start_thread(const char* name, std::function<void()> body) const {
+  return impl_->surroundings.placement.start(name, std::move(body));
+}
+
+void Engine::wake() noexcept { base::signal_eventfd(impl_->surroundings.alarm.event); }
+const std::filesystem::path& Engine::dir() const noexcept { return impl_->surroundings.dir; }
+stream::Surroundings& Engine::surroundings() noexcept { return impl_->surroundings; }
+
+bool has_stream(std::string_view stream, const std::filesystem::path& dir) {
+  return journal::Directory::holds(dir, stream);
+}
+
+void delete_stream(std::string_view stream, const std::filesystem::path& dir) {
+  journal::Directory::erase(dir, stream);
 }
 
 }  // namespace fanwire

@@ -1,31 +1,45 @@
 #include "stream/host.hpp"
 
 #include "base/boot.hpp"
+#include "journal/replica.hpp"
 
 namespace fanwire::stream {
 namespace {
 
 journal::Directory host_directory(std::string_view name, const StreamOptions& options,
-                                  const std::filesystem::path& root) {
+                                  const Surroundings& surroundings, Role role) {
   if (options.segment_bytes < segment_bytes_min || options.segment_bytes > segment_bytes_max) {
     base::fail("the segment size must be from 4 MiB to 1 GiB, not {} bytes", options.segment_bytes);
   }
   check(options.retain);
-  return journal::Directory::host(root, name);
+  if (!role.replica) return journal::Directory::host(surroundings.dir, name);
+  if (role.original == nullptr) return journal::Directory::host_replica(surroundings.dir, name, {});
+  if (role.original->epochs.empty()) base::fail("the original of '{}' names no epoch", name);
+  auto directory =
+      journal::Directory::host_replica(surroundings.dir, name, role.original->stream_id);
+  journal::cut_back_to(directory, *role.original, surroundings.log);
+  return directory;
+}
+
+Source current_source(const journal::Summary& summary) {
+  const auto [name, next_number] = summary.current_source();
+  return {std::string(name), next_number};
 }
 
 }  // namespace
 
-Host::Host(std::string_view name, const StreamOptions& options, Surroundings& surroundings)
-    : directory_(host_directory(name, options, surroundings.dir)),
+Host::Host(std::string_view name, const StreamOptions& options, Surroundings& surroundings,
+           Role role)
+    : directory_(host_directory(name, options, surroundings, role)),
       shared_memory_(base::create_shared_memory("fanwire-state", sizeof(SharedState))),
       shared_mapping_(shared_memory_, sizeof(SharedState), base::Access::write),
       shared_(*std::construct_at(shared_mapping_.as<SharedState>())),
       segments_(directory_),
       contents_(segments_),
-      recovered_(contents_.summary.recovered()),
       retainer_(retain_at_start(options)),
-      recovery_(recover(options, surroundings.log)),
+      recovery_(recover(options, role.original, surroundings.log)),
+      recovered_(contents_.summary.recovered()),
+      last_source_(current_source(contents_.summary)),
       preparer_(segments_, shared_.journal,
                 {journal::segment_of(contents_.summary.mark.place) + 1,
                  options.segment_bytes / base::page_bytes * base::page_bytes, options.prepare_bytes,
@@ -64,10 +78,11 @@ Host::Host(std::string_view name, const StreamOptions& options, Surroundings& su
     check(sequencer_.append(journal::epoch_record(shared_.epochs[shared_.epoch_count - 1])));
     sequencer_.commit();
   }
-  const replay::Journal journal{segments_, shared_.journal, contents_.keys, &indexer_};
-  scheduler_.emplace(journal, fanout_, surroundings.placement, surroundings.log);
+  if (role.replica) sequencer_.resume_source(last_source_.name, last_source_.next_number);
+  const bool accepts_publishers = options.accept_publishers && !role.replica;
+  scheduler_.emplace(journal(), fanout_, surroundings.placement, surroundings.log);
   housekeeper_.emplace(
-      Services{journal, fanout_, *scheduler_, options.accept_publishers ? &ingress_ : nullptr},
+      Services{journal(), fanout_, *scheduler_, accepts_publishers ? &ingress_ : nullptr},
       // A writer that needs new segments is fast enough to keep the disk busy.
       Housekeeper::Options{
           shared_memory_, surroundings.sequencer_sleeps,
@@ -91,12 +106,14 @@ journal::Retainer Host::retain_at_start(const StreamOptions& options) {
   return retainer;
 }
 
-journal::Recovery Host::recover(const StreamOptions& options, const Log& log) {
+journal::Recovery Host::recover(const StreamOptions& options, const Original* original,
+                                const Log& log) {
   static_cast<void>(stream_.clock_.now());  // So that it knows its rate by the first message.
   shared_.synced = options.sync == Sync::always;
   shared_.recorded_time = options.recorded_time;
   const journal::Recovery recovery =
-      journal::recover(segments_, contents_, {base::boot_id(), shared_.synced}, log);
+      journal::recover(segments_, contents_, {base::boot_id(), shared_.synced}, original, log);
+  shared_.journal.had_keyless = contents_.summary.had_keyless;
   shared_.take_from(contents_.summary);
   stream_.point_.time = contents_.summary.time;
   return recovery;
@@ -150,10 +167,19 @@ Counter& Host::counter(std::string_view name) {
   return counters_[std::string(name)];
 }
 
+void Host::on_stat(std::function<void(StreamStat&)> amend) {
+  const std::scoped_lock lock(amend_mutex_);
+  amend_stat_ = std::move(amend);
+}
+
 void Host::add_counters(StreamStat& stat) {
   stat.counters["times_held"] = stream_.times_held_.value();
-  const std::scoped_lock lock(counters_mutex_);
-  for (const auto& [name, counter] : counters_) stat.counters[name] = counter.value();
+  {
+    const std::scoped_lock lock(counters_mutex_);
+    for (const auto& [name, counter] : counters_) stat.counters[name] = counter.value();
+  }
+  const std::scoped_lock lock(amend_mutex_);
+  if (amend_stat_) amend_stat_(stat);
 }
 
 }  // namespace fanwire::stream

@@ -17,10 +17,16 @@ struct Surroundings {
   Alarm alarm = {};
 };
 
+struct Role {
+  bool replica = false;
+  const Original* original = nullptr;  ///< A replica without one is opened as it is.
+};
+
 /// One hosted stream: its parts, each built on those declared before it.
 class Host {
  public:
-  Host(std::string_view name, const StreamOptions& options, Surroundings& surroundings);
+  Host(std::string_view name, const StreamOptions& options, Surroundings& surroundings,
+       Role role = {});
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
   ~Host();
@@ -30,6 +36,11 @@ class Host {
 
   [[nodiscard]] Stream& stream() noexcept { return stream_; }
   [[nodiscard]] Ingress& ingress() noexcept { return ingress_; }
+  [[nodiscard]] Sequencer& sequencer() noexcept { return sequencer_; }
+  [[nodiscard]] const journal::Directory& directory() const noexcept { return directory_; }
+  [[nodiscard]] replay::Journal journal() noexcept {
+    return {segments_, shared_.journal, contents_.keys, &indexer_};
+  }
   std::size_t poll() noexcept {
     const std::size_t messages = ingress_.poll();
     if (messages == 0) sequencer_.idle();
@@ -38,20 +49,26 @@ class Host {
 
   [[nodiscard]] const std::string& name() const noexcept { return directory_.stream(); }
   [[nodiscard]] Sequence last_sequence() const noexcept { return written_.load().sequence - 1; }
+  [[nodiscard]] bool all_readable() const noexcept {
+    return written_.load().place == shared_.journal.tail.load().place;
+  }
   [[nodiscard]] SharedState& shared() noexcept { return shared_; }
   Status flush() noexcept;
   [[nodiscard]] const Recovered& recovered() const noexcept { return recovered_; }
   [[nodiscard]] Counter& counter(std::string_view name);
+  void on_stat(std::function<void(StreamStat&)> amend);
 
  private:
   [[nodiscard]] journal::Retainer retain_at_start(const StreamOptions& options);
-  journal::Recovery recover(const StreamOptions& options, const Log& log);
+  journal::Recovery recover(const StreamOptions& options, const Original* original, const Log& log);
   void start_committer(Surroundings& surroundings);
   void add_counters(StreamStat& stat);
 
   Stream stream_;
   std::mutex counters_mutex_;
   std::map<std::string, Counter, std::less<>> counters_;
+  std::mutex amend_mutex_;
+  std::function<void(StreamStat&)> amend_stat_;
 
   journal::Directory directory_;
   base::Fd shared_memory_;
@@ -59,9 +76,10 @@ class Host {
   SharedState& shared_;
   journal::SegmentCache segments_;
   journal::Contents contents_;
-  Recovered recovered_;
   journal::Retainer retainer_;
   journal::Recovery recovery_;
+  Recovered recovered_;
+  Source last_source_;
   base::Fd prepared_ = base::make_eventfd();
   journal::Preparer preparer_;
   alignas(128) journal::SharedMark unflushed_tail_;

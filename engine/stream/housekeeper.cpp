@@ -26,6 +26,7 @@ Housekeeper::Housekeeper(Services services, Options options, const base::Placeme
                 .sequencer_sleeps = options_.sequencer_sleeps,
                 .publisher_payload_max = options_.publisher_payload_max},
       listener_(base::Channel::listen(services_.journal.segments.directory().fd(), socket_name)) {
+  services_.journal.segments.directory().let_group_write(socket_name);
   epoll_.add(stop_, base::Epoll::signals, stop_token);
   epoll_.add(listener_, EPOLLIN, listener_token);
   epoll_.add(options_.prepared, base::Epoll::signals, prepared_token);

@@ -62,6 +62,16 @@ class Sequencer {
   /// Messages come from `source` until the next call; null is the stream's own caller.
   /// No batch may be open.
   void select(Source* source) noexcept;
+  /// The stream's own caller's, up to date. No burst may be open, and no publisher selected.
+  [[nodiscard]] const Source& own_source() noexcept {
+    select(nullptr);
+    return own_;
+  }
+  /// Before any record: the stream's own caller counts on in that source.
+  void resume_source(std::string_view name, std::uint64_t next_number) {
+    own_.name = name;
+    own_.next_number = next_number;
+  }
   /// Tells the journal that a source which is not selected will not be back.
   void finish(Source& source) noexcept;
 

@@ -24,6 +24,13 @@ Status Stream::flush() noexcept { return host_->flush(); }
 void Stream::set_recorded_time(bool recorded) noexcept { host_->shared().recorded_time = recorded; }
 const Recovered& Stream::recovered() const noexcept { return host_->recovered(); }
 Counter& Stream::counter(std::string_view name) { return host_->counter(name); }
+void Stream::on_stat(std::function<void(StreamStat&)> amend) { host_->on_stat(std::move(amend)); }
+std::uint64_t Stream::id() const noexcept { return host_->directory().stream_id(); }
+std::span<const Epoch> Stream::epochs() const noexcept {
+  return std::span(host_->shared().epochs).first(host_->shared().epoch_count);
+}
+bool Stream::is_replica() const noexcept { return host_->directory().is_replica(); }
+bool Stream::recorded_time() const noexcept { return host_->shared().recorded_time; }
 
 void Stream::refuse_second_batch() {
   throw Error("a batch is open on this stream: publish and define keys through it, or end it");

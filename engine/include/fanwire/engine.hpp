@@ -4,11 +4,15 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <thread>
 
 #include "fanwire/stream.hpp"
 #include "fanwire/types.hpp"
 
 namespace fanwire {
+namespace stream {
+struct Surroundings;
+}
 
 /// What a polling loop does when it finds no work.
 enum class Idle : std::uint8_t {
@@ -88,8 +92,12 @@ class Engine {
   ~Engine();
 
   /// Hosts a stream, creating it if it is new and recovering it if its last engine was killed.
-  /// Throws Error if the name is bad, another engine hosts it, or the disk is full.
+  /// Throws Error if the name is bad, another engine hosts it, it is a Replica, or the disk is
+  /// full. Another thread may call it during `run`, which goes on meanwhile.
   Stream& open(std::string_view name, const StreamOptions& options = {});
+
+  /// Closes one stream that `open` gave, in the same way. Throws Error if it cannot be flushed.
+  void close(Stream& stream);
 
   /// Closes the streams now. Unlike the destructor, it throws Error if a journal cannot be flushed.
   void close();
@@ -103,10 +111,33 @@ class Engine {
   /// Ends `run`, now or as soon as it starts. Safe from any thread and from a signal handler.
   void stop() noexcept;
 
+  // Any thread may call the rest, and so may an input while it is polled.
+
+  /// Has `run` poll it too, until it is removed.
+  void add(Input& input);
+  /// Once this returns, it is polled no more. It may be one that was given to `run`.
+  void remove(Input& input);
+  /// Does `task` between two polls of `run` and on its thread, or at once if nothing runs. It waits
+  /// for the task, and throws what that throws.
+  void call(const std::function<void()>& task);
+  /// Starts a thread that keeps off EngineOptions::cpu and takes no signals, as the engine's do.
+  [[nodiscard]] std::thread start_thread(const char* name, std::function<void()> body) const;
+  /// Ends a sleep of `run`, so that it polls again.
+  void wake() noexcept;
+  [[nodiscard]] const std::filesystem::path& dir() const noexcept;
+
  private:
+  friend class Replica;
+  [[nodiscard]] stream::Surroundings& surroundings() noexcept;
+
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };
+
+[[nodiscard]] bool has_stream(std::string_view stream,
+                              const std::filesystem::path& dir = default_dir());
+/// Deletes a stream with its cursors, if it exists. Throws Error if an engine hosts it.
+void delete_stream(std::string_view stream, const std::filesystem::path& dir = default_dir());
 
 /// Pins the calling thread to a CPU, and its new memory to that CPU's NUMA node. Throws Error.
 void pin_thread(unsigned cpu);

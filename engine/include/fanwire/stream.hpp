@@ -16,6 +16,7 @@ class Sequencer;
 }  // namespace stream
 
 class Batch;
+struct StreamStat;
 
 /// A figure that `stat` shows. One thread adds to it.
 class Counter {
@@ -92,9 +93,23 @@ class Stream {
   [[nodiscard]] const Recovered& recovered() const noexcept;
   /// The counter of that name, made at first use. It lives as long as the stream. Thread-safe.
   [[nodiscard]] Counter& counter(std::string_view name);
+  /// Has `amend` called, on another thread, with each `stat` before it is sent. Thread-safe, and
+  /// the last one is no longer running once this returns.
+  void on_stat(std::function<void(StreamStat&)> amend);
+
+  // These four are thread-safe too.
+
+  /// Random, so that it tells a stream from one that was deleted and created again.
+  [[nodiscard]] std::uint64_t id() const noexcept;
+  /// Oldest first. They stay as they are while it is open.
+  [[nodiscard]] std::span<const Epoch> epochs() const noexcept;
+  [[nodiscard]] bool is_replica() const noexcept;
+  /// See `set_recorded_time`.
+  [[nodiscard]] bool recorded_time() const noexcept;
 
  private:
   friend class Batch;
+  friend class JournalReader;
   friend class stream::Host;
   friend class stream::Sequencer;
 

@@ -1,0 +1,16 @@
+// Bringing a replica's journal into line with its original.
+#pragma once
+
+#include "fanwire/replica.hpp"
+#include "journal/directory.hpp"
+
+namespace fanwire::journal {
+
+[[nodiscard]] Kinship compare(std::uint64_t stream_id, std::span<const Epoch> epochs,
+                              const Original& original);
+
+/// Sets aside all that the replica holds past the original's fork, and leaves its epochs as they
+/// are, so that it may be cut short at any point. Throws Error if the two cannot be reconciled.
+void cut_back_to(const Directory& directory, const Original& original, const Log& log);
+
+}  // namespace fanwire::journal
