@@ -30,7 +30,8 @@ void Followers::join(Reader& reader, Harvest& harvest) {
   cohort.next = from.sequence;
   cohort.until = until;
   cohort.gated = reader.gated ? &reader : nullptr;
-  cohort.careful = reader.gated || view_->state().synced;
+  cohort.controls = reader.controls;
+  cohort.careful = reader.gated || reader.controls || view_->state().synced;
   cohort.members.push_back(&reader);
   cohort.tags.push_back(reader.tag);
   merge_cohorts();
@@ -53,7 +54,8 @@ void Followers::merge_cohorts() {
     Cohort& kept = cohorts_[i - 1];
     const Cohort& same = cohorts_[i];
     if (kept.base + kept.offset != same.base + same.offset || kept.until != same.until ||
-        kept.halted || same.halted || kept.gated != nullptr || same.gated != nullptr) {
+        kept.controls != same.controls || kept.halted || same.halted || kept.gated != nullptr ||
+        same.gated != nullptr) {
       continue;
     }
     kept.members.insert(kept.members.end(), same.members.begin(), same.members.end());
@@ -84,7 +86,10 @@ template <bool Careful>
   // After an empty look, one message goes out at once, without a look at the line after it.
   const auto count_max = static_cast<std::uint32_t>(
       std::min<Sequence>(busy ? Harvest::run_max : 1, cohort.until - cohort.next));
-  Harvest::Run run = harvest.walk(cohort.base, cohort.offset, end, count_max, !cohort.at_tail);
+  Harvest::Run run =
+      Careful && cohort.controls
+          ? harvest.walk<true>(cohort.base, cohort.offset, end, count_max, !cohort.at_tail)
+          : harvest.walk(cohort.base, cohort.offset, end, count_max, !cohort.at_tail);
   if (run.end >= cohort.end) [[unlikely]] {
     halt(cohort);  // Only damage leads past the room for an end mark. A replay will report it.
     return;
@@ -141,17 +146,17 @@ void Followers::pass_event(Cohort& cohort, Harvest& harvest) {
   const Record& record = Record::at(cohort.base + cohort.offset);
   const std::uint32_t head = record.load_head();
   if ((head & Record::committed) == 0) return;
-  if (record.kind() == detail::RecordKind::gap) {
+  if (cohort.controls ? journal::is_shared(record.kind())
+                      : record.kind() == detail::RecordKind::gap) {
     if (cohort.gated != nullptr &&
         !cohort.gated->gate->vouches_for(cohort.mark().place + record.stride())) {
       cohort.gated->gate->ask_for_review();
       return;
     }
-    const Gap gap = journal::gap_of(record);
     cohort.offset += record.stride();
     for (Reader* member : cohort.members) {
       member->bounds.from = cohort.mark();
-      member->tell(harvest, Event::Kind::gap, gap);
+      member->tell_record(harvest, record);
     }
     return;
   }

@@ -35,7 +35,8 @@ class Followers {
     bool moved = false;
     bool at_tail = false;
     bool halted = false;
-    bool careful = false;     // It has a gate, or must stop at the tail.
+    bool controls = false;
+    bool careful = false;     // It has a gate, or must stop at the tail or at control records.
     Reader* gated = nullptr;  // Its only member, if that has a gate.
     Pace pace;
     std::vector<std::uint64_t> tags;

@@ -36,21 +36,37 @@ void Gatherer::start(Reader& reader) {
   reader.ignores_ring = reader.seeking();
   reader.gated = reader.gate->needed();
   if (reader.gated) return gated_.push_back(&reader);
+  watch_ring(reader, 0);
+}
+
+void Gatherer::watch_ring(Reader& reader, std::uint32_t quiet_head) {
   by_index_[reader.index] = &reader;
   reader.rank = static_cast<std::uint32_t>(rings_.size());
-  rings_.push_back({&reader.ring.entry(), 0, &reader});
+  rings_.push_back({&reader.ring.entry(), quiet_head, &reader});
+}
+
+void Gatherer::shelve(Reader& reader) {
+  if (reader.mode == Mode::stopped || std::exchange(reader.shelved, true)) return;
+  if (reader.gated) std::erase(gated_, &reader);
+  if (reader.mode == Mode::following) return followers_.leave(reader);
+  forget_ring(reader);
+}
+
+void Gatherer::unshelve(Reader& reader, Harvest& harvest) {
+  reader.shelved = false;
+  if (reader.gated) gated_.push_back(&reader);
+  if (reader.mode == Mode::following) return followers_.join(reader, harvest);
+  if (reader.gated) return;
+  watch_ring(reader, look_again);
+  if (was_listening_) enqueue(reader, reader.ring.read() + ring::capacity);
 }
 
 void Gatherer::stop(Reader& reader) {
+  shelve(reader);
+  reader.shelved = false;
   const Mode mode = std::exchange(reader.mode, Mode::stopped);
-  if (mode == Mode::stopped) return;
-  if (reader.gated) std::erase(gated_, &reader);
-  if (mode == Mode::following) {
-    followers_.leave(reader);
-    return;
-  }
+  if (mode == Mode::stopped || mode == Mode::following) return;
   if (page_ != nullptr && !reader.ended && !reader.ignores_ring) pass_unwanted(reader);
-  forget_ring(reader);
 }
 
 // A quiet key would otherwise go on from its last message, which retention may long have removed.
@@ -156,8 +172,7 @@ template <bool Gated>
     harvest.add({base, &at_start, &reader.tag, entry.sequence >> 32 << 32, names_, nullptr, 1, 1});
     reader.bounds.from.sequence = entry.sequence + 1;
   } else if (head.kind() != ring::Kind::pointers && head.kind() != ring::Kind::span) {
-    consume(reader, head);
-    return take_event(reader, head.kind(), entry, harvest);
+    return take_event(reader, head, entry, harvest);
   } else if (head.count() == reader.ring.taken()) [[unlikely]] {
     session_.look_again_soon();  // Closed with nothing new, which must not count as an empty poll.
   } else if (!take_records<Gated>(reader, head, entry, harvest)) [[unlikely]] {
@@ -214,13 +229,26 @@ inline void Gatherer::consume(Reader& reader, ring::Entry::Head head) noexcept {
   note_drained(reader);
 }
 
-bool Gatherer::take_event(Reader& reader, ring::Kind kind, const ring::Entry& entry,
+bool Gatherer::take_event(Reader& reader, ring::Entry::Head head, const ring::Entry& entry,
                           Harvest& harvest) {
+  const ring::Kind kind = head.kind();
+  const journal::Segment* segment = nullptr;
+  if (kind == ring::Kind::gap && entry.event.cause == ring::at_record) {
+    const journal::SegmentNumber number = journal::segment_of(entry.event.first);
+    if (segment = find_segment(number, harvest); segment == nullptr) {
+      session_.miss_segment(reader, number, harvest);
+      return false;
+    }
+  }
+  consume(reader, head);
   reader.bounds.from = journal::later_of(reader.bounds.from, {entry.event.place, entry.sequence});
   switch (kind) {
     case ring::Kind::gap:
-      reader.tell(harvest, Event::Kind::gap,
-                  {entry.event.cause, entry.event.first, entry.event.count});
+      if (segment != nullptr) {
+        reader.tell_record(harvest, segment->record(journal::offset_of(entry.event.first)));
+      } else {
+        reader.tell_gap(harvest, {entry.event.cause, entry.event.first, entry.event.count});
+      }
       return true;
     case ring::Kind::follow:
       reader.mode = Mode::joining;
@@ -238,7 +266,7 @@ bool Gatherer::take_event(Reader& reader, ring::Kind kind, const ring::Entry& en
       session_.end(reader);
       return false;
     default:
-      session_.fail(reader, "the engine could not read the journal; its log has the cause",
+      session_.fail(reader, Error("the engine could not read the journal; its log has the cause"),
                     harvest);
       return false;
   }

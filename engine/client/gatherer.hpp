@@ -20,6 +20,9 @@ class Gatherer {
   void stop(Reader& reader);
   /// Moves a reader that was given an open span from its ring to that span.
   void follow(Reader& reader, Harvest& harvest);
+  /// Looks at it no more, but keeps its ring or its open span.
+  void shelve(Reader& reader);
+  void unshelve(Reader& reader, Harvest& harvest);
   void enqueue(Reader& reader, std::uint32_t written) noexcept;
   /// Has `release` count the reader's place as passed, and free its entries.
   void note_drained(Reader& reader) noexcept {
@@ -50,6 +53,7 @@ class Gatherer {
   bool gather_watched(Watch& watch, bool one_entry, Harvest& harvest);
   void enqueue_all() noexcept;
   void pass_unwanted(Reader& reader);
+  void watch_ring(Reader& reader, std::uint32_t quiet_head);
   void forget_ring(Reader& reader);
   void consume(Reader& reader, ring::Entry::Head head) noexcept;
   void listen(ring::DoorbellListener& bell) noexcept;
@@ -65,7 +69,8 @@ class Gatherer {
   /// Whether the reader's gate lets it look at the entry.
   bool may_take(Reader& reader, ring::Entry::Head head);
   void await_start(Reader& reader);
-  bool take_event(Reader& reader, ring::Kind kind, const ring::Entry& entry, Harvest& harvest);
+  bool take_event(Reader& reader, ring::Entry::Head head, const ring::Entry& entry,
+                  Harvest& harvest);
   [[nodiscard]] const journal::Segment* find_segment(journal::SegmentNumber number,
                                                      Harvest& harvest);
 

@@ -17,7 +17,8 @@ void Harvest::add_event(Event event) {
     soft_end_ = begin_ + deliveries_max;
   }
   has_extras_ = true;
-  const Event& stored = events_.emplace_back(std::move(event));
+  if (events_used_ == events_.size()) events_.emplace_back();
+  const Event& stored = events_[events_used_++] = std::move(event);
   add({nullptr, nullptr, &stored.tag, 0, {}, &stored, 1, 1});
 }
 
@@ -27,7 +28,7 @@ void Harvest::hold(std::shared_ptr<journal::Segment> segment) {
 }
 
 void Harvest::drop_extras() noexcept {
-  events_.clear();
+  events_used_ = 0;
   held_.clear();
   has_extras_ = false;
 }

@@ -36,6 +36,7 @@ class Harvest {
   /// Walks from `offset` until `end`, `count_max` messages, or anything that a subscriber must act
   /// on: a gap, an end mark, or what is not yet committed. Only a reader that is `behind` fetches
   /// ahead, as one at the tail would take the writer's lines.
+  template <bool Controls = false>
   [[nodiscard]] Run walk(const std::byte* segment, std::uint32_t offset, std::uint32_t end,
                          std::uint32_t count_max, bool behind) noexcept {
     using detail::Record;
@@ -59,9 +60,10 @@ class Harvest {
       if (Record::is_message(head)) [[likely]] {
         offsets[count++] = static_cast<std::uint32_t>(at);
         __builtin_prefetch(ahead + at);
-        at += Record::stride_for(head & Record::length_mask);
+        at += Record::message_stride(head);
       } else if ((head & Record::committed) != 0 && record.kind() != detail::RecordKind::end &&
-                 record.kind() != detail::RecordKind::gap) {
+                 (Controls ? !journal::is_shared(record.kind())
+                           : record.kind() != detail::RecordKind::gap)) {
         at += record.stride();
       } else {
         break;
@@ -106,7 +108,8 @@ class Harvest {
   bool has_extras_ = false;
   std::vector<detail::Delivery> deliveries_;
   std::vector<std::uint32_t> offsets_;
-  std::deque<Event> events_;
+  std::deque<Event> events_;  // They are used again, so that control records allocate nothing.
+  std::size_t events_used_ = 0;
   std::vector<std::shared_ptr<journal::Segment>> held_;
 };
 

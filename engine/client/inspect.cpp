@@ -78,12 +78,13 @@ IndexCheck check_indexes(std::string_view stream, const std::filesystem::path& d
   return check;
 }
 
-StreamStat read_stat(std::string_view stream, const std::filesystem::path& dir) {
+StreamStat read_stat(std::string_view stream, const std::filesystem::path& dir, Pins pins) {
   auto connection = client::Connection::open(journal::Directory::open(dir, stream));
   const auto carried = connection ? connection->call({stream::Request::Kind::stat}) : std::nullopt;
   if (!carried || carried->empty())
     base::fail("no engine is serving the stream '{}', or it does not answer", stream);
   StreamStat stat = stream::decode_stat(carried->front().read_all());
+  if (pins == Pins::skip) return stat;
   std::map<std::int64_t, std::uint64_t> pinned;
   for (SubscriberStat& subscriber : stat.subscribers) {
     const auto [known, is_new] = pinned.try_emplace(subscriber.pid);

@@ -9,6 +9,7 @@ client_sources = files(
   'inspect.cpp',
   'monitor.cpp',
   'own_replays.cpp',
+  'points.cpp',
   'poller.cpp',
   'publisher.cpp',
   'publisher_link.cpp',
@@ -16,5 +17,6 @@ client_sources = files(
   'session.cpp',
   'sources.cpp',
   'start.cpp',
+  'subscribed.cpp',
   'view.cpp',
 )

@@ -31,6 +31,10 @@ class PollerCore {
     context_.attention.raise();  // The program's loop must come back for the rest.
   }
 
+  [[nodiscard]] bool ready() {
+    if (harvest_.empty()) look();
+    return !harvest_.empty();
+  }
   bool wait(base::Deadline deadline);
   void stop() noexcept {
     stopped_ = true;
@@ -158,15 +162,12 @@ void PollerCore::sleep(base::Deadline deadline) {
 }
 
 bool PollerCore::wait(base::Deadline deadline) {
-  const auto ready = [&] {
-    if (harvest_.empty()) look();
-    return !harvest_.empty() || done();
-  };
-  for (bool spin = true; !ready(); spin = context_.wait == Wait::spin) {
+  const auto is_over = [&] { return ready() || done(); };
+  for (bool spin = true; !is_over(); spin = context_.wait == Wait::spin) {
     const auto left = deadline ? *deadline - base::SteadyClock::now() : std::chrono::hours(1);
     if (left.count() <= 0) return false;
     if (spin) {
-      base::spin_until(ready, std::min<std::chrono::nanoseconds>(left, base::spin_before_sleep));
+      base::spin_until(is_over, std::min<std::chrono::nanoseconds>(left, base::spin_before_sleep));
     } else {
       sleep(deadline);
     }
@@ -196,23 +197,12 @@ bool Poller::wait(std::optional<std::chrono::nanoseconds> timeout) {
   return core_->wait(base::SteadyClock::now() + *timeout);
 }
 
+bool Poller::ready() { return core_->ready(); }
 void Poller::stop() noexcept { core_->stop(); }
 bool Poller::done() const noexcept { return core_->done(); }
 int Poller::descriptor() const { return core_->descriptor(); }
 std::span<const detail::Delivery> Poller::gather() { return core_->gather(); }
 void Poller::release() noexcept { core_->release(); }
 void Poller::keep_after(detail::DeliveryPlace place) noexcept { core_->keep_after(place); }
-
-void Subscription::add_key(std::string_view key) { reader_->change_key(key, true); }
-void Subscription::remove_key(std::string_view key) { reader_->change_key(key, false); }
-void Subscription::add_prefix(std::string_view prefix) { reader_->change_prefix(prefix, true); }
-void Subscription::remove_prefix(std::string_view prefix) { reader_->change_prefix(prefix, false); }
-void Subscription::commit() {
-  if (!reader_->ended) reader_->session->pass_quiet(*reader_);
-  reader_->commit(reader_->passed);
-}
-void Subscription::commit(Sequence last) { reader_->commit({0, last + 1}); }
-void Subscription::close() { reader_->close(); }
-bool Subscription::ended() const noexcept { return reader_->ended; }
 
 }  // namespace fanwire

@@ -4,39 +4,65 @@
 #include "client/session.hpp"
 
 namespace fanwire::client {
-namespace {
 
-void check_size(std::string_view key) {
-  if (key.size() > key_bytes_max) {
-    base::fail("a key or prefix of {} bytes is longer than the limit of {}: {:?}...", key.size(),
-               key_bytes_max, key.substr(0, 32));
-  }
-}
-
-}  // namespace
-
-Reader::Reader(const SubscribeOptions& options)
-    : tag(options.tag),
-      name(options.name),
-      keys_(options.keys.begin(), options.keys.end()),
-      prefixes_(options.prefixes.begin(), options.prefixes.end()) {
-  for (const std::string& key : keys_) check_size(key);
-  for (const std::string& prefix : prefixes_) check_size(prefix);
-  if (keys_.empty() && prefixes_.empty()) prefixes_.emplace();
-}
-
-void Reader::change_key(std::string_view key, bool wanted) { change(keys_, key, wanted); }
-void Reader::change_prefix(std::string_view prefix, bool wanted) {
-  change(prefixes_, prefix, wanted);
-}
-
-void Reader::change(std::set<std::string, std::less<>>& names, std::string_view text, bool wanted) {
-  check_size(text);
-  if (ended) return;
-  const bool differs = wanted ? names.emplace(text).second : names.erase(std::string(text)) != 0;
+void Reader::note_change(bool differs) {
   restart = restart || differs;
   changed = true;
   session->touch(*this);
+}
+
+void Reader::set_paused(bool wanted) {
+  if (!ended && std::exchange(paused, wanted) != wanted) session->touch(*this);
+}
+
+void Reader::commit_through(std::optional<Sequence> last) {
+  if (!last && !ended) session->pass_quiet(*this);
+  commit(last ? journal::Mark{0, *last + 1} : passed);
+}
+
+Bookmark Reader::bookmark() {
+  if (!ended) session->pass_quiet(*this);
+  return bookmark_at(passed);
+}
+
+Bookmark Reader::bookmark_at(journal::Mark mark) const {
+  Bookmark made{.stream_id = stream_id, .epoch = epoch, .end = end_point};
+  const Point point = trail_.point_of(mark);
+  if (seeking() || gate->has_missing() || point == Point{awaited}) return made;
+  made.at = point;
+  if (is_in_snapshot(mark)) made.snapshot_end = bounds.latest.sequence;
+  if (gate->minds_lag_at(journal::never - 1)) made.lag_from = gate->lag_counts_from;
+  return made;
+}
+
+void Reader::tell(Harvest& harvest, Event event) const {
+  event.tag = tag;
+  if (bookmarks) event.bookmark = bookmark_at(bounds.from);
+  harvest.add_event(std::move(event));
+}
+
+void Reader::tell_gap(Harvest& harvest, Gap gap, TimeNs time) {
+  if (bookmarks && gap.cause == Gap::Cause::feed) trail_.add_gap(bounds.from, passed.sequence);
+  tell(harvest,
+       {.kind = Event::Kind::gap, .sequence = bounds.from.sequence, .gap = gap, .time = time});
+}
+
+void Reader::tell_record(Harvest& harvest, const detail::Record& record) {
+  using detail::RecordKind;
+  if (record.kind() == RecordKind::gap) {
+    return tell_gap(harvest, journal::gap_of(record), controls ? record.time : 0);
+  }
+  Event event{.kind = Event::Kind::control, .sequence = bounds.from.sequence, .time = record.time};
+  const auto [one, other] = journal::values_of(record);
+  const auto number = journal::body_of<std::uint64_t>(record);
+  if (record.kind() == RecordKind::source) {
+    event.control = {Control::Kind::source, other, {}, number};
+  } else if (record.kind() == RecordKind::note) {
+    event.control = {Control::Kind::note, one, other};
+  } else {
+    event.control = {Control::Kind::epoch, {}, {}, number};
+  }
+  tell(harvest, std::move(event));
 }
 
 void Reader::close() {
@@ -44,7 +70,8 @@ void Reader::close() {
   cursor.reset();
 }
 
-void Reader::begin() {
+void Reader::begin(View& view) {
+  if (bookmarks && !seeking()) trail_.start(bounds.from, point_of(view, bounds.from));
   // A gap at the start is in no record, so no cursor may stand there until it has been delivered.
   passed = gate->has_missing() ? journal::Mark{0, awaited} : bounds.from;
   if (cursor) commit(passed);
@@ -53,9 +80,7 @@ void Reader::begin() {
 void Reader::commit(journal::Mark mark) {
   if (!cursor) base::fail("the subscription has no cursor, or is closed");
   if (seeking() || mark.sequence == awaited) return;
-  const bool in_snapshot = bounds.thinning == replay::Bounds::Thinning::snapshot &&
-                           mark.sequence < bounds.latest.sequence;
-  cursor->store(epoch, mark, in_snapshot ? bounds.latest : journal::Mark{0, 0});
+  cursor->store(epoch, mark, is_in_snapshot(mark) ? bounds.latest : journal::Mark{0, 0});
 }
 
 void Reader::tell_of_stall(Harvest& harvest, const View& view) {
@@ -63,11 +88,9 @@ void Reader::tell_of_stall(Harvest& harvest, const View& view) {
   const Status stall = progress.stall();
   if (std::exchange(told_stall, stall) == stall) return;
   const bool stalled = stall != Status::ok;
-  harvest.add_event({stalled ? Event::Kind::stalled : Event::Kind::resumed,
-                     progress.tail.load().sequence,
-                     {},
-                     std::string(stalled ? describe(stall) : ""),
-                     tag});
+  tell(harvest, {.kind = stalled ? Event::Kind::stalled : Event::Kind::resumed,
+                 .sequence = progress.tail.load().sequence,
+                 .reason = std::string(stalled ? describe(stall) : "")});
 }
 
 void Reader::tell_of_tear(Harvest& harvest, View& view) {

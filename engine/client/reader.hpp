@@ -1,11 +1,10 @@
 #pragma once
 
-#include <set>
-
 #include "client/cursor.hpp"
 #include "client/gate.hpp"
 #include "client/harvest.hpp"
-#include "fanwire/subscriber.hpp"
+#include "client/points.hpp"
+#include "client/subscribed.hpp"
 #include "replay/publisher.hpp"
 #include "ring/consumer.hpp"
 
@@ -15,14 +14,16 @@ class Session;
 
 /// One subscription, as its subscriber holds it. Each start (at first, after a change of keys, with
 /// each engine, and without one) takes a new ring and goes on from `bounds.from`.
-class Reader {
+class Reader final : public Subscribed {
  public:
-  /// Throws Error for a key or prefix that is too long.
-  explicit Reader(const SubscribeOptions& options);
+  explicit Reader(const SubscribeOptions& options)
+      : Subscribed(options), tag(options.tag), name(options.name) {}
 
-  void change_key(std::string_view key, bool wanted);
-  void change_prefix(std::string_view prefix, bool wanted);
-  void close();
+  void commit_through(std::optional<Sequence> last) override;
+  [[nodiscard]] Bookmark bookmark() override;
+  void set_paused(bool wanted) override;
+  void close() override;
+
   [[nodiscard]] std::string encoded_filter() const;
   [[nodiscard]] bool seeking() const noexcept { return gate->seeking(); }
   /// False while its start is still to come.
@@ -30,17 +31,22 @@ class Reader {
     return !seeking() && bounds.from.sequence != awaited;
   }
   /// Its start is known: gives a cursor that place. Throws Error.
-  void begin();
+  void begin(View& view);
   /// Moves its cursor there, once it has begun. Throws Error.
   void commit(journal::Mark mark);
 
-  void tell(Harvest& harvest, Event::Kind kind, Gap gap = {}, std::string reason = {}) const {
-    harvest.add_event({kind, bounds.from.sequence, gap, std::move(reason), tag});
+  /// Fills in the tag and the bookmark.
+  void tell(Harvest& harvest, Event event) const;
+  void tell(Harvest& harvest, Event::Kind kind, Gap gap = {}) const {
+    tell(harvest, {kind, bounds.from.sequence, gap});
   }
   void tell_subscribed(Harvest& harvest) {
-    if (std::exchange(told_subscribed, true)) return;
-    harvest.add_event({.kind = Event::Kind::subscribed, .sequence = first, .tag = tag});
+    if (!std::exchange(told_subscribed, true)) tell(harvest, {Event::Kind::subscribed, first});
   }
+  /// Of a gap that the journal or a replay has, and which `bounds.from` has just passed.
+  void tell_gap(Harvest& harvest, Gap gap, TimeNs time = 0);
+  /// Likewise of a record that `is_shared`, which must stay mapped for the handlers.
+  void tell_record(Harvest& harvest, const detail::Record& record);
   /// Tells it if the journal has stalled or resumed since it was last told.
   void tell_of_stall(Harvest& harvest, const View& view);
   /// Tells it, once, if it stands at a tear that no engine has repaired.
@@ -62,7 +68,8 @@ class Reader {
 
   enum class Mode : std::uint8_t { stopped, ring, joining, following };
   Mode mode = Mode::stopped;
-  bool ended = false;
+  bool paused = false;
+  bool shelved = false;  ///< It is paused, and the gatherer has put it aside.
   bool touched = false;  ///< Its session has yet to act on a change.
   bool restart = false;
   bool changed = false;
@@ -84,6 +91,8 @@ class Reader {
   std::uint64_t epoch = 0;  ///< The one that its marks are of.
   Sequence first = 0;       ///< What `subscribed` says.
   Sequence awaited = 0;     ///< A first sequence that was in the future.
+  std::uint64_t stream_id = 0;
+  Point end_point;  ///< For its bookmarks.
 
   /// With no engine, the subscriber runs its own replay publisher.
   struct OwnReplay {
@@ -98,10 +107,14 @@ class Reader {
   std::unique_ptr<OwnReplay> own_replay;
 
  private:
-  void change(std::set<std::string, std::less<>>& names, std::string_view text, bool wanted);
+  void note_change(bool differs) override;
+  [[nodiscard]] bool is_in_snapshot(journal::Mark mark) const noexcept {
+    return bounds.thinning == replay::Bounds::Thinning::snapshot &&
+           mark.sequence < bounds.latest.sequence;
+  }
+  [[nodiscard]] Bookmark bookmark_at(journal::Mark mark) const;
 
-  std::set<std::string, std::less<>> keys_;
-  std::set<std::string, std::less<>> prefixes_;
+  Trail trail_;
 };
 
 }  // namespace fanwire::client

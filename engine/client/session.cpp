@@ -149,7 +149,7 @@ void Session::attend(Harvest& harvest) {
     find_engine(harvest);
   } catch (const Error& error) {
     for (const auto& reader : readers_) {
-      if (reader && !reader->ended) fail(*reader, error.what(), harvest);
+      if (reader && !reader->ended) fail(*reader, error, harvest);
     }
   }
   for (Reader* reader : std::exchange(touched_, {})) {
@@ -157,7 +157,7 @@ void Session::attend(Harvest& harvest) {
     try {
       act_on(*reader, harvest);
     } catch (const Error& error) {
-      fail(*reader, error.what(), harvest);
+      fail(*reader, error, harvest);
     }
   }
   if (own_replays_.next() == nullptr) return;
@@ -168,7 +168,7 @@ void Session::attend(Harvest& harvest) {
     own_replays_.step(gatherer_.view()->progress().tail.load());
     if (!reader.gated) gatherer_.enqueue(reader, reader.own_replay->ring.written());
   } catch (const Error& error) {
-    fail(reader, error.what(), harvest);
+    fail(reader, error, harvest);
   }
 }
 
@@ -226,10 +226,18 @@ void Session::act_on(Reader& reader, Harvest& harvest) {
     start(reader);
   } else if (reader.mode == Mode::joining) {
     gatherer_.follow(reader, harvest);
+  } else if (reader.shelved && !reader.paused) {
+    gatherer_.unshelve(reader, harvest);
   }
   if (missing && reader.mode == Mode::ring) gatherer_.note_drained(reader);
   if (link_) reader.tell_of_stall(harvest, view);
   if (!link_ && reader.seeking()) reached_tail(reader, harvest);
+  if (reader.paused && link_) {
+    gatherer_.shelve(reader);
+  } else if (reader.paused) {
+    stop(reader);  // Its own replay would never rest.
+    reader.restart = true;
+  }
 }
 
 void Session::stop(Reader& reader) {
@@ -273,8 +281,12 @@ void Session::end(Reader& reader) {
   touch(reader);
 }
 
-void Session::fail(Reader& reader, std::string reason, Harvest& harvest) {
-  reader.tell(harvest, Event::Kind::failed, {}, std::move(reason));
+void Session::fail(Reader& reader, const Error& error, Harvest& harvest) {
+  Event event{
+      .kind = Event::Kind::failed, .sequence = reader.bounds.from.sequence, .reason = error.what()};
+  if (const auto* refused = dynamic_cast<const BookmarkRefused*>(&error))
+    event.refused = refused->cause();
+  reader.tell(harvest, std::move(event));
   end(reader);
 }
 
@@ -283,8 +295,8 @@ void Session::miss_segment(Reader& reader, journal::SegmentNumber number, Harves
   // file mapped, and would only send the reader there again.
   if (!link_ || number < gatherer_.view()->progress().oldest_segment) return restart(reader);
   fail(reader,
-       monitor_->directory().path_of(journal::Directory::segment_name(number)) +
-           " was removed or damaged under the running engine",
+       Error(monitor_->directory().path_of(journal::Directory::segment_name(number)) +
+             " was removed or damaged under the running engine"),
        harvest);
 }
 

@@ -49,7 +49,7 @@ class Session {
   void touch(Reader& reader);
   void restart(Reader& reader);
   void end(Reader& reader);
-  void fail(Reader& reader, std::string reason, Harvest& harvest);
+  void fail(Reader& reader, const Error& error, Harvest& harvest);
   /// The reader was sent to a segment that cannot be opened.
   void miss_segment(Reader& reader, journal::SegmentNumber number, Harvest& harvest);
   void reached_tail(Reader& reader, Harvest& harvest);

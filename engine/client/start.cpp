@@ -1,7 +1,5 @@
 #include "client/start.hpp"
 
-#include <cmath>
-
 #include "base/error.hpp"
 
 namespace fanwire::client {
@@ -9,19 +7,6 @@ namespace {
 
 using journal::Mark;
 using Kind = Position::Kind;
-
-void check_options(const SubscribeOptions& options) {
-  if (!(options.speed >= 0) || std::isinf(options.speed)) {
-    base::fail("the speed must be a number above 0, or 0 for full speed");
-  }
-  if (options.speed != 0 && options.on_lag != OnLag::lossless) {
-    base::fail("a paced replay lags on purpose, so it can be neither conflated nor disconnected");
-  }
-  if (options.until &&
-      (options.until->kind == Kind::snapshot || options.until->kind == Kind::source)) {
-    base::fail("a snapshot or a source's number can only be a start");
-  }
-}
 
 void refuse_backwards(const Position& from, const Position& until, const replay::Bounds& bounds,
                       Mark tail) {
@@ -50,10 +35,30 @@ void refuse_increments(const View& view, std::string_view what) {
       what);
 }
 
+/// Where its cursor or its bookmark puts it, if either does.
+std::optional<Cursor::Point> find_resumption(const Reader& reader, const SubscribeOptions& options,
+                                             View& view, Mark tail) {
+  const Bookmark bookmark = options.resume.value_or(Bookmark{});
+  if (bookmark.stream_id != 0 && bookmark.stream_id != reader.stream_id) {
+    throw BookmarkRefused(
+        BookmarkRefused::Cause::other_stream,
+        fmt::format("the stream '{}' is not the one that the subscription was reading: it was "
+                    "deleted and created again, or only shares the name (its id is {:016x}, not "
+                    "{:016x})",
+                    view.segments().directory().stream(), reader.stream_id, bookmark.stream_id));
+  }
+  auto point = reader.cursor ? reader.cursor->resume(view.epochs(), tail) : std::nullopt;
+  if (bookmark.at.next == 0) return point;
+  point = {.from = mark_of(view, bookmark, bookmark.at)};
+  if (bookmark.snapshot_end > bookmark.at.next) {
+    point->snapshot = mark_of(view, bookmark, {bookmark.snapshot_end});
+  }
+  return point;
+}
+
 }  // namespace
 
 void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
-  check_options(options);
   const Mark tail = view.progress().tail.load();
   const auto sequence_of = [&](const Position& position) {
     return position.kind == Kind::earliest
@@ -63,9 +68,11 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
   replay::Bounds& bounds = reader.bounds = {tail};
   Gate& gate = *(reader.gate = std::make_unique<Gate>(options));
   reader.epoch = view.epochs().back().id;
+  reader.stream_id = view.segments().directory().stream_id();
+  bounds.controls = options.controls ? 1 : 0;
 
   const Position& from = options.from;
-  const auto resumed = reader.cursor ? reader.cursor->resume(view.epochs(), tail) : std::nullopt;
+  const auto resumed = find_resumption(reader, options, view, tail);
   if (resumed) {
     bounds.from = resumed->from;
     bounds.latest = resumed->snapshot;
@@ -79,13 +86,18 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
     bounds.from = {0, std::max<Sequence>(sequence_of(from), 1)};
   }
 
-  if (options.until && options.until->kind == Kind::now) {
+  const bool end_moves =
+      options.until && (options.until->kind == Kind::now || options.until->kind == Kind::earliest);
+  if (end_moves && options.resume && options.resume->end.next != 0) {
+    bounds.until = mark_of(view, *options.resume, options.resume->end);
+  } else if (options.until && options.until->kind == Kind::now) {
     bounds.until = tail;
   } else if (options.until && options.until->kind == Kind::time) {
     gate.end_at(options.until->at);
   } else if (options.until) {
     bounds.until.sequence = std::min(sequence_of(*options.until), journal::never - 1) + 1;
   }
+  if (end_moves && options.bookmarks) reader.end_point = point_of(view, bounds.until);
   gate.review(view, bounds);
   // A source's lost numbers have no sequences to compare.
   if (options.until && !resumed && !gate.has_missing())
@@ -94,10 +106,12 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
 
   const bool from_history = bounds.from.sequence < tail.sequence;
   if (options.on_lag == OnLag::conflate || !from_history) gate.lag_counts_from = tail.sequence;
+  if (options.resume && options.resume->lag_from != 0)
+    gate.lag_counts_from = options.resume->lag_from;
   reader.awaited =
       bounds.from.sequence > view.progress().tail.load().sequence ? bounds.from.sequence : 0;
   reader.first = std::max(bounds.from.sequence, bounds.latest.sequence);
-  reader.begin();
+  reader.begin(view);
 }
 
 bool review_reader(Reader& reader, View& view, const std::function<void()>& stop) {
@@ -123,7 +137,7 @@ bool review_reader(Reader& reader, View& view, const std::function<void()>& stop
   if (!moved) return false;
   stop();
   if (was_seeking) {
-    reader.begin();
+    reader.begin(view);
   } else if (bounds.from.sequence > bounds.until.sequence) {
     bounds.from = bounds.until;  // It had passed only messages that it did not want.
   }
@@ -142,7 +156,7 @@ void check_reader(Reader& reader, const View& view) {
       if (end->place != 0) journal::carry_over(*end, reader.epoch, epochs);
     }
   } catch (const Error& error) {
-    base::fail("the subscription cannot go on: it {}", error.what());
+    refuse_fork(error);
   }
   const Mark tail = view.progress().tail.load();
   bounds.until.place = std::min(bounds.until.place, tail.place);

@@ -176,6 +176,11 @@ struct Control {
   return {payload.substr(0, split), payload.substr(split)};
 }
 
+/// Whether a record of this kind, which is no message, is in every copy of its stream.
+[[nodiscard]] constexpr bool is_shared(RecordKind kind) noexcept {
+  return kind >= RecordKind::gap && kind <= RecordKind::epoch;
+}
+
 /// The number that a source or gap record gives the next message.
 [[nodiscard]] inline std::optional<std::uint64_t> renumbers_to(const Record& record) noexcept {
   if (record.kind() == RecordKind::source) return body_of<std::uint64_t>(record);

@@ -7,7 +7,7 @@ namespace fanwire::replay {
 /// What a subscription asks for.
 struct Bounds {
   /// Which messages it is owed of those before `latest`.
-  enum class Thinning : std::uint64_t {
+  enum class Thinning : std::uint32_t {
     snapshot,  ///< Each key's last.
     conflate,  ///< Those, and every keyless one.
   };
@@ -19,6 +19,7 @@ struct Bounds {
   /// From here on it is owed every message of its keys.
   journal::Mark latest{0, 0};
   Thinning thinning = Thinning::snapshot;
+  std::uint32_t controls = 0;  ///< Unless 0, it is owed the records that `is_shared`, too.
 };
 
 }  // namespace fanwire::replay

@@ -229,7 +229,9 @@ void Publisher::pass_other_record(std::uint32_t end, Mark tail) {
   const bool owed = sequence >= next_ && place_ >= bounds_.from.place;
   place_ += record.stride();
   passed_ = sequence;
-  if (record.kind() == RecordKind::gap && owed) {
+  if (owed && bounds_.controls != 0 && journal::is_shared(record.kind())) {
+    ring_.commit_event(ring::Kind::gap, place_, next_, {ring::at_record, place_ - record.stride()});
+  } else if (owed && record.kind() == RecordKind::gap) {
     ring_.commit_event(ring::Kind::gap, place_, next_, journal::gap_of(record));
   }
 }

@@ -27,6 +27,9 @@ enum class Kind : std::uint32_t {
   failed,
 };
 
+/// As the cause of a `gap` entry: the event is the control record whose place is `event.first`.
+inline constexpr Gap::Cause at_record{0};
+
 /// One cache line with its own ready flag, so that a lone message crosses cores once.
 /// A `message` can be read as a journal record whose index is the low half of its sequence.
 struct alignas(64) Entry {

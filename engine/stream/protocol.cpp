@@ -4,7 +4,8 @@
 
 namespace fanwire {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SubscriberStat, name, pid, state, lag, keys, prefixes, fallbacks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SubscriberStat, name, pid, state, lag, keys, prefixes, fallbacks,
+                                   pinned_bytes, address, counters)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamStat, last_seq, durable_seq, stalled, keys, publishers,
                                    subscribers, counters)
 

@@ -148,6 +148,7 @@ class Sub final : public Command {
       case Event::Kind::caught_up:
       case Event::Kind::changed:
       case Event::Kind::end:
+      case Event::Kind::control:
         break;
     }
   }

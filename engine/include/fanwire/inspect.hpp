@@ -49,6 +49,8 @@ struct SubscriberStat {
   std::uint64_t fallbacks = 0;  ///< How often its ring filled and it dropped back to replay.
   /// Of deleted segments that its process still has mapped, where this user may look.
   std::uint64_t pinned_bytes = 0;
+  std::string address = {};  ///< Of a remote subscriber. Empty for a local one.
+  std::map<std::string, std::uint64_t> counters = {};  ///< Its link's, such as of repairs.
 };
 
 struct StreamStat {
@@ -61,8 +63,13 @@ struct StreamStat {
   std::map<std::string, std::uint64_t> counters;
 };
 
+/// Counting SubscriberStat::pinned_bytes is slow, and briefly holds up the subscribers' own
+/// mapping.
+enum class Pins : std::uint8_t { count, skip };
+
 /// Throws Error if no engine hosts the stream.
 [[nodiscard]] StreamStat read_stat(std::string_view stream,
-                                   const std::filesystem::path& dir = default_dir());
+                                   const std::filesystem::path& dir = default_dir(),
+                                   Pins pins = Pins::count);
 
 }  // namespace fanwire

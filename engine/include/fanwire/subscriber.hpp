@@ -1,4 +1,4 @@
-// Subscribing, from any process on the host.
+// Subscribing, from any process on this host or another.
 #pragma once
 
 #include <chrono>
@@ -11,9 +11,10 @@
 #include "fanwire/position.hpp"
 
 namespace fanwire {
+class Remote;
 namespace client {
 class PollerCore;
-class Reader;
+class Subscribed;
 }  // namespace client
 
 /// What happens once some thousands of live messages are waiting for a subscription.
@@ -37,7 +38,17 @@ struct SubscribeOptions {
   std::string cursor = {};
   std::string name = {};  ///< Labels it in `stat`.
   std::uint64_t tag = 0;  ///< Comes back in each Message and Event.
+  /// Holds the stream or, for a remote one, only its cursors.
   std::filesystem::path dir = default_dir();
+  /// The stream is on another host; see `connect` in fanwire/connect.hpp.
+  std::shared_ptr<Remote> remote = {};
+  /// Goes on from there, whatever `from` says, given the other options of the subscription that it
+  /// came from. One with no point yet only names the stream. Subscribing throws BookmarkRefused.
+  std::optional<Bookmark> resume = {};
+  bool bookmarks = false;  ///< For Event::bookmark and Subscription::bookmark.
+  /// Also delivers sources, notes and epochs, as `control` events. It must want every message.
+  /// They restate what holds, so one may come twice, as at each segment and on resuming.
+  bool controls = false;
 };
 
 /// How a thread waits for messages.
@@ -62,6 +73,18 @@ class Subscription {
   /// Moves the cursor to just after the message `last`, which must have been delivered.
   void commit(Sequence last);
 
+  /// Past all that finished polls have delivered, and past what it did not want. It needs
+  /// SubscribeOptions::bookmarks.
+  [[nodiscard]] Bookmark bookmark();
+
+  /// Beyond what its poller has already found, it delivers no message or gap until `resume`, and
+  /// costs the poller nothing: the journal is its backlog. Neither call involves the engine.
+  void pause();
+  void resume();
+
+  /// The address that serves a remote subscription. Empty while none does, or for a local one.
+  [[nodiscard]] std::string address() const;
+
   /// Ends it at the next poll, with no event.
   void close();
   /// True once it is closed, has ended or has failed.
@@ -69,8 +92,8 @@ class Subscription {
 
  private:
   friend class Poller;
-  explicit Subscription(std::shared_ptr<client::Reader> reader) : reader_(std::move(reader)) {}
-  std::shared_ptr<client::Reader> reader_;
+  explicit Subscription(std::shared_ptr<client::Subscribed> state) : state_(std::move(state)) {}
+  std::shared_ptr<client::Subscribed> state_;
 };
 
 /// The event handler for those who give none: a gap or a failure throws Error, so that no loss is
@@ -83,7 +106,7 @@ struct ThrowOnLoss {
 };
 
 /// Serves any number of subscriptions, of any streams, on one thread. Its cost follows those that
-/// have something to read.
+/// have something to read. Between calls it may pass to another thread.
 class Poller {
  public:
   explicit Poller(Wait wait = Wait::futex);
@@ -115,6 +138,19 @@ class Poller {
     return calls;
   }
 
+  /// For bindings: hands a bounded amount of what is ready to `take`, which must not throw, as one
+  /// span of detail::Delivery. Returns false if there was nothing.
+  template <class Take>
+  bool poll_deliveries(Take&& take) {
+    const std::span<const detail::Delivery> deliveries = gather();
+    if (deliveries.empty()) return false;
+    take(deliveries);
+    release();
+    return true;
+  }
+
+  /// Looks once, and says whether there is something to poll. It does not arm the descriptor.
+  [[nodiscard]] bool ready();
   /// Returns true once there is something to poll; false at the timeout, or once `done`.
   bool wait(std::optional<std::chrono::nanoseconds> timeout = {});
 

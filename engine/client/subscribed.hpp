@@ -1,0 +1,45 @@
+#pragma once
+
+#include <set>
+
+#include "fanwire/subscriber.hpp"
+
+namespace fanwire::client {
+
+/// What a Subscription is a handle on, whether its stream is local or remote.
+class Subscribed {
+ public:
+  /// Throws Error for options that no stream could serve.
+  explicit Subscribed(const SubscribeOptions& options);
+  Subscribed(const Subscribed&) = delete;
+  Subscribed& operator=(const Subscribed&) = delete;
+  virtual ~Subscribed() = default;
+
+  void change_key(std::string_view key, bool wanted) { change(keys_, key, wanted); }
+  void change_prefix(std::string_view prefix, bool wanted) { change(prefixes_, prefix, wanted); }
+
+  /// With no `last`, all that has been passed.
+  virtual void commit_through(std::optional<Sequence> last) = 0;
+  [[nodiscard]] virtual Bookmark bookmark() = 0;
+  virtual void set_paused(bool wanted) = 0;
+  [[nodiscard]] virtual std::string address() const { return {}; }
+  virtual void close() = 0;
+
+  const bool bookmarks;
+  const bool controls;
+  bool ended = false;
+
+ protected:
+  using Names = std::set<std::string, std::less<>>;
+
+  /// A change was asked for, which `differs` unless the keys are as they were.
+  virtual void note_change(bool differs) = 0;
+
+  Names keys_;
+  Names prefixes_;
+
+ private:
+  void change(Names& names, std::string_view text, bool wanted);
+};
+
+}  // namespace fanwire::client
