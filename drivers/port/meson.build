@@ -18,6 +18,7 @@ port_lib = static_library('fanwire-port',
   'socket_bursts.cpp',
   'socket_network.cpp',
   'socket_port.cpp',
+  'worker.cpp',
   include_directories: drivers_include,
   dependencies: [engine_dep, fmt, pcap, zlib, zstd])
 port_dep = declare_dependency(link_with: port_lib, include_directories: drivers_include,
