@@ -30,7 +30,8 @@ concept KeysById = requires(P protocol, Batch& batch, Bytes message, KeyId& key)
 /// - `size_t write_request(std::byte* at, const SessionId&, uint64_t first, uint64_t count)`, which
 ///   writes at most `request_bytes_max` to ask for those messages, or the first of them;
 /// - `Status begin(Batch&, std::string_view source)`, called before a session's first message and
-///   when an engine resumes it. With Batch::note, its state can outlive the engine.
+///   when an engine resumes it. With Batch::note, its state can outlive the engine;
+/// - `void expect(Bytes message) const`, a hint that this message's key may be asked for soon.
 template <class P>
 concept Protocol = Framing<P> && (KeysByText<P> || KeysById<P>)&&requires {
   /// Its sessions are sources named `NAME/SESSION`, or `NAME/CHANNEL/SESSION`.
@@ -95,14 +96,16 @@ class DecoderOf final : public Decoder {
                          std::uint64_t& line_next) override {
     Written written;
     Batch batch = burst.front().time == 0 ? stream.batch() : stream.batch(stream.last_time());
-    prefetch(burst.front());
+    // Each step along a packet waits for the last, so the next packet is checked while this one is
+    // written, and that wait costs nothing.
+    BlockCheck<P> check;
+    bool is_checking = false;
     for (; !burst.empty(); burst = burst.subspan(1)) {
       const port::Datagram& datagram = burst.front();
-      if (burst.size() > 1) prefetch(burst[1]);
       Packet packet;
-      if (!parse_as<P>(datagram.payload, packet) || packet.first != line_next ||
-          packet.session != progress.id || packet.send_time < progress.since || packet.ends_session)
-          [[unlikely]] {
+      if (!P::read_header(datagram.payload, packet) || packet.first != line_next ||
+          packet.first == 0 || packet.session != progress.id || packet.send_time < progress.since ||
+          packet.ends_session) [[unlikely]] {
         break;
       }
       if (packet.first != progress.next) {
@@ -111,15 +114,29 @@ class DecoderOf final : public Decoder {
             packet.send_time > progress.sent_time) [[unlikely]] {
           break;
         }
+        // Nothing of a copy is used, so only its header is read.
         if (packet.end() <= progress.next) {
           line_next = packet.end();
           written.duplicates += packet.count;
           ++written.datagrams;
+          is_checking = false;
           continue;
         }
-        written.duplicates += static_cast<std::uint32_t>(progress.next - packet.first);
-        skip_as<P>(packet, progress.next);
       }
+      if (!is_checking) {
+        prefetch(burst.first(std::min<std::size_t>(burst.size(), 2)));
+        check = BlockCheck<P>(packet);
+      }
+      if (!check.holds()) [[unlikely]] {
+        break;
+      }
+      Packet next;
+      is_checking = burst.size() > 1 && P::read_header(burst[1].payload, next);
+      check = is_checking ? BlockCheck<P>(next) : BlockCheck<P>();
+      if (burst.size() > 2) prefetch(burst.subspan(2, 1));
+
+      written.duplicates += static_cast<std::uint32_t>(progress.next - packet.first);
+      skip_as<P>(packet, progress.next);
       line_next = packet.end();
       progress.note_sent(packet);
       ++written.datagrams;
@@ -129,7 +146,8 @@ class DecoderOf final : public Decoder {
       }
       ++written.wins;
       if (datagram.time != 0) batch.set_time(datagram.time);
-      written.status = write_blocks(batch, packet);
+      written.status =
+          write_blocks(batch, packet, [&] { check.step([&](Bytes message) { expect(message); }); });
       progress.next = packet.first;
       if (written.status != Status::ok) [[unlikely]] {
         break;
@@ -176,7 +194,7 @@ class DecoderOf final : public Decoder {
 
   Status write(Stream& stream, Packet& packet, TimeNs time) override {
     Batch batch = time == 0 ? stream.batch() : stream.batch(time);
-    return write_blocks(batch, packet);
+    return write_blocks(batch, packet, [] {});
   }
 
   [[nodiscard]] bool can_request() const override { return has_requests; }
@@ -194,18 +212,27 @@ class DecoderOf final : public Decoder {
   static constexpr bool has_requests = requires { &P::write_request; };
 
   /// Walking a packet's lengths would otherwise wait for each of its cache lines in turn.
-  [[gnu::always_inline]] static void prefetch(const port::Datagram& datagram) noexcept {
-    for (std::size_t at = 0; at < datagram.payload.size(); at += 64) {
-      __builtin_prefetch(datagram.payload.data() + at);
+  [[gnu::always_inline]] static void prefetch(std::span<const port::Datagram> datagrams) noexcept {
+    for (const port::Datagram& datagram : datagrams) {
+      for (std::size_t at = 0; at < datagram.payload.size(); at += 64) {
+        __builtin_prefetch(datagram.payload.data() + at);
+      }
     }
   }
 
-  [[gnu::always_inline]] Status write_blocks(Batch& batch, Packet& packet) noexcept {
+  [[gnu::always_inline]] void expect(Bytes message) const noexcept {
+    if constexpr (requires { protocol_.expect(message); }) protocol_.expect(message);
+  }
+
+  template <class Meanwhile>
+  [[gnu::always_inline]] Status write_blocks(Batch& batch, Packet& packet,
+                                             const Meanwhile& meanwhile) noexcept {
     const std::byte* block = packet.blocks.data();
     const std::byte* const end = block + packet.blocks.size();
     std::uint32_t written = 0;
     Status status = Status::ok;
     for (; block != end; ++written) {
+      meanwhile();
       const Bytes message = P::message_at(block);
       status = write_message(batch, message);
       if (status != Status::ok) [[unlikely]] {

@@ -10,12 +10,6 @@
 namespace fanwire::feed {
 namespace {
 
-std::uint64_t number_in(Bytes field, std::endian order) {
-  std::uint64_t value = 0;
-  std::memcpy(&value, field.data(), field.size());
-  return order == std::endian::little ? value : __builtin_bswap64(value) >> (64 - 8 * field.size());
-}
-
 void append_time_of_day(std::string& line, std::uint64_t seconds) {
   fmt::format_to(std::back_inserter(line), FMT_COMPILE("{:02}:{:02}:{:02}"), seconds / 3600,
                  seconds / 60 % 60, seconds % 60);

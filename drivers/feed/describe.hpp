@@ -1,6 +1,8 @@
 // Showing feed messages to people.
 #pragma once
 
+#include <bit>
+#include <cstring>
 #include <map>
 #include <vector>
 
@@ -24,6 +26,13 @@ struct FeedInfo {
 /// session, which is MoldUDP64's ten characters or IEX-TP's number. An IEX-TP session whose numbers
 /// restarted is several.
 [[nodiscard]] std::vector<std::string> find_sessions(const FeedInfo& feed, std::string_view text);
+
+/// The value of a field of 1 to 8 bytes.
+[[nodiscard]] inline std::uint64_t number_in(Bytes field, std::endian order) {
+  std::uint64_t value = 0;
+  std::memcpy(&value, field.data(), field.size());
+  return order == std::endian::little ? value : __builtin_bswap64(value) >> (64 - 8 * field.size());
+}
 
 /// Appends the message's name and fields to `line`, in printable ASCII, as in
 /// `AddOrder locate=7 tracking=0 time=09:30:00.000000125 order=42 side=B shares=100 ...`.

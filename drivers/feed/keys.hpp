@@ -27,6 +27,7 @@ class KeyTable {
   KeyTable() { clear(); }
   void clear() noexcept { std::memset(entries_.get(), 0, size * sizeof(Entry)); }
   Entry& operator[](std::size_t index) noexcept { return entries_[index]; }
+  void prefetch(std::size_t index) const noexcept { __builtin_prefetch(&entries_[index]); }
 
  private:
   std::unique_ptr<Entry[]> entries_ = std::make_unique_for_overwrite<Entry[]>(size);
@@ -39,6 +40,10 @@ class ItchKeys {
 
   /// Forgets every locate, unless they were learnt in this same session or date.
   Status enter(Batch& batch, std::string_view scope);
+
+  [[gnu::always_inline]] void expect(Bytes message) const noexcept {
+    if (message.size() >= 3) entries_.prefetch(itch::locate_of(message));
+  }
 
   [[gnu::always_inline]] Status find(Batch& batch, Bytes message, KeyId& key) noexcept {
     key = KeyId::keyless;

@@ -131,7 +131,7 @@ inline constexpr std::array<Shape, 256> shapes = shapes_by_type(layouts);
   return !message.empty() && shape_of(message[0]).size == message.size();
 }
 
-/// These two need a known message.
+/// These two need a message that is long enough, as a known one is.
 [[nodiscard]] inline std::uint16_t locate_of(Bytes message) noexcept {
   return load_big16(message.data() + 1);
 }

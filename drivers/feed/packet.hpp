@@ -54,21 +54,46 @@ concept Framing = requires(Bytes datagram, Packet& packet, const std::byte* bloc
   requires F::prefix_bytes > 0;
 };
 
+/// Walks a packet's blocks, to see that they are as many as its header says, and fill it.
+template <Framing F>
+class BlockCheck {
+ public:
+  BlockCheck() = default;
+  explicit BlockCheck(const Packet& packet) noexcept
+      : rest_(packet.blocks.data()), end_(rest_ + packet.blocks.size()), left_(packet.count) {}
+
+  /// Passes the next message, and gives it to `see`. False if there is none that is whole.
+  template <class See>
+  [[gnu::always_inline]] bool step(const See& see) noexcept {
+    const auto room = static_cast<std::size_t>(end_ - rest_);
+    if (room < F::prefix_bytes) return false;
+    const Bytes message = F::message_at(rest_);
+    const std::size_t size = static_cast<std::size_t>(message.data() - rest_) + message.size();
+    if (size < F::prefix_bytes || size > room || message.size() > payload_bytes_max) return false;
+    see(message);
+    rest_ += size;
+    --left_;
+    return true;
+  }
+
+  /// Walks what is left.
+  [[nodiscard, gnu::always_inline]] bool holds() noexcept {
+    while (step([](Bytes /*message*/) {})) {
+    }
+    return left_ == 0 && rest_ == end_;
+  }
+
+ private:
+  const std::byte* rest_ = nullptr;
+  const std::byte* end_ = nullptr;
+  std::uint32_t left_ = 0;
+};
+
 /// False unless the datagram is exactly one packet.
 template <Framing F>
 [[nodiscard, gnu::always_inline]] inline bool parse_as(Bytes datagram, Packet& packet) noexcept {
-  if (!F::read_header(datagram, packet)) return false;
-  const Bytes blocks = packet.blocks;
-  std::size_t offset = 0;
-  std::uint32_t left = packet.count;
-  for (; left != 0 && offset + F::prefix_bytes <= blocks.size(); --left) {
-    const std::byte* const block = blocks.data() + offset;
-    const Bytes message = F::message_at(block);
-    const std::size_t size = static_cast<std::size_t>(message.data() - block) + message.size();
-    if (size < F::prefix_bytes || message.size() > payload_bytes_max) return false;
-    offset += size;
-  }
-  return left == 0 && offset == blocks.size() && static_cast<std::int64_t>(packet.first) > 0;
+  return F::read_header(datagram, packet) && BlockCheck<F>(packet).holds() &&
+         static_cast<std::int64_t>(packet.first) > 0;
 }
 
 /// Drops the messages before `number`, which must not be past the end.

@@ -22,6 +22,8 @@ struct MoldProtocol : MoldFraming {
     return keys.find(batch, message, key);
   }
 
+  [[gnu::always_inline]] void expect(Bytes message) const noexcept { keys.expect(message); }
+
   ItchKeys keys;
 };
 

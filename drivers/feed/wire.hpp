@@ -42,7 +42,7 @@ inline void store_big(std::byte* at, std::uint64_t value, std::size_t size) noex
   if (last > 3 * piece) [[unlikely]] {
     return std::ranges::copy(message, at).out;
   }
-  const std::size_t third = (last + 2) / 3;
+  const std::size_t third = (last + 2) * 43 >> 7;  // Exact this far, and quicker than dividing.
   for (const std::size_t offset : {std::size_t{0}, third, last - third, last}) {
     std::memcpy(at + offset, message.data() + offset, piece);
   }
