@@ -102,8 +102,11 @@ void Catalog::catch_up(Sequence reach) {
   bool looked_again = false;
   for (const Instant until = Clock::now() + 200ms; Clock::now() < until;) {
     const std::size_t calls = reader_.poll(*this);
-    if (calls >= calls_when_behind) looked_again = false;
-    if (calls != 0 || reader_.next_sequence() < reach) continue;
+    if (calls >= calls_when_behind) {
+      looked_again = false;
+      run_.count += reader_.skip_backlog();
+    }
+    if (calls != 0 || !reader_.is_live() || reader_.next_sequence() < reach) continue;
     if (std::exchange(looked_again, true) || !reader_.ready(second_look)) return;
   }
 }

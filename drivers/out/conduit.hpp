@@ -1,10 +1,14 @@
 // Gives an output's thread the use of a port, which may belong to another thread.
 #pragma once
 
+#include "out/clock.hpp"
 #include "out/datagram_queue.hpp"
-#include "out/worker.hpp"
+#include "port/worker.hpp"
 
 namespace fanwire::out {
+
+using port::Bell;
+using port::Worker;
 
 /// Datagrams pass through a queue each way. If the port is `polled`, its owner carries them in
 /// `poll`; otherwise the worker does.

@@ -7,12 +7,15 @@
 
 #include "feed/mold.hpp"
 #include "feed/tally.hpp"
+#include "out/clock.hpp"
 #include "out/options.hpp"
-#include "out/worker.hpp"
+#include "port/worker.hpp"
 
 namespace fanwire::out {
 
 using feed::mold::SessionName;
+using port::Bell;
+using port::Worker;
 
 /// A name without its padding, as SoupBinTCP has it.
 [[nodiscard]] inline std::string_view text_of(const SessionName& name) noexcept {

@@ -14,6 +14,5 @@ out_lib = static_library('fanwire-out',
   'soup_connection.cpp',
   'soup_dialogue.cpp',
   'soup_server.cpp',
-  'worker.cpp',
   dependencies: [feed_dep, fmt, dependency('absl_strings', include_type: 'system')])
 out_dep = declare_dependency(link_with: out_lib, dependencies: feed_dep)

@@ -31,11 +31,18 @@ class MoldDownstream {
   void end();
   void take(const Message& message) {
     const Bytes payload = message.payload;
-    if (feed::length_bytes + payload.size() > static_cast<std::size_t>(end_ - next_)) [[unlikely]] {
-      if (!open_packet(payload.size())) return;
-    }
-    next_ = feed::mold::write_block(next_, payload);
-    ++count_;
+    if (framing_bytes + payload.size() > room().size() && !open_packet(payload.size())) return;
+    packed(pack(next_, payload), 1);
+  }
+
+  static constexpr std::size_t framing_bytes = feed::length_bytes;
+  [[nodiscard]] std::span<std::byte> room() const noexcept { return {next_, end_}; }
+  static std::byte* pack(std::byte* at, Bytes payload) noexcept {
+    return feed::mold::write_block(at, payload);
+  }
+  void packed(std::byte* end, std::uint64_t count) noexcept {
+    next_ = end;
+    count_ = static_cast<std::uint16_t>(count_ + count);
   }
 
   /// No more messages are ready: it sends those that it has, or else a heartbeat or an end of

@@ -1,7 +1,5 @@
 #include "out/reader.hpp"
 
-#include <limits>
-
 #include "feed/wire_session.hpp"
 
 namespace fanwire::out {
@@ -18,9 +16,21 @@ Reader::Reader(Context& context, std::string name, const Start& start, Wait wait
   if (context.has_sources) numbers_.emplace(context.stream.name(), context.options.dir);
 }
 
-void Reader::subscribe_again() {
-  if (next_ != 0) options_.from = Position::sequence(next_);
+void Reader::subscribe_from(Sequence sequence) {
+  if (sequence != 0) options_.from = Position::sequence(sequence);
+  live_ = false;
   subscriber_ = Subscriber(context_.stream.name(), options_, wait_);
+}
+
+std::uint64_t Reader::skip_backlog() {
+  // Reading this many takes about as long as subscribing again.
+  constexpr std::uint64_t skip_min = 100'000;
+  // The last one is read, so that a gap after it is seen.
+  const Sequence last = context_.stream.readable_sequence();
+  const bool in_a_row = numbered_ && (!numbers_ || run_goes_on());
+  if (!in_a_row || last < next_ + skip_min || has_notice_by(last)) return 0;
+  subscribe_from(last);
+  return last - std::exchange(next_, last);
 }
 
 std::optional<Place> Reader::place() const noexcept {
@@ -50,7 +60,7 @@ void Reader::leave_run() noexcept {
   place_ = place();
   left_out_ = left_out();
   if (numbered_) numbered_until_ = next_;
-  numbered_ = false;
+  numbered_ = run_has_source_ = false;
   run_first_ = next_;
   run_end_ = 0;
 }
@@ -85,12 +95,13 @@ bool Reader::heed(const Notice& notice) {
 bool Reader::enter_run(Sequence sequence) {
   leave_run();
   run_first_ = next_ = sequence;
-  run_end_ = std::numeric_limits<Sequence>::max();
+  run_end_ = looked_up_end_ = unbounded;
   Place place{context_.own_session, sequence};
   if (numbers_) {
     const SourceNumber found = numbers_->of(sequence);
-    run_end_ = sequence + found.run;
-    if (!found.source.empty()) {
+    run_end_ = looked_up_end_ = sequence + found.run;
+    run_has_source_ = !found.source.empty();
+    if (run_has_source_) {
       set_source(found.source);
       if (source_session_ != context_.own_session) place = {source_session_, found.number};
     } else if (context_.options.has_feed && !(place_ && place_->session == place.session)) {

@@ -1,9 +1,12 @@
 // A subscription to everything, as sessions and numbers.
 #pragma once
 
+#include <limits>
+
 #include "fanwire/sources.hpp"
 #include "fanwire/subscriber.hpp"
 #include "out/context.hpp"
+#include "out/packing.hpp"
 
 namespace fanwire::out {
 
@@ -31,7 +34,8 @@ struct Start {
 /// - `void take(const Message&)`: the message at the place, which moves on by one.
 ///
 /// One that reads from the outputs' start may also have `void end()`, and then the reader heeds
-/// notices. It is called before the jump from a session that has ended.
+/// notices. It is called before the jump from a session that has ended. One that Packs is
+/// given most messages that way instead.
 class Reader {
  public:
   /// Throws Error.
@@ -40,27 +44,30 @@ class Reader {
   /// As Poller::poll. After an Error it subscribes again, from where it had come to.
   template <class Sink>
   std::size_t poll(Sink& sink) {
-    if (subscriber_.ended()) [[unlikely]] {
-      subscribe_again();
+    if (interrupted_ || subscriber_.ended()) [[unlikely]] {
+      subscribe_from(next_);
     }
-    const std::size_t calls = subscriber_.poll(
-        [&](const Message& message) {
-          if (message.sequence >= run_end_) [[unlikely]] {
-            heed_notices(sink, message.sequence);
-            if (enter_run(message.sequence)) jump(sink);
-            taking_ = sink_wants_ && numbered_;
-          }
-          next_ = message.sequence + 1;
-          if (taking_) [[likely]] {
-            sink.take(message);
-          }
-        },
-        [&](const Event& event) {
-          if (pass(event)) jump(sink);
-        });
+    run_end_ = std::min(run_end_, looked_up_end_);
+    std::size_t calls = 0;
+    interrupted_ = true;
+    subscriber_.poll_deliveries([&](std::span<const detail::Delivery> deliveries) {
+      for (const detail::Delivery& delivery : deliveries) {
+        calls += delivery.count;
+        if (delivery.event == nullptr) {
+          give(sink, delivery);
+        } else if (pass(*delivery.event)) {
+          jump(sink);
+        }
+      }
+    });
+    interrupted_ = false;
     // Not sooner, as a gap that ends the present session may stand at the notice's sequence.
     return calls == 0 && live_ ? heed_notices(sink, next_) : calls;
   }
+
+  /// Passes over a long backlog without reading it, if that is all numbered in a row with the last
+  /// message taken. Returns how many messages that was.
+  std::uint64_t skip_backlog();
 
   /// Whether there is something to poll, or comes to be within that time.
   [[nodiscard]] bool ready(Duration within = {}) { return subscriber_.wait(within); }
@@ -86,6 +93,38 @@ class Reader {
   [[nodiscard]] std::uint64_t left_out() const noexcept;
 
  private:
+  static constexpr Sequence unbounded = std::numeric_limits<Sequence>::max();
+
+  /// Whether all that can be read belongs to the present run.
+  [[nodiscard]] bool run_goes_on() const noexcept {
+    return run_has_source_ && context_.stream.renumbered_at() <= run_first_;
+  }
+
+  template <class Sink>
+  void give(Sink& sink, const detail::Delivery& delivery) {
+    for (std::uint32_t item = 0; item < delivery.count;) {
+      const Message message = delivery.message(item++, 0);
+      if (message.sequence >= run_end_) [[unlikely]] {
+        heed_notices(sink, message.sequence);
+        if (run_goes_on()) {
+          run_end_ = unbounded;  // For this poll, all of whose messages are found already.
+        } else if (enter_run(message.sequence)) {
+          jump(sink);
+        }
+        taking_ = sink_wants_ && numbered_;
+      }
+      next_ = message.sequence + 1;
+      if (!taking_) continue;
+      sink.take(message);
+      if constexpr (Packs<Sink>) {
+        const std::uint64_t most = std::min<std::uint64_t>(delivery.count - item, run_end_ - next_);
+        const std::uint32_t count = pack(sink, delivery.base, {delivery.offsets + item, most});
+        item += count;
+        next_ += count;
+      }
+    }
+  }
+
   template <class Sink>
   void jump(Sink& sink) {
     if constexpr (requires { sink.end(); }) {
@@ -115,7 +154,7 @@ class Reader {
 
   void leave_run() noexcept;
   void set_source(std::string_view source);
-  void subscribe_again();
+  void subscribe_from(Sequence sequence);
 
   Context& context_;
   SubscribeOptions options_;
@@ -128,12 +167,15 @@ class Reader {
   // A run is messages that are all numbered in a row, or all left out.
   Sequence run_first_ = 0;
   Sequence run_end_ = 0;  // 0 between runs.
+  Sequence looked_up_end_ = 0;
   Sequence next_ = 0;
   std::optional<Place> place_;  // At `run_first_`.
   bool numbered_ = false;
+  bool run_has_source_ = false;
   bool sink_wants_ = true;
   bool taking_ = false;
   bool live_ = false;
+  bool interrupted_ = false;  // The last poll threw.
   bool left_ended_session_ = false;
   std::uint64_t notices_heeded_ = 0;
   Sequence ended_at_ = 0;        // 0 unless the session has ended.

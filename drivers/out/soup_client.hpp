@@ -18,6 +18,20 @@ class SoupClient {
 
   [[nodiscard]] const Worker& worker() const noexcept { return worker_; }
 
+  // It Packs.
+  static constexpr std::size_t framing_bytes = feed::soup::header_bytes;
+  [[nodiscard]] std::span<std::byte> room() const noexcept {
+    constexpr std::ptrdiff_t most = feed::soup::packet_bytes_max;  // So a longer one never fits.
+    return {next_, next_ + std::clamp<std::ptrdiff_t>(send_from_ - next_, 0, most)};
+  }
+  static std::byte* pack(std::byte* at, Bytes payload) noexcept {
+    return feed::soup::write_packet(at, feed::soup::Type::sequenced_data, payload);
+  }
+  void packed(std::byte* end, std::uint64_t count) noexcept {
+    next_ = end;
+    place_.number += count;
+  }
+
  private:
   friend class Reader;
 
@@ -34,8 +48,7 @@ class SoupClient {
         [[unlikely]] {
       if (!prepare_for(message.payload)) return;
     }
-    next_ = feed::soup::write_packet(next_, feed::soup::Type::sequenced_data, message.payload);
-    ++place_.number;
+    packed(pack(next_, message.payload), 1);
   }
 
   void run();

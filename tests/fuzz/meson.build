@@ -13,7 +13,7 @@ fuzz_targets = {
     '../tools/cli/process'],
   'outputs': feed_writer + ['feed/soup', 'out/answers',
     'out/catalog', 'out/context', 'out/options', 'out/reader', 'out/request_gate',
-    'out/soup_dialogue', 'out/worker'],
+    'out/soup_dialogue', 'port/worker'],
 }
 
 # libFuzzer needs Clang. It compiles only the code under test; the engine comes from this build.

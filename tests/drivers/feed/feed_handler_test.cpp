@@ -5,6 +5,7 @@
 #include "fanwire/inspect.hpp"
 #include "feed/calendar.hpp"
 #include "feed/describe.hpp"
+#include "feed/mold.hpp"
 #include "feed/synthetic_itch.hpp"
 #include "handler_fixture.hpp"
 #include "no_room.hpp"
@@ -136,6 +137,29 @@ TEST_F(FeedHandlerTest, counts_and_skips_malformed_packets) {
   send("A", 2, 3);
   EXPECT_EQ(contents().payloads, numbered(1, 3));
   EXPECT_EQ(stream->counter("feed_malformed").value(), bad.size());
+}
+
+TEST_F(FeedHandlerTest, a_malformed_packet_anywhere_in_a_burst_gives_no_message) {
+  send("A", 1, 1);
+  std::uint64_t next = 2;
+  std::uint64_t spoilt = 0;
+  // A packet is checked while the one before it is written, which may be longer or shorter.
+  for (const std::uint64_t before : {1U, 3U, 9U}) {
+    const auto wrong = [&](std::uint64_t count) {
+      return mold_packet("A", next + before, Strings(count, "wrong"));
+    };
+    for (int fault = 0; fault < 4; ++fault, ++spoilt, next += before + 3) {
+      std::string bad = wrong(3);
+      if (fault == 0) bad.pop_back();
+      if (fault == 1) bad += 'x';
+      if (fault == 2) bad = wrong(2).substr(0, mold::header_bytes) + bad.substr(mold::header_bytes);
+      if (fault == 3) bad = wrong(4).substr(0, mold::header_bytes) + bad.substr(mold::header_bytes);
+      send(Strings{mold_packet("A", next, numbered(next, next + before - 1)), bad,
+                   mold_packet("A", next + before, numbered(next + before, next + before + 2))});
+    }
+  }
+  EXPECT_EQ(contents().payloads, numbered(1, next - 1));
+  EXPECT_EQ(stream->counter("feed_malformed").value(), spoilt);
 }
 
 TEST_F(FeedHandlerTest, a_new_session_follows_an_ended_one_and_forgets_its_locates) {

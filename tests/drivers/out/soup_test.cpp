@@ -153,6 +153,18 @@ TEST_F(Soup, a_long_feed_keeps_its_numbers_through_segments_and_their_indexes) {
   EXPECT_EQ(visit("A", 150'001, 151'000), "A:150011 150011-151000");
 }
 
+TEST_F(Soup, a_backlog_that_the_catalog_skips_keeps_its_numbers_and_the_hole_after_it) {
+  start_in_session_a();
+  publish(4, 400'000);
+  EXPECT_EQ(visit("A", 0, 400'000), "A:400001");
+  EXPECT_EQ(visit("A", 399'000, 400'000), "A:399000 399000-400000");
+  publish(400'001, 700'000);
+  lose(700'001, 700'009);
+  publish(700'010, 700'020);
+  EXPECT_EQ(visit("A", 200'000), "A:200000 200000-700000");
+  EXPECT_EQ(visit("A", 700'001, 700'020), "A:700010 700010-700020");
+}
+
 TEST_F(Soup, a_session_ends_when_the_feed_says_so) {
   start_in_session_a();
   Client of_a(outputs, "", 1);
