@@ -7,7 +7,9 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "escape.hpp"
 #include "fanwire/types.hpp"
+#include "nearest.hpp"
 #include "output.hpp"
 #include "settings.hpp"
 
@@ -86,6 +88,28 @@ class Subcommand {
   std::filesystem::path dir_;
 };
 
+/// Throws UsageError if parsing has left over what looks like a command or an option.
+void refuse_misspelt(const CLI::App& app) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  for (const std::string& argument : app.remaining(true)) {
+    const bool is_option = argument.starts_with('-') && argument != "--";
+    if (!is_option && !chosen.empty()) continue;
+    std::vector<std::string> names;
+    if (is_option) {
+      for (const CLI::Option* option : (chosen.empty() ? app : *chosen.front()).get_options({})) {
+        if (option->nonpositional()) names.push_back(option->get_name());
+      }
+    } else {
+      for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+    }
+    const std::string typed = argument.substr(0, argument.find('='));
+    const std::string& meant = nearest(typed, names);
+    if (meant == typed) throw UsageError(fmt::format("{} must come after the command", typed));
+    throw UsageError(fmt::format("{} is not a known {}; the nearest is {}", quote(typed),
+                                 is_option ? "option" : "command", meant));
+  }
+}
+
 }  // namespace
 
 std::optional<Invocation> parse_command_line(std::span<char* const> arguments,
@@ -105,6 +129,7 @@ std::optional<Invocation> parse_command_line(std::span<char* const> arguments,
     print(text.str());
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
+    refuse_misspelt(app);
     throw UsageError(fmt::format("{}; see --help", error.what()));
   }
   for (Subcommand& subcommand : subcommands) {

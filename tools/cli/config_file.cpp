@@ -1,12 +1,12 @@
 #include "config_file.hpp"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 #include <toml++/toml.h>
 
 #include "escape.hpp"
 #include "line_reader.hpp"
+#include "nearest.hpp"
 
 namespace fanwire::cli {
 namespace {
@@ -93,9 +93,10 @@ class Reader {
   [[nodiscard]] const Option& option_of(const toml::key& key) const {
     const auto found = by_key_.find(key.str());
     if (found != by_key_.end()) return *found->second;
-    const auto append_key = [](std::string* out, const auto& entry) { *out += entry.first; };
-    throw UsageError(fmt::format("{} is not one of {}", origin_of(key),
-                                 absl::StrJoin(by_key_, ", ", append_key)));
+    std::vector<std::string> keys;
+    for (const auto& [known, option] : by_key_) keys.push_back(known);
+    throw UsageError(fmt::format("{} is not a known key; the nearest is {}", origin_of(key),
+                                 nearest(key.str(), keys)));
   }
 
   [[nodiscard]] std::string origin_of(const toml::key& key) const {

@@ -18,6 +18,7 @@ cli_sources = files(
   'line_reader.cpp',
   'main.cpp',
   'message_writer.cpp',
+  'nearest.cpp',
   'options.cpp',
   'output.cpp',
   'positions.cpp',
@@ -36,6 +37,7 @@ cli_sources = files(
 cli_deps = [
   dependency('absl_strings', include_type: 'system'),
   dependency('absl_time', include_type: 'system'),
+  dependency('edlib-1', include_type: 'system'),
   dependency('libcrypto', include_type: 'system'),
   dependency('tomlplusplus', include_type: 'system'),
   engine_dep,
