@@ -58,11 +58,17 @@ bool is_for_want_of_room(int error) noexcept {
   return error == EAGAIN || error == ENOBUFS || error == ENOMEM || error == EINTR;
 }
 
+/// Only a connected socket tells of these, each once, in place of whatever it was asked to do.
+bool is_from_icmp(int error) noexcept {
+  constexpr std::array errors{ECONNREFUSED, EHOSTUNREACH, ENETUNREACH, EHOSTDOWN,
+                              ENONET,       ENOPROTOOPT,  EMSGSIZE,    EPROTO};
+  return std::ranges::find(errors, error) != errors.end();
+}
+
 }  // namespace
 
-SocketReader::SocketReader(int socket, Endpoint local, bool bulk)
-    : socket_(socket),
-      local_(local),
+SocketReader::SocketReader(Endpoint local, bool bulk)
+    : local_(local),
       bulk_(bulk),
       buffers_(std::make_unique_for_overwrite<std::byte[]>(burst_max * buffer_bytes)) {
   // A feed must meet no page fault. A bulk port may be one of thousands, most of them quiet.
@@ -80,8 +86,8 @@ SocketReader::SocketReader(int socket, Endpoint local, bool bulk)
   }
 }
 
-std::span<const Datagram> SocketReader::read() {
-  if (!holds_more() && !fill()) return {};
+std::span<const Datagram> SocketReader::read(int socket) {
+  if (!holds_more() && !fill(socket)) return {};
   std::size_t count = 0;
   while (count < burst_max && holds_more()) {
     Datagram& datagram = burst_[count++];
@@ -93,11 +99,11 @@ std::span<const Datagram> SocketReader::read() {
   return std::span(burst_).first(count);
 }
 
-bool SocketReader::fill() {
-  const int received = recvmmsg(socket_, headers_.data(), buffers_wanted_, 0, nullptr);
+bool SocketReader::fill(int socket) {
+  const int received = recvmmsg(socket, headers_.data(), buffers_wanted_, 0, nullptr);
   if (received < 0) {
     const int error = errno;
-    if (error != EAGAIN && error != EINTR) {
+    if (error != EAGAIN && error != EINTR && !is_from_icmp(error)) {
       throw_errno("cannot receive on " + to_string(local_), error);
     }
     // What ends a silence is handed on at once, without a look for more.
@@ -128,7 +134,7 @@ void SocketReader::open_next() noexcept {
   header.msg_controllen = labels_[next_].control.size();
 }
 
-std::size_t SocketWriter::write(std::span<const Outgoing> datagrams,
+std::size_t SocketWriter::write(std::span<const Outgoing> datagrams, std::optional<int> twin,
                                 std::uint64_t& unsent) noexcept {
   std::size_t taken = 0;
   std::size_t singly_until = bulk_ ? 0 : datagrams.size();
@@ -136,13 +142,16 @@ std::size_t SocketWriter::write(std::span<const Outgoing> datagrams,
     const bool merged = taken >= singly_until;
     const std::size_t end = merged ? datagrams.size() : singly_until;
     // sendmmsg stops at a buffer that fails, and tells why only if that is the first.
-    const int sent = transmit(prepare(datagrams.subspan(taken, end - taken), merged));
+    const int sent = transmit(twin.value_or(socket_), prepare(datagrams.subspan(taken, end - taken),
+                                                              merged, twin.has_value()));
     if (sent > 0) {
       for (const std::size_t count : std::span(counts_).first(static_cast<std::size_t>(sent))) {
         taken += count;
       }
     } else if (is_for_want_of_room(errno)) {
       break;
+    } else if (twin) {
+      twin.reset();
     } else if (counts_.front() > 1) {
       // Some routes take no merged buffer, such as one with a smaller MTU, or through IPsec.
       singly_until = taken + counts_.front();
@@ -154,7 +163,8 @@ std::size_t SocketWriter::write(std::span<const Outgoing> datagrams,
   return taken;
 }
 
-unsigned SocketWriter::prepare(std::span<const Outgoing> datagrams, bool merged) noexcept {
+unsigned SocketWriter::prepare(std::span<const Outgoing> datagrams, bool merged,
+                               bool connected) noexcept {
   unsigned buffers = 0;
   for (std::size_t vectors = 0;
        !datagrams.empty() && buffers < burst_max && vectors + segments_max <= vectors_max;
@@ -165,6 +175,10 @@ unsigned SocketWriter::prepare(std::span<const Outgoing> datagrams, bool merged)
     label.peer = address_of(first.destination);
     msghdr& header = headers_[buffers].msg_hdr;
     header = {&label.peer, sizeof label.peer, &vectors_[vectors], 0, label.control.data(), 0, 0};
+    if (connected) {
+      header.msg_name = nullptr;
+      header.msg_namelen = 0;
+    }
     const std::byte* end = nullptr;
     for (const Outgoing& datagram : datagrams.first(count)) {
       const Bytes payload = datagram.payload;
@@ -178,7 +192,7 @@ unsigned SocketWriter::prepare(std::span<const Outgoing> datagrams, bool merged)
     if (count > 1) {
       add_control(header, SOL_UDP, UDP_SEGMENT, static_cast<std::uint16_t>(first.payload.size()));
     }
-    if (picks_source_ && first.source != 0) {
+    if (picks_source_ && first.source != 0 && !connected) {
       add_control(header, IPPROTO_IP, IP_PKTINFO, in_pktinfo{0, {htonl(first.source)}, {}});
     }
     datagrams = datagrams.subspan(count);
@@ -186,13 +200,13 @@ unsigned SocketWriter::prepare(std::span<const Outgoing> datagrams, bool merged)
   return buffers;
 }
 
-int SocketWriter::transmit(unsigned buffers) noexcept {
+int SocketWriter::transmit(int socket, unsigned buffers) noexcept {
   const msghdr& header = headers_.front().msg_hdr;
   if (buffers > 1 || header.msg_controllen != 0) {
-    return sendmmsg(socket_, headers_.data(), buffers, 0);
+    return sendmmsg(socket, headers_.data(), buffers, 0);
   }
   // The kernel has less to copy in for this call, and a lone datagram is the one in a hurry.
-  const ssize_t sent = sendto(socket_, header.msg_iov->iov_base, header.msg_iov->iov_len, 0,
+  const ssize_t sent = sendto(socket, header.msg_iov->iov_base, header.msg_iov->iov_len, 0,
                               static_cast<const sockaddr*>(header.msg_name), header.msg_namelen);
   return sent < 0 ? -1 : 1;
 }

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 
 #include "port/port.hpp"
 
@@ -30,19 +31,18 @@ struct SocketLabel {
 class SocketReader {
  public:
   /// With `bulk`, the socket may have UDP_GRO and IP_PKTINFO set.
-  SocketReader(int socket, Endpoint local, bool bulk);
+  SocketReader(Endpoint local, bool bulk);
 
-  /// As Port::receive.
-  [[nodiscard]] std::span<const Datagram> read();
+  /// As Port::receive. It reads the socket only if it holds no more.
+  [[nodiscard]] std::span<const Datagram> read(int socket);
   /// True if datagrams have left the socket but not yet been read.
   [[nodiscard]] bool holds_more() const noexcept { return next_ != filled_; }
 
  private:
-  bool fill();
+  bool fill(int socket);
   /// Makes `rest_` and `segment_bytes_` those of the buffer `next_`.
   void open_next() noexcept;
 
-  int socket_;
   Endpoint local_;
   bool bulk_;
   unsigned buffers_wanted_ = burst_max;
@@ -62,16 +62,18 @@ class SocketWriter {
   SocketWriter(int socket, Endpoint local, bool bulk) noexcept
       : socket_(socket), picks_source_(local.address == INADDR_ANY), bulk_(bulk) {}
 
-  /// As Port::send. It adds to `unsent` those that can never go.
-  std::size_t write(std::span<const Outgoing> datagrams, std::uint64_t& unsent) noexcept;
+  /// As Port::send. It adds to `unsent` those that can never go. `twin` is a socket to use instead,
+  /// which is connected to their peer.
+  std::size_t write(std::span<const Outgoing> datagrams, std::optional<int> twin,
+                    std::uint64_t& unsent) noexcept;
 
  private:
   static constexpr std::size_t vectors_max = 256;
 
   /// Describes the first of them to the kernel, and says in how many buffers.
-  unsigned prepare(std::span<const Outgoing> datagrams, bool merged) noexcept;
+  unsigned prepare(std::span<const Outgoing> datagrams, bool merged, bool connected) noexcept;
   /// As sendmmsg.
-  int transmit(unsigned buffers) noexcept;
+  int transmit(int socket, unsigned buffers) noexcept;
 
   int socket_;
   bool picks_source_;

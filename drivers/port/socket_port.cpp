@@ -11,6 +11,7 @@
 #include <limits>
 
 #include "port/descriptor.hpp"
+#include "port/direct_line.hpp"
 #include "port/socket_bursts.hpp"
 
 namespace fanwire::port {
@@ -102,13 +103,25 @@ Endpoint set_up(const Descriptor& socket, const SocketOptions& options) {
   return bind_to(socket, options.destination);
 }
 
+std::uint64_t drops_of(const Descriptor& socket) {
+  using MemoryFigures = std::array<std::uint32_t, SK_MEMINFO_VARS>;
+  return get_option<MemoryFigures>(socket, SO_MEMINFO)[SK_MEMINFO_DROPS];
+}
+
 }  // namespace
 
 struct SocketPort::Impl {
   explicit Impl(const SocketOptions& options)
       : destination(set_up(socket, options)),
-        incoming(socket.get(), destination, options.bulk),
-        outgoing(socket.get(), destination, options.bulk) {}
+        incoming(destination, options.bulk),
+        outgoing(socket.get(), destination, options.bulk) {
+    if (!options.bulk) return;
+    const auto set_up_twin = [like = options](const Descriptor& twin, Endpoint local) mutable {
+      like.destination = local;
+      set_up(twin, like);
+    };
+    direct.emplace(socket, destination, set_up_twin, drops_of);
+  }
 
   Descriptor socket{::socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
                     "cannot make a UDP socket"};
@@ -116,6 +129,7 @@ struct SocketPort::Impl {
   PortCounters counters;
   SocketReader incoming;
   SocketWriter outgoing;
+  std::optional<DirectLine> direct;
 };
 
 SocketPort::SocketPort(const SocketOptions& options) : impl_(std::make_unique<Impl>(options)) {}
@@ -123,18 +137,26 @@ SocketPort::SocketPort(const SocketOptions& options) : impl_(std::make_unique<Im
 SocketPort::~SocketPort() = default;
 
 std::span<const Datagram> SocketPort::receive() {
-  const std::span<const Datagram> burst = impl_->incoming.read();
-  impl_->counters.frames += burst.size();
+  Impl& self = *impl_;
+  const bool direct = self.direct && !self.incoming.holds_more();
+  const auto burst = self.incoming.read(direct ? self.direct->for_receiving() : self.socket.get());
+  if (direct) self.direct->on_received(burst);
+  self.counters.frames += burst.size();
   return burst;
 }
 
 std::size_t SocketPort::send(std::span<const Outgoing> datagrams) {
-  return impl_->outgoing.write(datagrams, impl_->counters.unsent);
+  Impl& self = *impl_;
+  const auto twin = self.direct ? self.direct->for_sending(datagrams) : std::nullopt;
+  return self.outgoing.write(datagrams, twin, self.counters.unsent);
 }
 
 Input::Wakeup SocketPort::wakeup() {
-  Input::Wakeup wakeup{impl_->socket.get()};
-  if (impl_->incoming.holds_more()) wakeup.within = std::chrono::nanoseconds(0);
+  Impl& self = *impl_;
+  Input::Wakeup wakeup{self.socket.get()};
+  if (self.incoming.holds_more() || (self.direct && !self.direct->before_sleep())) {
+    wakeup.within = std::chrono::nanoseconds(0);
+  }
   return wakeup;
 }
 
@@ -142,8 +164,7 @@ PortCounters SocketPort::counters() { return impl_->counters; }
 Endpoint SocketPort::destination() const noexcept { return impl_->destination; }
 
 std::uint64_t SocketPort::dropped() const {
-  using MemoryFigures = std::array<std::uint32_t, SK_MEMINFO_VARS>;
-  return get_option<MemoryFigures>(impl_->socket, SO_MEMINFO)[SK_MEMINFO_DROPS];
+  return drops_of(impl_->socket) + (impl_->direct ? impl_->direct->dropped() : 0);
 }
 
 std::size_t SocketPort::buffer_bytes() const {

@@ -159,6 +159,59 @@ TEST(socket_port, a_port_on_every_address_answers_from_the_one_that_was_asked) {
   EXPECT_EQ(client.receive().front().source, asked);
 }
 
+std::ptrdiff_t open_descriptors() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+}
+
+/// Sends it, and polls without sleep for it. Returns where it came from.
+Endpoint pass(Port& from, Port& to, Endpoint destination, std::uint32_t source = 0) {
+  const Outgoing datagram{as_bytes("ball"), destination, source};
+  EXPECT_EQ(from.send({&datagram, 1}), 1U);
+  for (int polls = 0; polls < 10'000'000; ++polls) {
+    if (const auto burst = to.receive(); !burst.empty()) return burst.front().source;
+  }
+  return {};
+}
+
+TEST(socket_port, a_spinning_port_with_one_peer_connects_to_it_and_stays_open_to_others) {
+  SocketPort server({.destination = {}, .bulk = true});
+  std::optional<SocketPort> client(SocketOptions{any_loopback_port});
+  SocketPort other({any_loopback_port});
+  const Endpoint asked{INADDR_LOOPBACK + 8, server.local().port};
+  const Endpoint peer = client->local();
+  const std::ptrdiff_t before = open_descriptors();
+  const auto rally = [&] {
+    for (int turn = 0; turn < 100; ++turn) {
+      ASSERT_EQ(pass(*client, server, asked), peer);
+      ASSERT_EQ(pass(server, *client, peer, asked.address), asked);
+      for (int polls = 0; polls < 20; ++polls) ASSERT_TRUE(server.receive().empty());
+    }
+    ASSERT_EQ(open_descriptors(), before + 1);
+  };
+  rally();
+  EXPECT_EQ(pass(other, server, asked), other.local());
+  EXPECT_PRED2(contains, error_of([&] { const SocketPort port({asked}); }), "already in use");
+
+  // Its descriptor tells of everything again, once it is about to sleep.
+  EXPECT_FALSE(server.wakeup().within);
+  EXPECT_EQ(open_descriptors(), before);
+  send_to(asked, {"wake"});
+  EXPECT_EQ(collect(server, 1), Payloads{"wake"});
+
+  // A peer that has gone is no error.
+  rally();
+  client.reset();
+  const Outgoing lost{as_bytes("lost"), peer, asked.address};
+  for (int turn = 0; turn < 40; ++turn) {
+    EXPECT_EQ(server.send({&lost, 1}), 1U);
+    EXPECT_TRUE(turn % 4 != 0 || server.receive().empty());
+  }
+  EXPECT_EQ(pass(server, other, other.local(), asked.address), asked);
+  for (int polls = 0; polls < 20; ++polls) EXPECT_TRUE(server.receive().empty());
+  EXPECT_EQ(open_descriptors(), before - 1);
+  EXPECT_EQ(server.counters().unsent, 0U);
+}
+
 TEST(socket_port, lines_on_one_group_and_port_number_get_their_own_source_only) {
   const auto network = open_socket_network({.ip = InterfaceAddress{INADDR_LOOPBACK}});
   const auto first = network->open_line({{0xE8010101, 0}, INADDR_LOOPBACK});

@@ -1,0 +1,96 @@
+#include "port/direct_line.hpp"
+
+#include <algorithm>
+
+#include "port/socket_bursts.hpp"
+
+namespace fanwire::port {
+namespace {
+
+// Opening takes some microseconds, so it waits for signs that it will pay.
+constexpr std::uint64_t streak_min = 64;
+constexpr std::uint64_t empty_reads_min = 1024;
+// New peers are heard on the port's own socket.
+constexpr unsigned twin_reads_in_a_row = 15;
+constexpr std::uint64_t bursts_per_count = 4096;
+
+/// Two sockets may have one address only if both allow it when the second is bound.
+void share_address(const Descriptor& socket, int shared) noexcept {
+  setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &shared, sizeof shared);
+}
+
+}  // namespace
+
+std::optional<int> DirectLine::for_sending(std::span<const Outgoing> datagrams) noexcept {
+  const auto same = [this](const Outgoing& datagram) {
+    return datagram.destination == peer_ && datagram.source == source_;
+  };
+  if (std::ranges::all_of(datagrams, same)) {
+    ++streak_;
+    return twin_ ? std::optional(twin_->get()) : std::nullopt;
+  }
+  streak_ = 0;
+  unwanted_ = twin_.has_value();
+  if (!twin_) {
+    peer_ = datagrams.back().destination;
+    source_ = datagrams.back().source;
+  }
+  return std::nullopt;
+}
+
+int DirectLine::for_receiving() noexcept {
+  reads_twin_ = twin_ && twin_reads_left_ != 0;
+  if (!reads_twin_) return socket_.get();
+  --twin_reads_left_;
+  return twin_->get();
+}
+
+void DirectLine::on_received(std::span<const Datagram> burst) noexcept {
+  if (!burst.empty()) {
+    streak_ = burst.back().source == peer_ ? streak_ + 1 : 0;
+    if (twin_ && streak_ % bursts_per_count == bursts_per_count - 1) {
+      dropped_ = dropped_before_ + drops_(*twin_);
+    }
+  } else if (reads_twin_) {
+    if (unwanted_) close();
+  } else if (twin_) {
+    twin_reads_left_ = twin_reads_in_a_row;
+  } else if (++empty_reads_ >= empty_reads_min && streak_ >= streak_min) {
+    open();
+  }
+}
+
+bool DirectLine::before_sleep() noexcept {
+  empty_reads_ = 0;
+  if (!twin_) return true;
+  if (recv(twin_->get(), nullptr, 0, MSG_PEEK) >= 0) return false;
+  close();
+  return true;
+}
+
+void DirectLine::open() noexcept {
+  empty_reads_ = streak_ = 0;
+  twin_reads_left_ = 0;
+  try {
+    twin_.emplace(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "no socket");
+    share_address(socket_, 1);
+    share_address(*twin_, 1);
+    set_up_(*twin_, {local_.address != 0 ? local_.address : source_, local_.port});
+    share_address(*twin_, 0);
+    const sockaddr_in peer = address_of(peer_);
+    if (connect(twin_->get(), reinterpret_cast<const sockaddr*>(&peer), sizeof peer) != 0) {
+      twin_.reset();
+    }
+  } catch (const std::exception&) {
+    twin_.reset();  // The port's own socket does as well, only slower.
+  }
+  share_address(socket_, 0);
+}
+
+void DirectLine::close() noexcept {
+  dropped_ = dropped_before_ += drops_(*twin_);
+  twin_.reset();
+  unwanted_ = false;
+}
+
+}  // namespace fanwire::port
