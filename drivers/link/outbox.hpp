@@ -22,9 +22,12 @@ class Outbox {
     return bytes_.get() + used_;
   }
   void commit(std::size_t size, port::Endpoint destination) noexcept {
-    queued_.push_back({{bytes_.get() + used_, size}, destination});
+    queued_.push_back({{bytes_.get() + used_, size}, destination, source_});
     used_ += size;
   }
+
+  /// See port::Outgoing::source. It holds for the datagrams that follow.
+  void set_source(std::uint32_t address) noexcept { source_ = address; }
 
   /// False if the port left some, which wait for the next call.
   bool send();
@@ -37,6 +40,7 @@ class Outbox {
   std::size_t used_ = 0;
   std::vector<port::Outgoing> queued_;
   std::size_t taken_ = 0;
+  std::uint32_t source_ = 0;
 };
 
 }  // namespace fanwire::link

@@ -39,15 +39,6 @@ inline constexpr std::size_t addresses_max = 8;
 
 // From the receiver to the sender.
 
-/// Where an earlier connection had come to.
-struct Resume {
-  std::uint64_t stream_id = 0;
-  std::uint64_t epoch = 0;
-  Sequence next = 0;
-
-  bool operator==(const Resume&) const = default;
-};
-
 struct Subscribe {
   std::string stream = {};
   std::string name = {};
@@ -55,7 +46,7 @@ struct Subscribe {
   std::vector<std::string> prefixes = {};
   bool everything = false;  ///< Otherwise, no keys and no prefixes means only keyless messages.
   Position from = {};
-  std::optional<Resume> resume = {};  ///< Overrides `from`.
+  std::optional<Bookmark> resume = {};  ///< Overrides `from`.
   std::optional<Position> until = {};
   double speed = 0;
   OnLag on_lag = {};
@@ -72,11 +63,10 @@ struct KeyChange {
   std::vector<std::string> texts = {};
 };
 
-/// The sender gives one answer (Range, Notes or StreamStat) and then an End.
+/// The sender gives an Answer and then an End, or only an End.
 struct Query {
-  enum class Kind : std::uint8_t { range, notes, stat };
-  Kind kind = Kind::range;
   std::string stream = {};
+  std::string question = {};  ///< See fanwire::answer.
 };
 
 /// A connection begins with a Subscribe or a Query. Only KeyChange can follow.
@@ -95,21 +85,14 @@ struct Welcome {
   std::vector<std::uint64_t> path = {};  ///< As in Standing.
 };
 
-/// A control record, which stands just before the message `sequence`.
-struct ControlRecord {
-  enum class Kind : std::uint8_t { source, note, epoch };
-  Kind kind = Kind::source;
-  Sequence sequence = 0;
-  TimeNs time = 0;
-  std::string name = {};
-  std::string value = {};    ///< Of a note.
-  std::uint64_t number = 0;  ///< A source's next number, or an epoch's id.
+struct Answer {
+  std::string bytes = {};  ///< Under `notice_bytes_max`.
 };
 
-/// How far the sender has read for this receiver, matching or not.
+/// How far the sender has read for this receiver, matching or not. It is delivered only at its
+/// exact place among the messages and events, or else not at all.
 struct Progress {
-  std::uint64_t epoch = 0;
-  Sequence next = 0;      ///< All that matched before this was delivered. 0 if unknown.
+  Bookmark bookmark = {};
   Sequence last_seq = 0;  ///< Of the stream at the sender.
 };
 
@@ -129,8 +112,12 @@ struct Standing {
 struct End {
   enum class Cause : std::uint8_t {
     // The peer says these.
-    finished,        ///< All that was asked for is delivered, or the receiver wants no more.
-    refused,         ///< Asking again will not help: a bad request, another stream id, a fork.
+    finished,      ///< All that was asked for is delivered, or the receiver wants no more.
+    refused,       ///< Asking again will not help: a bad request, a failed query.
+    other_stream,  ///< This and the next two are as in BookmarkRefused.
+    forked,
+    behind,
+    backwards,       ///< As BackwardsRange.
     unknown_stream,  ///< Another address may have it.
     unavailable,     ///< For now: a limit, a shutdown, a journal that cannot be read.
     history,         ///< It no longer holds the start; `addresses` may.
@@ -154,9 +141,8 @@ struct End {
 };
 
 /// All but messages. Progress and Standing travel in heartbeats, and the rest in order with the
-/// messages. An Event's tag does not travel.
-using Notice =
-    std::variant<Welcome, Event, ControlRecord, Range, Notes, StreamStat, End, Progress, Standing>;
+/// messages. An Event travels whole, with its bookmark and control record, but for its tag.
+using Notice = std::variant<Welcome, Event, Answer, End, Progress, Standing>;
 
 /// Whose a datagram is, for a port that several connections share. Empty if it is not the link's.
 [[nodiscard]] std::optional<ConnectionId> connection_of(Bytes datagram) noexcept;

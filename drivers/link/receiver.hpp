@@ -124,7 +124,7 @@ class Receiver {
   };
 
   [[nodiscard]] bool progress_ready() const noexcept {
-    return window_.delivered() >= progress_after_;
+    return window_.delivered() == progress_after_;
   }
   [[nodiscard]] std::optional<Notice> next_news();
   [[nodiscard]] End malformed() const;
@@ -186,7 +186,7 @@ class Receiver {
   Standing standing_;
   Sequence last_seq_ = 0;
   Progress progress_;
-  std::uint64_t progress_after_ = ~0ULL;  // It holds once so many datagrams are delivered.
+  std::uint64_t progress_after_ = ~0ULL;  // It holds while so many datagrams are delivered.
   std::optional<End> failure_;
   bool ended_ = false;
   bool close_sent_ = false;

@@ -81,7 +81,7 @@ class Sender {
     }
   }
   /// Goes in order with the messages. After an End nothing more is taken, and the sender has
-  /// `ended` once all has arrived. Progress must cover only what was added already; set it when
+  /// `ended` once all has arrived. Progress must cover exactly what was added already; set it when
   /// `heartbeat_due`, at least. A change of Standing is told at once.
   void add(const Notice& notice, Instant now, Outbox& out);
 
@@ -191,6 +191,7 @@ class Sender {
   bool path_proven_ = false;
   Instant probe_at_{};
   Progress progress_;
+  std::uint64_t progress_at_ = ~0ULL;  // It holds while the count of messages is this.
   std::string standing_;
 
   bool finishing_ = false;

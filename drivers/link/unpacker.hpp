@@ -53,16 +53,12 @@ class Unpacker {
       if (static_cast<std::ptrdiff_t>(head.length) > end - at) [[unlikely]] {
         return begin_message(previous, head, at, end);
       }
-      last_ = previous.sequence;
       to.on_message(previous.sequence, static_cast<TimeNs>(previous.time), KeyId{head.key},
                     Bytes(at, head.length));
       at += head.length;
     }
     return true;
   }
-
-  /// Of the last message that was delivered.
-  [[nodiscard]] Sequence last() const noexcept { return last_; }
 
  private:
   template <Handler To>
@@ -71,7 +67,6 @@ class Unpacker {
     missing_ -= part.size();
     if (missing_ != 0) return true;
     if (is_message_) {
-      last_ = cut_.sequence;
       to.on_message(cut_.sequence, static_cast<TimeNs>(cut_.time), cut_key_, Bytes(whole_));
       return true;
     }
@@ -91,7 +86,6 @@ class Unpacker {
   [[nodiscard]] std::optional<Notice> decode() const;
 
   std::vector<std::uint64_t> keys_;
-  Sequence last_ = 0;
 
   // The item that is being put together.
   std::vector<std::byte> whole_;
