@@ -1,6 +1,7 @@
 // The sender's side of the handshake.
 #pragma once
 
+#include <deque>
 #include <set>
 
 #include "link/cipher.hpp"
@@ -42,16 +43,18 @@ class Acceptor {
   [[nodiscard]] const AcceptorCounters& counters() const noexcept { return counters_; }
 
  private:
-  [[nodiscard]] Key cookie_for(ConnectionId id, port::Endpoint source, Instant issued) const;
-  [[nodiscard]] std::optional<Admission> admit(ConnectionId id, Bytes body, port::Endpoint source,
-                                               Instant now);
+  void on_hello(Bytes datagram, port::Endpoint source, Instant now, Outbox& out);
+  [[nodiscard]] Key proof_for(ConnectionId id, port::Endpoint source, std::uint64_t issued) const;
+  [[nodiscard]] std::optional<Admission> admit(ConnectionId id, Bytes datagram,
+                                               port::Endpoint source, Instant now);
 
   std::optional<Secret> secret_;
   Key cookie_key_;
   Key public_key_;
   Key private_key_;
-  std::uint64_t clock_mask_ = 0;                     // Keeps the host's uptime out of cookies.
-  std::set<std::pair<Instant, ConnectionId>> used_;  // Cookies, until they are stale.
+  std::uint64_t clock_offset_ = 0;   // Keeps the host's uptime out of cookies.
+  std::set<ConnectionId> admitted_;  // Until their cookies are stale.
+  std::deque<std::pair<Instant, ConnectionId>> expiries_;
   AcceptorCounters counters_;
 };
 

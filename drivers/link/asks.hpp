@@ -1,7 +1,7 @@
 // Asks go from the receiver to the sender as numbered chunks, each repeated until acknowledged.
 #pragma once
 
-#include <bitset>
+#include <array>
 #include <deque>
 
 #include "link/protocol.hpp"

@@ -48,6 +48,8 @@ class Ledger {
   [[nodiscard]] Entry read(Place& place) const noexcept;
   /// Moves past the item that `read` gave.
   void pass(Place& place, const Entry& entry) const noexcept;
+  /// Of the first message from `place` on, if there is one.
+  [[nodiscard]] std::optional<Sequence> next_sequence(Place place) const noexcept;
   void forget_before(const Place& place);
 
   /// Whether more should wait for acknowledgements.

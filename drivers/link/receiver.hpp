@@ -78,8 +78,8 @@ class Receiver {
     return count;
   }
 
-  /// Sends what is due: the handshake, asks, an acknowledgement. It is the timer too. Time in which
-  /// the caller was late for `next_deadline` does not count as the sender's silence.
+  /// Sends what is due: the handshake, asks, an acknowledgement. It is the timer too. A caller that
+  /// was stopped for a while gives the sender one more chance to speak.
   void flush(Instant now, Outbox& out);
   [[nodiscard]] Instant next_deadline() const noexcept;
 
@@ -127,17 +127,19 @@ class Receiver {
     return window_.delivered() == progress_after_;
   }
   [[nodiscard]] std::optional<Notice> next_news();
-  [[nodiscard]] End malformed() const;
+  [[nodiscard]] End malformed();
 
   bool on_handshake(Bytes datagram, Instant now);
   bool on_cookie(Bytes body, Instant now);
   bool on_data(Bytes body, Instant now);
   bool on_heartbeat(Bytes body, bool newest, std::size_t datagram_bytes, Instant now);
-  void learn_sent(std::uint64_t sent) noexcept;
+  void learn_sent(std::uint64_t sent, Instant now) noexcept;
+  void on_probe(std::size_t probe_bytes, std::size_t datagram_bytes);
   void send_handshake(Instant now, Outbox& out);
   void send_ack(Instant now, Outbox& out);
   bool send(std::uint8_t type, Bytes body, Outbox& out);
   [[nodiscard]] Instant ack_at() const noexcept;
+  [[nodiscard]] Instant overdue_at() const noexcept;
   [[nodiscard]] Instant give_up_at() const noexcept;
   void give_up();
   void fail(End end);
@@ -159,7 +161,7 @@ class Receiver {
   unsigned handshakes_ = 0;
   Instant started_at_;
   Instant heard_at_;
-  Instant flushed_at_;
+  Instant grace_until_{};
   Instant promised_at_ = never;  // The deadline, as of the last flush.
   Duration round_trip_{};
   std::optional<End> rejection_;  // Nothing vouches for it, so a real answer overrules it.
@@ -178,7 +180,7 @@ class Receiver {
 
   bool path_proven_ = false;
   unsigned probes_missed_ = 0;
-  Instant probes_missed_since_{};
+  std::size_t probe_bytes_ = 0;
 
   bool news_ = false;  // Of `standing_` or `failure_`.
   bool standing_changed_ = false;

@@ -89,6 +89,7 @@ class Sender {
   /// Sends what is due: repairs, data, a heartbeat. It is the timer too, and its work is bounded.
   void flush(Instant now, Outbox& out);
   /// When `flush` is next needed, or `wants_more` turns true, unless a packet comes first.
+  /// Ask `wants_more` after each `flush`.
   [[nodiscard]] Instant next_deadline() const noexcept;
 
   /// Ends it now, and tells the receiver without waiting to see that it heard.
@@ -104,6 +105,9 @@ class Sender {
   [[nodiscard]] std::size_t memory_bytes() const noexcept;
 
  private:
+  /// A datagram that is lost so often may be too large for the path.
+  static constexpr unsigned repairs_before_probing = 3;
+
   /// A datagram that is not yet acknowledged: enough to make it again.
   struct Flight {
     Sequence previous;
@@ -133,15 +137,22 @@ class Sender {
   void add_slowly(const Message& message, Instant now, Outbox& out);
   void enqueue(const Notice& notice);
   void pump(const Message* at_hand, Instant now, Outbox& out);
-  std::size_t fill(items::Packer& packer, Ledger::Place& place, std::size_t items_max,
-                   const Message* at_hand);
+  /// How many items it finished. Empty if the Source failed.
+  [[nodiscard]] std::optional<std::size_t> fill(items::Packer& packer, Ledger::Place& place,
+                                                std::size_t items_max, const Message* at_hand);
+  void give_up_reading(Outbox& out);
   bool seal_open(Instant now, Outbox& out);
-  std::uint32_t send_data(std::uint64_t number, const items::Packer& packer, std::byte* body,
-                          bool urgent, Instant now, std::byte* datagram, Outbox& out);
+  /// `out` must have room.
+  void send_data(std::uint64_t number, const items::Packer& packer, std::byte* body, bool wants_ack,
+                 Instant now, Outbox& out);
+  std::uint32_t count_sent(std::size_t body_bytes, Instant now) noexcept;
   void repair(Instant now, Outbox& out);
   void send_heartbeat(Instant now, Outbox& out);
   [[nodiscard]] std::uint32_t next_stamp(Instant now) noexcept;
   [[nodiscard]] Instant heartbeat_at() const noexcept;
+  [[nodiscard]] bool waiting() const noexcept;
+  [[nodiscard]] bool probing() const noexcept;
+  [[nodiscard]] std::optional<Ledger::Place> oldest() const noexcept;
   bool on_ack(Bytes body, Instant now);
   void stop(End end);
 
@@ -159,7 +170,7 @@ class Sender {
   Congestion congestion_;
   AskReader asks_;
   Source* source_ = nullptr;
-  bool unreadable_ = false;
+  std::array<Message, 32> read_;
 
   std::size_t body_bytes_;
   std::vector<std::byte> open_body_;
@@ -169,7 +180,6 @@ class Sender {
   std::uint64_t acknowledged_ = 0;
   std::uint64_t sent_ = 0;
   std::uint64_t limit_;
-  std::size_t window_datagrams_;
   std::uint32_t stamp_;
   std::size_t unasked_bytes_ = 0;  // Sent since it last asked for an acknowledgement.
   std::size_t unasked_datagrams_ = 0;
@@ -177,7 +187,7 @@ class Sender {
   std::size_t lost_ = 0;
   std::uint64_t lost_from_ = 0;
   bool holes_ = false;
-  Instant repair_clock_{};  // Runs ahead of the time by what recent repairs cost.
+  Instant repair_at_{};  // When the cap allows the next.
   Duration reorder_allowance_{};
   std::uint32_t needless_repairs_ = 0;
 

@@ -23,7 +23,7 @@ class Window {
   /// Where to open the next datagram, of whatever type.
   [[nodiscard]] std::span<std::byte> spare() noexcept { return {free_.back(), datagram_bytes_}; }
   /// Keeps the spare buffer as this number, which is below `limit`. False if it has had that.
-  bool keep(std::uint64_t number, std::size_t size, std::size_t carried) noexcept;
+  bool keep(std::uint64_t number, std::size_t bytes, std::size_t carried) noexcept;
 
   [[nodiscard]] bool ready() const noexcept { return delivered_ != received_; }
   [[nodiscard]] const Held& front() const noexcept { return held_[delivered_ & mask_]; }

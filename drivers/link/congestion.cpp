@@ -1,0 +1,143 @@
+#include "link/congestion.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace fanwire::link {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr double first_datagrams = 32;  // In the first round trip, and in a burst while starting.
+constexpr double round_datagrams_min = 32;
+constexpr double window_datagrams_min = 8;
+constexpr double datagrams_per_second_min = 16;
+/// Hosts answer in bursts, so a path never counts as shorter than this.
+constexpr Duration host_delay = 2ms;
+/// A paced sender waits for so much credit, in order to send datagrams together.
+constexpr Duration quantum = 200us;
+constexpr Duration least_round_trip_period = 10s;
+
+constexpr double starting_gain = 2.5;
+/// Try for more, drain what that queued, and then hold.
+constexpr std::array<double, 8> gains{1.25, 0.75, 1, 1, 1, 1, 1, 1};
+constexpr double queueing_gain = 0.9;
+/// It makes up for this much loss, and yields to more.
+constexpr double random_loss_max = 0.4;
+
+double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
+
+}  // namespace
+
+Congestion::Congestion(std::size_t datagram_bytes, Duration round_trip, Instant now)
+    : datagram_bytes_(static_cast<double>(datagram_bytes)),
+      credit_(first_datagrams * datagram_bytes_),
+      credited_at_(now),
+      round_trip_(round_trip),
+      least_{round_trip, round_trip},
+      period_start_(now) {
+  set_pace();
+}
+
+std::uint32_t Congestion::on_sent(std::size_t bytes, Instant now) noexcept {
+  if (now > credited_at_) {
+    const double burst =
+        std::max(rate_ * seconds(host_delay), (starting_ ? first_datagrams : 4) * datagram_bytes_);
+    const double earned = credit_ + rate_ * seconds(now - credited_at_);
+    credit_ = std::min(earned, burst);
+    if (!was_full_) round_.unused_bytes += earned - credit_;
+    credited_at_ = now;
+  }
+  credit_ -= static_cast<double>(bytes);
+  if (credit_ < 0) {
+    resume_at_ = now + quantum + Duration(static_cast<std::int64_t>(-credit_ / rate_ * 1e9));
+  }
+  sent_ += static_cast<std::uint32_t>(bytes);
+  was_full_ = window_full();
+  return sent_;
+}
+
+void Congestion::on_feedback(const Feedback& feedback, Instant now) noexcept {
+  const std::uint32_t advance = feedback.sent_bytes - passed_;
+  if (advance == 0 || advance > sent_ - passed_) return;
+  passed_ = feedback.sent_bytes;
+  measure_round_trip(feedback.round_trip, now);
+
+  const Instant arrival = now - feedback.held;
+  if (!round_.measuring) {
+    if (static_cast<std::int32_t>(passed_ - round_.first_byte) <= 0) return;
+    round_.measuring = true;
+    round_.since = arrival;
+    round_.base = feedback;
+    return;
+  }
+  const double sent = passed_ - round_.base.sent_bytes;
+  const Duration time = arrival - round_.since;
+  if (sent < round_datagrams_min * datagram_bytes_ ||
+      time < std::max(least_round_trip() / 2, host_delay)) {
+    return;
+  }
+  const double received =
+      std::min<double>(feedback.received_bytes - round_.base.received_bytes, sent);
+  const double loss = 1 - received / sent;
+  // Acknowledgements may come in a clump, but no more can have arrived than was paced out.
+  const double delivered = std::min(received / seconds(time), rate_ * (1 - loss));
+  finish_round(delivered, loss, round_.unused_bytes < sent / 4 || loss > random_loss_max);
+  round_ = {.first_byte = sent_, .base = {}};
+  set_pace();
+}
+
+void Congestion::measure_round_trip(Duration sample, Instant now) noexcept {
+  if (now - period_start_ > least_round_trip_period) {
+    least_ = {sample, least_[0]};
+    period_start_ = now;
+  }
+  least_[0] = std::min(least_[0], sample);
+  // The handshake's figure includes any retries.
+  const bool first = !std::exchange(measured_, true);
+  round_trip_ = first ? sample : round_trip_ + (sample - round_trip_) / 8;
+  if (first) set_pace();
+}
+
+void Congestion::finish_round(double delivered, double loss, bool limited) noexcept {
+  const double best = std::ranges::max(delivered_);
+  // A round with too little to send says only that the path can do that much.
+  if (!limited && delivered <= best) return;
+  delivered_[rounds_ % rounds_kept] = delivered;
+  losses_[rounds_++ % rounds_kept] = loss;
+  if (!limited) return;
+
+  const bool grew = delivered > best * 1.1;
+  if (starting_) {
+    flat_rounds_ = grew ? 0 : flat_rounds_ + 1;
+    starting_ = flat_rounds_ < (queueing() || loss > random_loss_max ? 1 : 3);
+    phase_ = 1;
+  } else if (phase_ != 0 || !grew) {
+    phase_ = (phase_ + 1) % gains.size();
+  }
+}
+
+void Congestion::set_pace() noexcept {
+  const double path_time = seconds(least_round_trip() + host_delay);
+  const auto kept = std::span(losses_).first(std::min(rounds_, rounds_kept));
+  const double random_loss = kept.empty() ? 0 : std::min(std::ranges::min(kept), random_loss_max);
+  double capacity = std::ranges::max(delivered_) / (1 - random_loss);
+  double gain = gains[phase_] == 1 && queueing() ? queueing_gain : gains[phase_];
+  if (starting_) {
+    capacity = std::max(capacity * starting_gain, first_datagrams * datagram_bytes_ / path_time);
+    gain = 1;
+  }
+  rate_ = std::max(capacity * gain, datagrams_per_second_min * datagram_bytes_);
+  constexpr double window_bytes_max = 1 << 30;
+  window_ = static_cast<std::uint32_t>(
+      std::min((starting_ ? 1 : 2) * capacity * path_time + window_datagrams_min * datagram_bytes_,
+               window_bytes_max));
+}
+
+Duration Congestion::least_round_trip() const noexcept { return std::ranges::min(least_); }
+
+bool Congestion::queueing() const noexcept {
+  return round_trip_ > least_round_trip() * 5 / 4 + 2 * host_delay;
+}
+
+}  // namespace fanwire::link
