@@ -49,7 +49,8 @@ void fields(Io& io, Epoch& epoch) {
 template <class Io>
 void fields(Io& io, Welcome& welcome) {
   Range& range = welcome.range;
-  io(range.first_seq, range.last_seq, range.first_time, range.last_time, range.bytes);
+  io(welcome.stream_id, range.first_seq, range.last_seq, range.first_time, range.last_time,
+     range.bytes);
   io.list(range.epochs, notice_bytes_max);
   io(welcome.start, welcome.recorded_time, welcome.notes);
   io.list(welcome.path, notice_bytes_max);

@@ -168,7 +168,7 @@ class Reader {
 
 template <class Io>
 void fields(Io& io, Point& point) {
-  io(point.next, point.gaps, point.controls);
+  io(point.next, point.gaps);
 }
 
 template <class Io>

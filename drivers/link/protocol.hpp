@@ -78,7 +78,8 @@ using Notes = std::map<std::string, std::string, std::less<>>;
 
 /// Comes before a subscription's messages, and again if any of its epochs change.
 struct Welcome {
-  Range range = {};    ///< The id of the first epoch is the stream's.
+  std::uint64_t stream_id = 0;
+  Range range = {};
   Sequence start = 0;  ///< Where the subscription starts, if that is known.
   bool recorded_time = false;
   Notes notes = {};
