@@ -44,10 +44,12 @@ class Gateway final : public Input {
   /// Tells its receivers to go elsewhere. The stream may be closed as soon as this returns.
   void remove(std::string_view stream);
 
-  // These four ignore a stream that is not served.
-
-  /// For a relay's stream, whenever any of it changes.
+  /// For a relay's stream, whenever any of it changes. It holds until `remove`, and may come before
+  /// `add`, so that relays which hold nothing yet still find a loop.
   void set_upstream(std::string_view stream, Upstream upstream);
+
+  // These three ignore a stream that is not served.
+
   /// Sends one subscriber to each address, live ones first and never a relay. Each is served until
   /// it has gone.
   void move_subscribers(std::string_view stream, std::vector<port::Endpoint> addresses);

@@ -1,0 +1,13 @@
+gateway_lib = static_library('fanwire-gateway',
+  'asks.cpp',
+  'gateway.cpp',
+  'loop.cpp',
+  'options.cpp',
+  'peer.cpp',
+  'requests.cpp',
+  'roll.cpp',
+  'service.cpp',
+  'shard.cpp',
+  'shards.cpp',
+  dependencies: [link_dep, fmt])
+gateway_dep = declare_dependency(link_with: gateway_lib, dependencies: link_dep)

@@ -9,10 +9,11 @@
 
 namespace fanwire::gateway {
 
-/// Past a limit, a new subscription is refused with the limit's name.
+/// Past a limit, a new request is refused with the limit's name.
 struct Limits {
   std::size_t receivers = 16'384;  ///< Of all streams together.
   std::size_t keys = 16'000'000;   ///< Keys and prefixes, of all receivers together.
+  std::size_t queries = 256;       ///< Waiting to be answered. A relay that connects makes one.
 };
 
 struct GatewayOptions {
@@ -24,6 +25,9 @@ struct GatewayOptions {
   Idle idle = Idle::adaptive;
   Limits limits = {};
   Log log = {};  ///< By default, standard error.
+  /// Each of its threads that is not pinned calls it first, such as to keep off the sequencer's
+  /// CPU.
+  std::function<void()> place_thread = {};
   /// A steady time, for a simulated network. By default, the system's.
   std::function<std::chrono::nanoseconds()> clock = {};
 };

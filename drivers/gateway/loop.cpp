@@ -1,0 +1,222 @@
+#include "gateway/loop.hpp"
+
+#include <fmt/core.h>
+#include <sys/epoll.h>
+
+#include <random>
+
+#include "gateway/requests.hpp"
+
+namespace fanwire::gateway {
+namespace {
+
+using namespace std::chrono_literals;
+using Cause = link::End::Cause;
+
+/// A poll gives no more, and the rest gather more messages for their datagrams meanwhile.
+constexpr std::size_t turns_per_poll = 64;
+/// Time for the largest request on a slow path.
+constexpr std::chrono::seconds ask_timeout{60};
+
+GatewayOptions completed(GatewayOptions options, port::Endpoint address) {
+  check(options, address);
+  if (!options.log) options.log = log_to_standard_error;
+  return options;
+}
+
+std::uint64_t random_id() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>(1)(device);
+}
+
+std::optional<link::Secret> secret_in(const std::filesystem::path& file) {
+  return file.empty() ? std::nullopt : std::optional(link::read_secret(file));
+}
+
+}  // namespace
+
+Loop::Loop(port::Port& port, GatewayOptions options)
+    : options_(completed(std::move(options), port.local())),
+      id_(random_id()),
+      port_(port),
+      out_(port),
+      acceptor_(secret_in(options_.secret_file), link::Key::random()),
+      epoll_(epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll descriptor"),
+      shards_(options_, agenda_, out_, mailbox_, now_),
+      queries_("fw-gate-queries", options_.place_thread) {
+  for (const int descriptor :
+       {bell_.descriptor(), shards_.descriptor(), port.wakeup().descriptor}) {
+    epoll_event event{EPOLLIN, {}};
+    if (descriptor >= 0 && epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
+      port::throw_errno("cannot watch the gateway's port");
+    }
+  }
+}
+
+Loop::~Loop() {
+  for (const auto& [id, peer] : peers_) peer->abort({Cause::unavailable, "the engine is stopping"});
+  out_.send();
+}
+
+void Loop::read_clock() {
+  now_ = options_.clock ? options_.clock() : std::chrono::steady_clock::now().time_since_epoch();
+}
+
+std::size_t Loop::poll() {
+  const Loans::Term term(loans_);
+  read_clock();
+  std::size_t work = mailbox_.run_one() ? 1 : 0;
+  if (const std::size_t calls = shards_.poll_calm(); calls != 0) {
+    delivered_at_ = now_;
+    work += calls + give_turns();
+  }
+  if (const std::size_t calls = shards_.poll_one_busy(); calls != 0) {
+    read_clock();
+    delivered_at_ = now_;
+    work += calls + give_turns();
+  }
+  work += receive();
+  for (std::size_t rung = 0; rung < turns_per_poll / 4 && agenda_.ring_alarm(now_);) ++rung;
+  work += give_turns();
+  shards_.dispatch();
+  rest_journals();
+  return work;
+}
+
+// A reader holds a segment, whose disk retention could not free.
+void Loop::rest_journals() {
+  if (now_ >= rest_at_) [[unlikely]] {
+    for (const auto& [name, service] : services_) service->rest();
+    rest_at_ = link::never;
+  } else if (loans_.any()) {
+    rest_at_ = std::min(rest_at_, now_ + 1s);
+  }
+}
+
+std::size_t Loop::receive() {
+  // A look at a socket costs as much as many polls, and what comes is seldom in a hurry.
+  constexpr unsigned polls_per_look = 16;
+  constexpr link::Duration wait_max = 5us;
+  if (unread_.empty()) {
+    if (polls_to_skip_ != 0 && now_ - received_at_ < wait_max) {
+      --polls_to_skip_;
+      return 0;
+    }
+    unread_ = port_.receive();
+    received_at_ = now_;
+    polls_to_skip_ = unread_.empty() ? polls_per_look - 1 : 0;
+    if (unread_.empty()) return 0;
+    read_clock();
+  }
+  std::size_t count = 0;
+  while (count < unread_.size()) {
+    const port::Datagram& datagram = unread_[count++];
+    const std::optional<link::ConnectionId> id = link::connection_of(datagram.payload);
+    if (const auto found = id ? peers_.find(*id) : peers_.end(); found != peers_.end()) {
+      Peer& peer = *found->second;
+      peer.sender().on_packet(datagram.payload, datagram.source, now_);
+      peer.heard = true;
+      agenda_.make_due(peer);
+      continue;
+    }
+    out_.set_source(datagram.destination.address);
+    const auto admission = acceptor_.on_packet(datagram.payload, datagram.source, now_, out_);
+    door_->acceptor.show(acceptor_.counters());
+    report_strangers(datagram.source);
+    if (admission) {
+      admit(*admission, datagram.destination.address);
+      break;  // It takes long, so messages come before the next.
+    }
+  }
+  unread_ = unread_.subspan(count);
+  return count;
+}
+
+void Loop::admit(const link::Admission& admission, std::uint32_t asked) {
+  const link::SenderOptions options{.datagram_bytes_max = port_.payload_bytes_max()};
+  auto peer = std::make_shared<Peer>(admission, options, asked, now_, out_);
+  if (peers_.size() >= options_.limits.receivers) {
+    door_->refusals.add();
+    return peer->abort(
+        {Cause::unavailable,
+         fmt::format("the gateway is at its limit of {} receivers", options_.limits.receivers)});
+  }
+  if (const auto [place, is_new] = peers_.emplace(admission.id, std::move(peer)); is_new) {
+    agenda_.enter(*place->second);
+  }
+}
+
+void Loop::report_strangers(port::Endpoint latest) {
+  constexpr std::chrono::seconds interval{10};
+  const link::AcceptorCounters& counters = acceptor_.counters();
+  const std::uint64_t strangers = counters.wrong_secrets + counters.other_versions;
+  if (std::exchange(strangers_reported_, strangers) == strangers || now_ < next_report_at_) return;
+  next_report_at_ = now_ + interval;
+  queries_.post([this, latest] {
+    options_.log(fmt::format("turned {} away: its secret or its version of the link differs",
+                             to_string(latest)));
+  });
+}
+
+std::size_t Loop::give_turns() {
+  std::size_t turns = 0;
+  for (; turns < turns_per_poll && agenda_.has_due(); ++turns) give_turn(agenda_.next());
+  if (!out_.empty()) {
+    out_.send();
+    door_->unsent.set(port_.counters().unsent);
+  }
+  return turns;
+}
+
+void Loop::give_turn(Peer& peer) {
+  if (std::exchange(peer.heard, false)) {
+    while (std::optional<link::Ask> ask = peer.sender().next_ask()) {
+      peer.has_asked = true;
+      if (!peer.finishing()) std::visit([&](auto& wish) { on_ask(peer, wish); }, *ask);
+    }
+  }
+  if (!peer.has_asked && now_ - peer.admitted_at > ask_timeout) [[unlikely]] {
+    peer.abort(
+        {Cause::unavailable, fmt::format("no whole request came in {} s", ask_timeout.count())});
+  }
+  if (peer.is_relay() && peer.shard != nullptr && peer.sender().heartbeat_due(now_) &&
+      peer.told_recorded_time != peer.service()->recorded_time()) [[unlikely]] {
+    welcome(peer, 0, [](Peer&) {});
+  }
+  peer.take_turn(Shards::reach(peer), now_);
+  if (peer.finishing()) [[unlikely]] {
+    shards_.close(peer);
+    if (peer.sender().ended()) return retire(peer);
+  }
+  agenda_.make_due_by(peer, peer.sender().next_deadline());
+}
+
+void Loop::retire(Peer& peer) {
+  const link::End& end = *peer.sender().ended();
+  if (end.cause == Cause::violation || end.cause == Cause::large_datagrams) {
+    queries_.post([this, line = fmt::format("dropped the receiver {}: {}", to_string(peer.address),
+                                            end.reason)] { options_.log(line); });
+  }
+  keys_ -= peer.keys;
+  agenda_.remove(peer);
+  peers_.erase(peer.sender().id());
+}
+
+Input::Wakeup Loop::wakeup() {
+  constexpr link::Duration full_port_pause = 50us;  // No port announces room to send.
+  const Loans::Term term(loans_);
+  read_clock();
+  bell_.silence();
+  polls_to_skip_ = 0;
+  Input::Wakeup wakeup{epoll_.get(), port_.wakeup().within};
+  const auto at_most = [&](link::Duration time) {
+    wakeup.within = std::max(std::min(time, wakeup.within.value_or(time)), 0ns);
+  };
+  if (!shards_.arm() || mailbox_.has_jobs() || agenda_.has_due() || !unread_.empty()) at_most(0ns);
+  if (!out_.empty()) at_most(full_port_pause);
+  const link::Instant alarm = std::min(agenda_.next_alarm(), rest_at_);
+  if (alarm != link::never) at_most(alarm - now_);
+  return wakeup;
+}
+
+}  // namespace fanwire::gateway

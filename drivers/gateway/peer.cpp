@@ -1,0 +1,141 @@
+#include "gateway/peer.hpp"
+
+#include <fmt/core.h>
+
+#include "gateway/requests.hpp"
+
+namespace fanwire::gateway {
+
+using Cause = link::End::Cause;
+using link::Instant;
+
+Peer::Peer(const link::Admission& admission, const link::SenderOptions& options,
+           std::uint32_t asked, Instant now, link::Outbox& out)
+    : address(admission.peer),
+      admitted_at(now),
+      sender_(admission, options, now),
+      out_(out),
+      asked_(asked) {}
+
+void Peer::join(std::shared_ptr<Service> service, const link::Subscribe& request, Instant now) {
+  service_ = std::move(service);
+  sender_.set_source(*service_);
+  relay_ = request.relay;
+  may_redirect_ = !request.no_redirect;
+  from_earliest_ = request.from.kind == Position::Kind::earliest && !resumes(request);
+  tell_standing(now);
+}
+
+link::Sender* Peer::begin_messages(Instant now) {
+  release_start(now);
+  out_.set_source(asked_);
+  return finishing_ ? nullptr : &sender_;
+}
+
+void Peer::release_start(Instant now) {
+  if (start_) tell(*std::exchange(start_, nullptr), now);
+}
+
+bool Peer::misses_history(const Event& event) const noexcept {
+  if (event.kind == Event::Kind::subscribed) return from_earliest_ && event.sequence > 1;
+  return event.kind == Event::Kind::gap && event.gap.cause == Gap::Cause::removed;
+}
+
+void Peer::on_event(const Event& event, Instant now) {
+  if (finishing_) return;
+  // A move to another shard starts its subscription anew, which is no news to the receiver.
+  if ((event.kind == Event::Kind::subscribed && std::exchange(begun_, true)) ||
+      (event.kind == Event::Kind::caught_up && std::exchange(live_, true))) {
+    return;
+  }
+  if (may_redirect_ && !service_->upstream.addresses.empty() && misses_history(event)) {
+    start_.reset();
+    service_->roll().redirects.add();
+    return finish({Cause::history,
+                   fmt::format("this relay holds '{}' only from sequence {}", service_->name,
+                               std::max(event.sequence, event.gap.first + event.gap.count)),
+                   service_->upstream.addresses},
+                  now);
+  }
+  release_start(now);
+  switch (event.kind) {
+    case Event::Kind::subscribed:
+      read_until_ = event.sequence;
+      start_ = std::make_unique<Event>(event);
+      return;
+    case Event::Kind::changed:
+      for (; changes_owed_ != 0; --changes_owed_) tell(event, now);
+      return;
+    case Event::Kind::engine_lost:
+      // The engine is this process's, so the stream is being closed.
+      return finish({Cause::unavailable, fmt::format("'{}' is closing", service_->name)}, now);
+    default:
+      tell(event, now);
+  }
+  if (event.kind == Event::Kind::end || event.kind == Event::Kind::failed) finish({}, now);
+}
+
+void Peer::tell(const link::Notice& notice, Instant now) {
+  if (finishing_) return;
+  out_.set_source(asked_);
+  sender_.add(notice, now, out_);
+}
+
+void Peer::finish(link::End end, Instant now) {
+  tell(std::move(end), now);
+  finishing_ = true;
+}
+
+void Peer::abort(const link::End& end) {
+  out_.set_source(asked_);
+  if (!sender_.ended()) sender_.abort(end, out_);
+  finishing_ = true;
+}
+
+void Peer::send_away(std::vector<port::Endpoint> addresses, Instant now) {
+  standing_.leave = true;
+  standing_.addresses = std::move(addresses);
+  tell_standing(now);
+}
+
+void Peer::tell_standing(Instant now) {
+  standing_.cut_off = service_->upstream.cut_off;
+  standing_.path = service_->upstream.path;
+  tell(standing_, now);
+}
+
+void Peer::take_turn(Subscription* subscription, Instant now) {
+  release_start(now);
+  if (subscription != nullptr && !finishing_ && sender_.heartbeat_due(now)) {
+    const Bookmark bookmark = subscription->bookmark();
+    read_until_ = bookmark.at.next;
+    tell(link::Progress{bookmark, service_->last_sequence()}, now);
+  }
+  out_.set_source(asked_);
+  sender_.flush(now, out_);
+  finishing_ = finishing_ || sender_.ended();
+  if (subscription != nullptr && paused_ == (!finishing_ && sender_.wants_more(now))) {
+    paused_ = !paused_;
+    if (paused_) {
+      subscription->pause();
+    } else {
+      subscription->resume();
+    }
+  }
+  show_figures(now);
+}
+
+void Peer::show_figures(Instant now) noexcept {
+  constexpr std::chrono::seconds silence_of_one_gone{2};
+  ReceiverFigures& figures = *figures_;
+  figures.sender.show(sender_.counters());
+  figures.round_trip_ns.set(static_cast<std::uint64_t>(sender_.congestion().round_trip().count()));
+  figures.window_bytes.set(sender_.congestion().window_bytes());
+  figures.behind_from.set(
+      sender_.unacknowledged_from().value_or(paused_ || !live_ ? read_until_ : 0));
+  // Relaxed: a statistic orders nothing.
+  figures.staying.store(!finishing_ && !leaving() && now - sender_.heard_at() < silence_of_one_gone,
+                        std::memory_order_relaxed);
+}
+
+}  // namespace fanwire::gateway

@@ -1,0 +1,100 @@
+// One connection: a link's sender, and the local subscription that feeds it.
+#pragma once
+
+#include "fanwire/subscriber.hpp"
+#include "gateway/service.hpp"
+
+namespace fanwire::gateway {
+
+class Shard;
+
+/// It is the loop's, but for `local`, which goes wherever its shard does.
+class Peer : public std::enable_shared_from_this<Peer> {
+ public:
+  /// `asked` is the host's address that the receiver knows it by.
+  Peer(const link::Admission& admission, const link::SenderOptions& options, std::uint32_t asked,
+       link::Instant now, link::Outbox& out);
+
+  [[nodiscard]] link::Sender& sender() noexcept { return sender_; }
+  [[nodiscard]] const std::shared_ptr<ReceiverFigures>& figures() const noexcept {
+    return figures_;
+  }
+
+  /// From now on it is a receiver of that stream.
+  void join(std::shared_ptr<Service> service, const link::Subscribe& request, link::Instant now);
+  /// Null before `join`.
+  [[nodiscard]] const std::shared_ptr<Service>& service() const noexcept { return service_; }
+
+  /// The sender for a run of its subscription's messages, or null if it takes no more.
+  [[nodiscard]] link::Sender* begin_messages(link::Instant now);
+  void on_event(const Event& event, link::Instant now);
+  /// It has a new subscription, which is not paused.
+  void expect_start() noexcept { paused_ = false; }
+  /// So many more changes of keys have been made, and await their `changed` event.
+  void expect_changes(std::size_t count) noexcept { changes_owed_ += count; }
+
+  void tell(const link::Notice& notice, link::Instant now);
+  /// Ends it once all before has arrived.
+  void finish(link::End end, link::Instant now);
+  void abort(const link::End& end);
+  [[nodiscard]] bool finishing() const noexcept { return finishing_; }
+
+  /// Asks it to move, and goes on serving it.
+  void send_away(std::vector<port::Endpoint> addresses, link::Instant now);
+  /// After a change of its service's upstream.
+  void tell_standing(link::Instant now);
+  [[nodiscard]] bool leaving() const noexcept { return standing_.leave; }
+  [[nodiscard]] bool is_relay() const noexcept { return relay_ != 0; }
+  [[nodiscard]] bool is_live() const noexcept { return live_; }
+  [[nodiscard]] bool is_paused() const noexcept { return paused_; }
+
+  /// Sends what is due, and stops or goes on reading, as the window is. `subscription` is its own,
+  /// or null while that is out of reach.
+  void take_turn(Subscription* subscription, link::Instant now);
+
+  const port::Endpoint address;
+  const link::Instant admitted_at;
+
+  struct Local {
+    std::optional<Subscription> subscription;
+    std::string name;
+    link::Subscribe request;  ///< With its present keys, while it may yet outgrow its shard.
+  };
+  Local local;
+
+  // The loop's books.
+  Shard* shard = nullptr;
+  std::size_t keys = 0;
+  std::vector<link::KeyChange> early_changes;  ///< They came while it had no shard.
+  Peer* next_due = nullptr;
+  bool due = false;
+  bool told_recorded_time = false;
+  bool has_asked = false;
+  bool heard = false;  ///< Since its last turn.
+  link::Instant alarm_at = link::never;
+
+ private:
+  void release_start(link::Instant now);
+  [[nodiscard]] bool misses_history(const Event& event) const noexcept;
+  void show_figures(link::Instant now) noexcept;
+
+  link::Sender sender_;
+  link::Outbox& out_;
+  std::uint32_t asked_;
+  std::shared_ptr<Service> service_;
+  std::shared_ptr<ReceiverFigures> figures_ = std::make_shared<ReceiverFigures>();
+  link::Standing standing_;
+  /// `subscribed` waits for what follows it, which may show that a redirect is due instead.
+  std::unique_ptr<Event> start_;
+  std::uint64_t relay_ = 0;
+  std::size_t changes_owed_ = 0;
+  Sequence read_until_ = 0;  // As of the last heartbeat.
+  bool may_redirect_ = false;
+  bool from_earliest_ = false;
+  bool finishing_ = false;
+  bool paused_ = false;
+  bool begun_ = false;
+  bool live_ = false;
+};
+
+}  // namespace fanwire::gateway
