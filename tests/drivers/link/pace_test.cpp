@@ -1,0 +1,129 @@
+// How fast a sender goes. All times are the simulation's.
+#include <fmt/core.h>
+
+#include "rig.hpp"
+
+namespace fanwire::link::test {
+namespace {
+
+struct Case {
+  double megabits;
+  Duration round_trip;
+  Duration buffer;
+  double loss = 0;
+};
+
+struct Outcome {
+  double use;       ///< Of the bottleneck's rate, by data that was delivered.
+  double overflow;  ///< Of what was sent.
+  Duration wait;    ///< At the bottleneck, on average.
+};
+
+/// Measures an endless replay, once it has settled.
+Outcome replay(const Case& path, std::uint64_t seed = 1) {
+  Rig rig(seed);
+  rig.set_faults({.loss = path.loss, .delay = path.round_trip / 2});
+  const double rate = path.megabits * 1e6 / 8;
+  rig.down.bytes_per_second = rate;
+  rig.down.buffer = path.buffer;
+  rig.server.history = rig.server.count = 1'000'000'000;
+  const Duration span =
+      std::max(20 * path.round_trip, Duration(std::llround(4000 * 1472 / rate * 1e9)));
+  rig.run(span + 100ms);
+
+  const auto offered = std::exchange(rig.down.offered_bytes, 0);
+  EXPECT_LT(static_cast<double>(std::exchange(rig.down.overflowed_bytes, 0)),
+            0.4 * static_cast<double>(offered))
+      << "it floods as it starts";
+  rig.client.messages = 0;
+  constexpr int samples = 100;
+  Duration waits{};
+  for (int sample = 0; sample < samples; ++sample) {
+    rig.run(2 * span / samples);
+    waits += rig.down.last_wait;
+  }
+  EXPECT_EQ(rig.client.faults, 0);
+  EXPECT_FALSE(rig.client.end);
+  constexpr double message_bytes = 45.5;
+  const Outcome outcome{
+      static_cast<double>(rig.client.messages) * message_bytes /
+          (rate * std::chrono::duration<double>(2 * span).count()),
+      static_cast<double>(rig.down.overflowed_bytes) / static_cast<double>(rig.down.offered_bytes),
+      waits / samples};
+  fmt::print(
+      "{:5} Mbit/s, {:6} us, buffer {:7} us, loss {:4}: use {:.2f}, overflow {:.3f}, wait {} us\n",
+      path.megabits, path.round_trip / 1us, path.buffer / 1us, path.loss, outcome.use,
+      outcome.overflow, outcome.wait / 1us);
+  return outcome;
+}
+
+TEST(LinkPace, replay_fills_a_slow_path_without_flooding_it) {
+  for (const Case& path : {Case{1, 100us, 50ms}, Case{10, 100us, 5ms}, Case{10, 40ms, 5ms},
+                           Case{10, 250ms, 50ms}, Case{100, 10ms, 1ms}, Case{1000, 100us, 1ms}}) {
+    const Outcome outcome = replay(path);
+    EXPECT_GT(outcome.use, 0.75);
+    EXPECT_LT(outcome.overflow, 0.1);
+  }
+}
+
+TEST(LinkPace, replay_leaves_a_deep_buffer_nearly_empty) {
+  for (const Case& path : {Case{1, 20ms, 5s}, Case{10, 40ms, 2s}, Case{100, 1ms, 1s}}) {
+    const Outcome outcome = replay(path);
+    EXPECT_GT(outcome.use, 0.75);
+    EXPECT_LT(outcome.wait, path.buffer / 25);
+  }
+}
+
+TEST(LinkPace, one_percent_loss_keeps_most_of_the_rate) {
+  for (const Case& path :
+       {Case{5000, 20us, 1ms, 0.01}, Case{100, 10ms, 10ms, 0.01}, Case{10, 250ms, 100ms, 0.01}}) {
+    EXPECT_GT(replay(path).use, 0.7);
+  }
+}
+
+TEST(LinkPace, thirty_percent_loss_still_delivers_at_a_fair_rate) {
+  for (const Case& path :
+       {Case{100, 100us, 10ms, 0.3}, Case{100, 10ms, 10ms, 0.3}, Case{2, 250ms, 100ms, 0.3}}) {
+    for (const std::uint64_t seed : {1, 2}) EXPECT_GT(replay(path, seed).use, 0.25);
+  }
+}
+
+TEST(LinkPace, it_follows_a_path_that_slows_and_recovers) {
+  Rig rig;
+  rig.set_faults({.delay = 1ms});
+  rig.down.buffer = 10ms;
+  rig.server.history = rig.server.count = 1'000'000'000;
+  for (const double rate : {1e7, 5e5, 1e7}) {
+    rig.down.bytes_per_second = rate;
+    rig.run(1s);
+    rig.down.offered_bytes = 0;
+    rig.run(500ms);
+    EXPECT_NEAR(static_cast<double>(rig.down.offered_bytes) * 2 / rate, 1, 0.25) << rate;
+  }
+}
+
+TEST(LinkPace, repairs_are_capped_and_counted) {
+  Rig rig;
+  rig.set_faults({.loss = 0.2, .delay = 50us});
+  rig.server.options.repairs_per_second_max = 200;
+  rig.server.history = rig.server.count = 100'000;
+  const double seconds = std::chrono::duration<double>(rig.run()).count();
+  ASSERT_TRUE(rig.delivered());
+  const SenderCounters& counters = rig.server.sender->counters();
+  EXPECT_GT(counters.repairs, counters.datagrams / 6);
+  EXPECT_LT(counters.repairs, counters.datagrams / 3);
+  EXPECT_LT(static_cast<double>(counters.repairs), 200 * seconds + 33);
+  EXPECT_GT(counters.repairs_capped, 0);
+}
+
+TEST(LinkPace, reordering_soon_stops_causing_repairs) {
+  Rig rig;
+  rig.set_faults({.delay = 1ms, .jitter = 500us});
+  rig.server.history = rig.server.count = 300'000;
+  rig.run();
+  ASSERT_TRUE(rig.delivered());
+  EXPECT_LT(rig.server.sender->counters().repairs, rig.server.sender->counters().datagrams / 20);
+}
+
+}  // namespace
+}  // namespace fanwire::link::test
