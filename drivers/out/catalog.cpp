@@ -106,6 +106,7 @@ void Catalog::catch_up(Sequence reach) {
       looked_again = false;
       run_.count += reader_.skip_backlog();
     }
+    if (calls == 0 && !reader_.is_live()) std::this_thread::sleep_for(50us);
     if (calls != 0 || !reader_.is_live() || reader_.next_sequence() < reach) continue;
     if (std::exchange(looked_again, true) || !reader_.ready(second_look)) return;
   }

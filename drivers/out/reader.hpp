@@ -93,6 +93,7 @@ class Reader {
   [[nodiscard]] std::uint64_t left_out() const noexcept;
 
  private:
+  static constexpr std::uint32_t long_run = 256;
   static constexpr Sequence unbounded = std::numeric_limits<Sequence>::max();
 
   /// Whether all that can be read belongs to the present run.
@@ -118,7 +119,8 @@ class Reader {
       sink.take(message);
       if constexpr (Packs<Sink>) {
         const std::uint64_t most = std::min<std::uint64_t>(delivery.count - item, run_end_ - next_);
-        const std::uint32_t count = pack(sink, delivery.base, {delivery.offsets + item, most});
+        const std::uint32_t count =
+            pack(sink, delivery.base, {delivery.offsets + item, most}, delivery.count >= long_run);
         item += count;
         next_ += count;
       }

@@ -36,7 +36,7 @@ class SoupClient {
   friend class Reader;
 
   /// What is packed is sent once there is this much, or no more is ready.
-  static constexpr std::size_t send_bytes = std::size_t{128} << 10;
+  static constexpr std::size_t send_bytes = std::size_t{256} << 10;
 
   // These two end a connection, from however deep.
   struct Gone {};

@@ -168,7 +168,8 @@ void Dispatcher::route(std::uint32_t from, std::uint32_t to) noexcept {
   std::uint32_t count = 0;
   for (std::uint32_t offset = from; offset < to;) {
     const Record& record = Record::at(base + offset);
-    if (!Record::is_message(record.head)) [[unlikely]] {
+    const std::uint32_t head = record.head;  // Once: any store below might have changed it.
+    if (!Record::is_message(head)) [[unlikely]] {
       if (record.kind() == journal::RecordKind::end) break;
       if (record.kind() == journal::RecordKind::gap) {
         stage(std::exchange(count, 0));
@@ -189,7 +190,7 @@ void Dispatcher::route(std::uint32_t from, std::uint32_t to) noexcept {
       listed += IdentityList::block;
     } while (listed < size);
     count += size;
-    offset += static_cast<std::uint32_t>(Record::message_stride(record.head));
+    offset += static_cast<std::uint32_t>(Record::message_stride(head));
     if (count >= pending_batch) [[unlikely]] {
       stage(std::exchange(count, 0));
     }
