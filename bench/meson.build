@@ -1,6 +1,5 @@
 harness_lib = static_library('fanwire-bench-harness',
   'harness/checker.cpp',
-  'harness/clock.cpp',
   'harness/history.cpp',
   'harness/plan.cpp',
   'harness/resident.cpp',
