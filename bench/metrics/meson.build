@@ -1,0 +1,2 @@
+bench_sources += files('scrape_bench.cpp')
+bench_deps += [metrics_dep, cxx.find_library('civetweb')]

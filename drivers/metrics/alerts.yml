@@ -80,3 +80,47 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The NIC of {{ $labels.stream }} has no link"
+
+  - name: fanwire-network
+    rules:
+      - alert: FanwireLinkRepairing
+        expr: rate(fanwire_link_repairs_total[5m]) / rate(fanwire_link_datagrams_total[5m]) > 0.01
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 1% of the datagrams of {{ $labels.stream }} are sent again"
+      - alert: FanwireWrongSecret
+        expr: max without (stream) (increase(fanwire_link_wrong_secrets_total[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A peer of {{ $labels.instance }} has the wrong secret"
+      - alert: FanwireRelayCutOff
+        expr: fanwire_relay_cut_off == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has no live upstream for {{ $labels.stream }}"
+      - alert: FanwireRelayLagging
+        expr: fanwire_relay_lag_messages > 1000 > 10 * rate(fanwire_messages_total[5m])
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $value }} messages behind on {{ $labels.stream }}"
+      - alert: FanwireEtcdUnreachable
+        expr: fanwire_cascade_etcd_up == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach etcd: data flows, but its tree cannot change"
+      - alert: FanwireNoPlanner
+        expr: max by (job) (fanwire_cascade_is_planner) == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "No node plans the cascade, so failed relays are not replaced"
+      - alert: FanwirePoolTooSmall
+        expr: fanwire_cascade_shortfall_relays > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.stream }} needs {{ $value }} more relays"

@@ -9,6 +9,13 @@ namespace {
 
 constexpr Metric stream_up{"stream_up", Kind::gauge, "1 if the stream's engine answered."};
 
+// Few, since each is a series for every subscriber. `stat` has the rest.
+constexpr std::pair<const char*, Metric> of_a_remote_subscriber[] = {
+    {"repairs", {"subscriber_repairs", Kind::counter, "Datagrams sent to the subscriber again."}},
+    {"round_trip_ns",
+     {"subscriber_round_trip_seconds", Kind::gauge, "The subscriber's round trip.", 1e-9}},
+};
+
 /// Labels must be UTF-8, and end up on terminals and pagers. Quotes, backslashes and line feeds
 /// have escapes in the format; other controls have none.
 std::string as_label(std::string_view bytes) {
@@ -117,8 +124,16 @@ void Exposition::add_subscribers(const Labels& labels,
     lag_max = std::max(lag_max, subscriber.lag);
     Labels own = labels;
     own.push_back({"subscriber", as_label(subscriber.name)});
-    own.push_back({"pid", std::to_string(subscriber.pid)});
+    if (subscriber.address.empty()) {
+      own.push_back({"pid", std::to_string(subscriber.pid)});
+    } else {
+      own.push_back({"address", subscriber.address});
+    }
     copies.mark(own);
+    for (const auto& [counter, metric] : of_a_remote_subscriber) {
+      const auto found = subscriber.counters.find(counter);
+      if (found != subscriber.counters.end()) add(metric, own, found->second);
+    }
     add({"subscriber_lag_messages", Kind::gauge,
          "Messages of the stream, matching or not, that the subscriber has yet to pass."},
         own, subscriber.lag);

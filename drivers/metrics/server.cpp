@@ -50,7 +50,7 @@ class Collector final : public prometheus::Collectable {
   void add(Exposition& exposition, const std::string& stream) const {
     try {
       exposition.add_disk(stream, disk_use(options_.dir / stream));
-      exposition.add_stream(stream, read_stat(stream, options_.dir));
+      exposition.add_stream(stream, read_stat(stream, options_.dir, Pins::skip));
     } catch (const std::runtime_error&) {
       exposition.add_silent_stream(stream);
     }

@@ -7,6 +7,12 @@
 
 namespace fanwire::cli {
 
-inline void add_operating_commands(std::vector<CommandEntry>& /*all*/) {}
+std::unique_ptr<Command> make_top();
+std::unique_ptr<Command> make_doctor();
+
+inline void add_operating_commands(std::vector<CommandEntry>& all) {
+  all.push_back({"top", "Watch streams, lines and subscribers, with laggards first", make_top()});
+  all.push_back({"doctor", "Check this host's tuning, and say how to fix it", make_doctor()});
+}
 
 }  // namespace fanwire::cli

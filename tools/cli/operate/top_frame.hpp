@@ -1,0 +1,36 @@
+// What `top` shows, as lines of text.
+#pragma once
+
+#include <chrono>
+#include <limits>
+#include <optional>
+
+#include "fanwire/inspect.hpp"
+
+namespace fanwire::cli::top {
+
+struct Reading {
+  std::chrono::steady_clock::time_point time;
+  StreamStat stat;
+};
+
+struct StreamView {
+  std::optional<Reading> now;
+  std::optional<Reading> before;
+  std::string trouble;  ///< Why there is no reading.
+};
+
+using Streams = std::map<std::string, StreamView>;
+
+enum class Style : std::uint8_t { plain, heading, alarm };
+
+struct Line {
+  std::string text;  ///< Without control characters.
+  Style style = Style::plain;
+};
+
+/// The tables, cut to `height` lines in all. Each says how many rows it leaves out.
+[[nodiscard]] std::vector<Line> compose(
+    const Streams& streams, std::size_t height = std::numeric_limits<std::size_t>::max());
+
+}  // namespace fanwire::cli::top
