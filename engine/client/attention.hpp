@@ -8,12 +8,9 @@ namespace fanwire::client {
 /// Tells a poller that it has something to do besides reading its rings.
 class Attention {
  public:
-  explicit Attention(bool on_descriptor)
-      : event_(on_descriptor ? base::make_eventfd() : base::Fd()) {}
-
   /// Safe from any thread and from a signal handler.
   void raise() noexcept {
-    raised_ = true;
+    raised_.exchange(true);  // It also reads, which orders it after `make_event`.
     park.fence_and_wake(event_);
   }
   [[nodiscard]] bool raised() const noexcept {
@@ -21,6 +18,8 @@ class Attention {
     return raised_.load(std::memory_order_relaxed);
   }
   void take() noexcept { raised_.exchange(false); }
+  /// Before the first park on a descriptor. Until then `raise` does not look at it.
+  const base::Fd& make_event() { return event_ = base::make_eventfd(); }
   [[nodiscard]] const base::Fd& event() const noexcept { return event_; }
 
   base::ParkWord park;

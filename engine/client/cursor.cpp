@@ -1,6 +1,7 @@
 #include "client/cursor.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/error.hpp"
 #include "fanwire/cursors.hpp"
@@ -28,9 +29,15 @@ struct Slot {
 };
 static_assert(sizeof(Slot) == 64);
 
-std::string path_in_stream(std::string_view name) {
+/// Empty if it does not exist and `flags` do not create it.
+base::Fd open_in(const base::Fd& folder, std::string_view name, int flags) {
   check_cursor_name(name);
-  return fmt::format("{}/{}", Directory::cursors_folder, name);
+  if (!folder) return {};
+  base::Fd file(
+      openat(folder.get(), std::string(name).c_str(), flags | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE));
+  if (!file && (errno != ENOENT || (flags & O_CREAT) != 0))
+    base::fail_errno("cannot open the cursor '{}'", name);
+  return file;
 }
 
 void claim(const base::Fd& file, std::string_view name) {
@@ -38,7 +45,7 @@ void claim(const base::Fd& file, std::string_view name) {
 }
 
 /// Empty for a file that has none yet. Throws Error, with a text that goes on from "it".
-std::optional<Slot> load(const base::Fd& file) {
+std::optional<Slot> newest_slot(const base::Fd& file) {
   if (file.size() == 0) return std::nullopt;
   std::optional<Slot> newest;
   for (const std::size_t offset : {std::size_t{0}, Slot::stride}) {
@@ -70,16 +77,19 @@ Cursor::Point carry_over(Cursor::Point point, std::uint64_t stream_id,
 
 }  // namespace
 
-Cursor::Cursor(const Directory& directory, std::string_view name)
-    : name_(name), stream_id_(directory.stream_id()) {
-  const std::string path = path_in_stream(name);
+base::Fd cursors_folder_of(const Directory& directory) {
   directory.make_cursors_folder();
+  base::Fd folder = directory.open_file(Directory::cursors_folder, O_RDONLY);
+  if (!folder) base::fail("cannot make {}", directory.path_of(Directory::cursors_folder));
+  return folder;
+}
+
+Cursor::Cursor(base::Fd folder, std::string_view name) : name_(name), folder_(std::move(folder)) {
   // Again if its last holder deleted it meanwhile.
   do {
-    file_ = directory.open_file(path, O_RDWR | O_CREAT | O_NOFOLLOW);
+    file_ = open_in(folder_, name, O_RDWR | O_CREAT);
     claim(file_, name);
   } while (file_.deleted());
-  folder_ = directory.open_file(Directory::cursors_folder, O_RDONLY);
 }
 
 Cursor::~Cursor() {
@@ -88,21 +98,33 @@ Cursor::~Cursor() {
     unlinkat(folder_.get(), name_.c_str(), 0);
 }
 
-std::optional<Cursor::Point> Cursor::resume(std::span<const Epoch> epochs, journal::Mark tail) {
+void Cursor::refuse(const Error& cause) const {
+  base::fail("the cursor '{}' cannot resume: it {}; delete it to start again", name_, cause.what());
+}
+
+std::optional<Cursor::Point> Cursor::load() {
   try {
-    const auto slot = load(file_);
+    const auto slot = newest_slot(file_);
     if (!slot) return std::nullopt;
     generation_ = slot->generation;
-    stored_ = slot->point;
-    return carry_over(stored_, stream_id_, epochs, tail);
+    return stored_ = slot->point;
   } catch (const Error& error) {
-    base::fail("the cursor '{}' cannot resume: it {}; delete it to start again", name_,
-               error.what());
+    refuse(error);
   }
 }
 
-void Cursor::store(std::uint64_t epoch, journal::Mark from, journal::Mark snapshot) {
-  Slot slot{.generation = generation_ + 1, .point = {stream_id_, epoch, from, snapshot}};
+std::optional<Cursor::Point> Cursor::resume(std::uint64_t stream_id, std::span<const Epoch> epochs,
+                                            journal::Mark tail) {
+  if (!load()) return std::nullopt;
+  try {
+    return carry_over(stored_, stream_id, epochs, tail);
+  } catch (const Error& error) {
+    refuse(error);
+  }
+}
+
+void Cursor::store(const Point& point) {
+  Slot slot{.generation = generation_ + 1, .point = point};
   if (std::memcmp(&slot.point, &stored_, sizeof(Point)) == 0) return;
   slot.crc = slot.expected_crc();
   const std::string what = fmt::format("the cursor '{}'", name_);
@@ -115,27 +137,19 @@ void Cursor::store(std::uint64_t epoch, journal::Mark from, journal::Mark snapsh
   stored_ = slot.point;
 }
 
-}  // namespace client
-
-std::vector<CursorInfo> list_cursors(std::string_view stream, const std::filesystem::path& dir) {
-  const auto directory = journal::Directory::open(dir, stream);
-  journal::SegmentCache segments(directory);
-  journal::Contents contents(segments);
-  std::vector<std::string> names = directory.list(journal::Directory::cursors_folder);
+std::vector<CursorInfo> Cursor::list(const base::Fd& folder, std::vector<std::string> names,
+                                     const std::function<void(const Point&, CursorInfo&)>& judge) {
   std::sort(names.begin(), names.end());
   std::vector<CursorInfo> cursors;
   for (const std::string& name : names) {
     CursorInfo info{name};
     try {
-      const base::Fd file = directory.open_file(client::path_in_stream(name), O_RDONLY);
+      const base::Fd file = open_in(folder, name, O_RDONLY);
       if (!file) continue;
       info.in_use = file.locked_by_another();
-      if (const auto slot = client::load(file)) {
+      if (const auto slot = newest_slot(file)) {
         info.next_seq = slot->point.from.sequence;
-        const journal::Summary& summary = contents.summary;
-        if (info.next_seq > summary.mark.sequence) contents.refresh();  // It may be moving.
-        client::carry_over(slot->point, directory.stream_id(), summary.epochs, summary.mark);
-        info.lag = summary.mark.sequence - info.next_seq;
+        judge(slot->point, info);
       }
     } catch (const Error& error) {
       info.refusal = error.what();
@@ -145,18 +159,39 @@ std::vector<CursorInfo> list_cursors(std::string_view stream, const std::filesys
   return cursors;
 }
 
+void Cursor::remove(const base::Fd& folder, std::string_view stream, std::string_view name) {
+  const base::Fd file = open_in(folder, name, O_RDONLY);
+  if (!file) base::fail("the stream '{}' has no cursor '{}'", stream, name);
+  claim(file, name);
+  if (unlinkat(folder.get(), std::string(name).c_str(), 0) != 0 || fsync(folder.get()) != 0) {
+    base::fail_errno("cannot delete the cursor '{}'", name);
+  }
+}
+
+}  // namespace client
+
+std::vector<CursorInfo> list_cursors(std::string_view stream, const std::filesystem::path& dir) {
+  const auto directory = journal::Directory::open(dir, stream);
+  journal::SegmentCache segments(directory);
+  journal::Contents contents(segments);
+  const char* const folder = journal::Directory::cursors_folder;
+  return client::Cursor::list(directory.open_file(folder, O_RDONLY), directory.list(folder),
+                              [&](const client::Cursor::Point& point, CursorInfo& info) {
+                                const journal::Summary& summary = contents.summary;
+                                if (info.next_seq > summary.mark.sequence)
+                                  contents.refresh();  // It may be moving.
+                                client::carry_over(point, directory.stream_id(), summary.epochs,
+                                                   summary.mark);
+                                info.lag = summary.mark.sequence - info.next_seq;
+                              });
+}
+
 void delete_cursor(std::string_view stream, std::string_view name,
                    const std::filesystem::path& dir) {
   const auto directory = journal::Directory::open(dir, stream);
   directory.check_segment_versions();
-  const std::string path = client::path_in_stream(name);
-  const base::Fd file = directory.open_file(path, O_RDONLY);
-  if (!file) base::fail("the stream '{}' has no cursor '{}'", stream, name);
-  client::claim(file, name);
-  if (unlinkat(directory.fd().get(), path.c_str(), 0) != 0) {
-    base::fail_errno("cannot delete {}", directory.path_of(path));
-  }
-  directory.flush(directory.open_file(journal::Directory::cursors_folder, O_RDONLY));
+  client::Cursor::remove(directory.open_file(journal::Directory::cursors_folder, O_RDONLY), stream,
+                         name);
 }
 
 }  // namespace fanwire

@@ -2,6 +2,7 @@
 #include <sys/timerfd.h>
 
 #include "base/error.hpp"
+#include "client/remote_session.hpp"
 #include "client/session.hpp"
 #include "fanwire/subscriber.hpp"
 
@@ -12,7 +13,7 @@ class PollerCore {
  public:
   explicit PollerCore(Wait wait) : context_(wait) {}
 
-  std::shared_ptr<Reader> subscribe(std::string_view stream, const SubscribeOptions& options);
+  std::shared_ptr<Subscribed> subscribe(std::string_view stream, const SubscribeOptions& options);
 
   std::span<const detail::Delivery> gather() {
     if (harvest_.empty()) [[likely]] {
@@ -23,6 +24,7 @@ class PollerCore {
   }
   void release() noexcept {
     for (const auto& session : sessions_) session->release();
+    for (const auto& remote : remotes_) remote->release();
     harvest_.clear();
   }
   void keep_after(detail::DeliveryPlace place) noexcept {
@@ -48,7 +50,9 @@ class PollerCore {
   [[nodiscard]] int descriptor() const;
 
  private:
+  RemoteSession& session_through(const std::shared_ptr<Remote>& remote);
   void look();
+  void look_remotely();
   void attend();
   void park(base::ParkWord::How how);
   void unpark() noexcept;
@@ -59,18 +63,32 @@ class PollerCore {
   Harvest harvest_;
   PollerContext context_;
   std::vector<std::unique_ptr<Session>> sessions_;
+  std::vector<std::unique_ptr<RemoteSession>> remotes_;
   std::vector<base::ParkWord*> parked_;
   base::Fd timer_;  // Behind the descriptor, once a gate has needed one.
   std::atomic<bool> stopped_{false};
 };
 
-std::shared_ptr<Reader> PollerCore::subscribe(std::string_view stream,
-                                              const SubscribeOptions& options) {
+RemoteSession& PollerCore::session_through(const std::shared_ptr<Remote>& remote) {
+  for (const auto& session : remotes_) {
+    if (session->serves(*remote)) return *session;
+  }
+  // No system call waits for both a futex and a socket.
+  if (context_.wait == Wait::futex && !context_.epoll) {
+    context_.sleep_on_descriptors();
+    for (const auto& session : sessions_) session->reattach();
+  }
+  return *remotes_.emplace_back(std::make_unique<RemoteSession>(context_, remote));
+}
+
+std::shared_ptr<Subscribed> PollerCore::subscribe(std::string_view stream,
+                                                  const SubscribeOptions& options) {
+  if (options.remote) return session_through(options.remote).subscribe(stream, options);
   for (const auto& session : sessions_) {
     if (session->serves(options.dir, stream)) return session->subscribe(options);
   }
   constexpr std::size_t streams_max = base::ParkWord::words_max - 1;
-  if (context_.wait == Wait::futex && sessions_.size() == streams_max) {
+  if (context_.wait == Wait::futex && !context_.epoll && sessions_.size() == streams_max) {
     base::fail("a poller with Wait::futex serves at most {} streams; use Wait::descriptor",
                streams_max);
   }
@@ -85,6 +103,9 @@ inline void PollerCore::look() {
   if (context_.attention.raised()) [[unlikely]] {
     attend();
   }
+  if (!remotes_.empty()) [[unlikely]] {
+    look_remotely();
+  }
   for (const auto& session : sessions_) session->gather(harvest_);
   if (harvest_.empty()) {
     // An entry can be used up with nothing to deliver, but never without a call for attention.
@@ -96,12 +117,22 @@ inline void PollerCore::look() {
   }
 }
 
+// Each takes a share of the harvest that leaves most of it to the local sessions.
+void PollerCore::look_remotely() {
+  constexpr std::size_t runs_max = 128;
+  const std::size_t share = std::max<std::size_t>(runs_max / remotes_.size(), 1);
+  for (const auto& remote : remotes_) remote->gather(harvest_, share);
+}
+
 void PollerCore::attend() {
   unpark();
   release();
   context_.attention.take();
   for (const auto& session : sessions_) session->attend(harvest_);
-  std::erase_if(sessions_, [](const auto& session) { return session->empty(); });
+  for (const auto& remote : remotes_) remote->attend(harvest_);
+  const auto is_empty = [](const auto& session) { return session->empty(); };
+  std::erase_if(sessions_, is_empty);
+  std::erase_if(remotes_, is_empty);
 }
 
 void PollerCore::park(base::ParkWord::How how) {
@@ -124,6 +155,9 @@ void PollerCore::arm_descriptor() {
   for (const auto& session : sessions_) session->clear_descriptor();
   context_.epoll->wait(0);
   park(base::ParkWord::on_descriptor);
+  if (harvest_.empty()) {
+    for (const auto& remote : remotes_) remote->prepare_to_sleep();
+  }
   if (!harvest_.empty()) {
     unpark();
   } else if (parked_.empty() || context_.attention.raised()) {
@@ -143,13 +177,14 @@ void PollerCore::set_timer() {
 }
 
 void PollerCore::sleep(base::Deadline deadline) {
-  if (context_.wait == Wait::descriptor) {
+  if (context_.epoll) {
     arm_descriptor();
     if (!harvest_.empty() || stopped_) return;
     const timespec left = base::to_timespec(
         std::max(deadline.value_or(base::SteadyClock::now()) - base::SteadyClock::now(), {}));
-    pollfd wanted{descriptor(), POLLIN, 0};
+    pollfd wanted{context_.epoll->fd().get(), POLLIN, 0};
     ppoll(&wanted, 1, deadline ? &left : nullptr, nullptr);
+    if (context_.wait == Wait::futex) unpark();
     return;
   }
   park(base::ParkWord::on_futex);
@@ -176,7 +211,8 @@ bool PollerCore::wait(base::Deadline deadline) {
 }
 
 int PollerCore::descriptor() const {
-  if (!context_.epoll) base::fail("only a poller made with Wait::descriptor has a descriptor");
+  if (context_.wait != Wait::descriptor)
+    base::fail("only a poller made with Wait::descriptor has a descriptor");
   return context_.epoll->fd().get();
 }
 

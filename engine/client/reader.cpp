@@ -5,8 +5,8 @@
 
 namespace fanwire::client {
 
-void Reader::note_change(bool differs) {
-  restart = restart || differs;
+void Reader::note_change(const Change& change) {
+  restart = restart || change.differs;
   changed = true;
   session->touch(*this);
 }
@@ -80,7 +80,8 @@ void Reader::begin(View& view) {
 void Reader::commit(journal::Mark mark) {
   if (!cursor) base::fail("the subscription has no cursor, or is closed");
   if (seeking() || mark.sequence == awaited) return;
-  cursor->store(epoch, mark, is_in_snapshot(mark) ? bounds.latest : journal::Mark{0, 0});
+  cursor->store(
+      {stream_id, epoch, mark, is_in_snapshot(mark) ? bounds.latest : journal::Mark{0, 0}});
 }
 
 void Reader::tell_of_stall(Harvest& harvest, const View& view) {

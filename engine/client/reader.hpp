@@ -107,7 +107,7 @@ class Reader final : public Subscribed {
   std::unique_ptr<OwnReplay> own_replay;
 
  private:
-  void note_change(bool differs) override;
+  void note_change(const Change& change) override;
   [[nodiscard]] bool is_in_snapshot(journal::Mark mark) const noexcept {
     return bounds.thinning == replay::Bounds::Thinning::snapshot &&
            mark.sequence < bounds.latest.sequence;

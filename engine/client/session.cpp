@@ -8,13 +8,6 @@ namespace fanwire::client {
 using stream::Request;
 using Mode = Reader::Mode;
 
-PollerContext::PollerContext(Wait its_wait) : wait(its_wait), attention(wait == Wait::descriptor) {
-  if (wait == Wait::futex) base::ParkWord::check_kernel();
-  if (wait != Wait::descriptor) return;
-  epoll.emplace().add(attention.event(), base::Epoll::signals);
-  attention.park.park(base::ParkWord::on_descriptor);
-}
-
 Session::Session(PollerContext& poller, std::filesystem::path root, std::string_view stream)
     : poller_(poller),
       root_(std::move(root)),
@@ -48,7 +41,7 @@ bool Session::connect() {
   base::Mapping page(memory, sizeof(ring::PollerPage), base::Access::write);
   Request request{Request::Kind::attach_poller};
   if (poller_.wait != Wait::spin) request.flags |= Request::sleeps;
-  if (poller_.wait == Wait::descriptor) request.flags |= Request::wants_descriptor;
+  if (poller_.epoll) request.flags |= Request::wants_descriptor;
   auto carried = connection->call(request, {&memory, &idle_event_});
   if (!carried) return false;
   page.populate(base::Access::read, 0, page.size());
@@ -100,7 +93,8 @@ std::shared_ptr<Reader> Session::subscribe(const SubscribeOptions& options) {
   reader->index = free_indexes_.back();
   reader->session = this;
   if (!options.cursor.empty()) {
-    reader->cursor = std::make_unique<Cursor>(monitor_->directory(), options.cursor);
+    reader->cursor =
+        std::make_unique<Cursor>(cursors_folder_of(monitor_->directory()), options.cursor);
   }
   if (link_ && link_->connection.channel().hung_up()) news_.engine_lost = true;
   // Without an engine, it starts with the session's next view.
@@ -173,6 +167,13 @@ void Session::attend(Harvest& harvest) {
 }
 
 void Session::find_engine(Harvest& harvest) {
+  if (std::exchange(reattaching_, false) && !news_.engine_lost) {
+    const std::shared_ptr<View> view = gatherer_.view();
+    stop_all();
+    disconnect();
+    if (connect() && gatherer_.view() == view) return;
+    news_.engine_lost = true;
+  }
   const bool lost = news_.engine_lost;
   if (lost) {
     stop_all();

@@ -3,20 +3,9 @@
 #include "client/gatherer.hpp"
 #include "client/monitor.hpp"
 #include "client/own_replays.hpp"
+#include "client/poller_context.hpp"
 
 namespace fanwire::client {
-
-/// What a poller's sessions share.
-struct PollerContext {
-  explicit PollerContext(Wait its_wait);
-
-  Wait wait;
-  Attention attention;
-  std::optional<base::Epoll> epoll;  ///< For Wait::descriptor.
-  std::size_t open_subscriptions = 0;
-  /// When a gate needs a look even if nothing comes. Each look lowers it.
-  Gate::Moment due = Gate::Moment::max();
-};
 
 /// One poller's subscriptions to one stream. It keeps them going across engines: on a connection
 /// while there is one, and otherwise from the journal's files.
@@ -39,6 +28,11 @@ class Session {
   void pass_quiet(Reader& reader) const noexcept { gatherer_.pass_quiet(reader); }
   [[nodiscard]] const base::Fd& idle_event() const noexcept { return idle_event_; }
 
+  /// The poller now sleeps on descriptors, which the engine must be told by a new connection.
+  void reattach() noexcept {
+    reattaching_ = link_.has_value();
+    look_again_soon();
+  }
   /// Null without an engine.
   [[nodiscard]] base::ParkWord* park_word() const noexcept;
   /// Makes the engine's descriptor unreadable until the next wake.
@@ -87,6 +81,7 @@ class Session {
   News news_;
   std::optional<Link> link_;
   bool awaiting_engine_ = false;
+  bool reattaching_ = false;
 
   std::vector<std::shared_ptr<Reader>> readers_;  // By index.
   std::vector<std::uint16_t> free_indexes_;

@@ -47,7 +47,8 @@ std::optional<Cursor::Point> find_resumption(const Reader& reader, const Subscri
                     "{:016x})",
                     view.segments().directory().stream(), reader.stream_id, bookmark.stream_id));
   }
-  auto point = reader.cursor ? reader.cursor->resume(view.epochs(), tail) : std::nullopt;
+  auto point =
+      reader.cursor ? reader.cursor->resume(reader.stream_id, view.epochs(), tail) : std::nullopt;
   if (bookmark.at.next == 0) return point;
   point = {.from = mark_of(view, bookmark, bookmark.at)};
   if (bookmark.snapshot_end > bookmark.at.next) {

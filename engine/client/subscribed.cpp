@@ -53,7 +53,8 @@ void Subscribed::change(Names& names, std::string_view text, bool wanted) {
   check_size(text);
   if (controls) base::fail("a subscription with control records cannot change its keys");
   if (ended) return;
-  note_change(wanted ? names.emplace(text).second : names.erase(std::string(text)) != 0);
+  const bool differs = wanted ? names.emplace(text).second : names.erase(std::string(text)) != 0;
+  note_change({text, &names == &prefixes_, wanted, differs});
 }
 
 }  // namespace client

@@ -32,8 +32,14 @@ class Subscribed {
  protected:
   using Names = std::set<std::string, std::less<>>;
 
-  /// A change was asked for, which `differs` unless the keys are as they were.
-  virtual void note_change(bool differs) = 0;
+  struct Change {
+    std::string_view text;
+    bool is_prefix;
+    bool wanted;
+    bool differs;  ///< From how it was.
+  };
+
+  virtual void note_change(const Change& change) = 0;
 
   Names keys_;
   Names prefixes_;

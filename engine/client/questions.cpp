@@ -1,0 +1,120 @@
+// What is asked of a stream on another host, and how that host answers. Answers are CBOR.
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "fanwire/remote.hpp"
+#include "fanwire/sources.hpp"
+#include "stream/protocol.hpp"
+
+namespace fanwire {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Epoch, id, first_seq)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Range, first_seq, last_seq, first_time, last_time, bytes, epochs)
+
+namespace {
+
+using Json = nlohmann::json;
+using Notes = std::map<std::string, std::string, std::less<>>;
+
+constexpr std::string_view source_question = "source ";
+
+std::string encode(const Json& value) {
+  std::string encoded;
+  Json::to_cbor(value, encoded);
+  return encoded;
+}
+
+/// Stops at deep nesting, for which the parser would use up the stack.
+class DepthCheck : public nlohmann::detail::json_sax_acceptor<Json> {
+ public:
+  bool start_object(std::size_t /*size*/) { return ++depth_ < depth_max; }
+  bool start_array(std::size_t /*size*/) { return ++depth_ < depth_max; }
+  bool end_object() { return depth_-- != 0; }
+  bool end_array() { return depth_-- != 0; }
+
+ private:
+  static constexpr int depth_max = 16;
+  int depth_ = 0;
+};
+
+template <class Decode>
+auto ask(Remote& remote, std::string_view stream, std::string_view question, Decode&& decode) {
+  check_stream_name(stream);
+  const std::string encoded = remote.ask(stream, question);
+  try {
+    DepthCheck check;
+    if (Json::sax_parse(encoded, &check, Json::input_format_t::cbor)) return decode(encoded);
+  } catch (const Json::exception&) {
+    // Its text would say no more to a user than the one below.
+  }
+  base::fail("the remote answer to '{}' is malformed", question);
+}
+
+template <class Type>
+Type decode(const std::string& encoded) {
+  return Json::from_cbor(encoded).get<Type>();
+}
+
+}  // namespace
+
+Range read_range(std::string_view stream, Remote& remote) {
+  return ask(remote, stream, "range", decode<Range>);
+}
+
+StreamStat read_stat(std::string_view stream, Remote& remote) {
+  return ask(remote, stream, "stat", stream::decode_stat);
+}
+
+Notes read_notes(std::string_view stream, Remote& remote) {
+  return ask(remote, stream, "notes", decode<Notes>);
+}
+
+std::optional<Position> read_source_position(std::string_view stream, Sequence next,
+                                             Remote& remote) {
+  auto [name, number] = ask(remote, stream, fmt::format("{}{}", source_question, next),
+                            decode<std::pair<std::string, std::uint64_t>>);
+  if (name.empty()) return std::nullopt;
+  return Position::source(std::move(name), number);
+}
+
+std::optional<Position> read_source_position(std::string_view stream, Sequence next,
+                                             const std::filesystem::path& dir) {
+  const Range range = read_range(stream, dir);
+  SourceNumbers numbers(stream, dir);
+  // Publishers' messages have no number. Reading forwards is cheap, so this looks back in
+  // stretches.
+  Sequence end = std::min(next, range.last_seq + 1);
+  for (Sequence stretch = 1; end > std::max<Sequence>(range.first_seq, 1); stretch *= 16) {
+    const Sequence first = end - std::min(stretch, end - range.first_seq);
+    std::optional<Position> place;
+    for (Sequence sequence = first; sequence < end;) {
+      const SourceNumber found = numbers.of(sequence);
+      const std::uint64_t run = std::min(found.run, end - sequence);
+      if (!found.source.empty())
+        place = Position::source(std::string(found.source), found.number + run);
+      sequence += run;
+    }
+    if (place) return place;
+    end = first;
+  }
+  return std::nullopt;
+}
+
+std::string answer(std::string_view stream, std::string_view question,
+                   const std::filesystem::path& dir) {
+  if (question == "range") return encode(read_range(stream, dir));
+  if (question == "stat") return stream::encode(read_stat(stream, dir));
+  if (question == "notes") return encode(read_notes(stream, dir));
+  if (question.starts_with(source_question)) {
+    Sequence next = 0;
+    if (std::from_chars(question.data() + source_question.size(), question.end(), next).ptr ==
+        question.end()) {
+      const Position place = read_source_position(stream, next, dir).value_or(Position{});
+      return encode(Json::array({place.source_name, place.value}));
+    }
+  }
+  base::fail("this version does not know the question {:?}", question.substr(0, 64));
+}
+
+}  // namespace fanwire
