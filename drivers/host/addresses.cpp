@@ -1,53 +1,18 @@
 #include "host/addresses.hpp"
 
 #include <fmt/core.h>
-#include <netdb.h>
-
-#include <algorithm>
-#include <cctype>
 
 namespace fanwire::host {
 namespace {
-
-/// The resolver would take a mistyped address, such as 10.1.2, for another.
-bool is_name(std::string_view host) {
-  const std::string_view last_label = host.substr(host.rfind('.') + 1);
-  return !last_label.starts_with("0x") &&
-         std::ranges::any_of(last_label, [](unsigned char c) { return std::isalpha(c) != 0; });
-}
-
-std::uint32_t look_up(const std::string& name) {
-  addrinfo hints{};
-  hints.ai_family = AF_INET;
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(name.c_str(), nullptr, &hints, &found); error != 0) {
-    throw Error(fmt::format("cannot find an IPv4 address for '{}': {}", name, gai_strerror(error)));
-  }
-  const std::uint32_t address =
-      ntohl(reinterpret_cast<const sockaddr_in*>(found->ai_addr)->sin_addr.s_addr);
-  freeaddrinfo(found);
-  return address;
-}
 
 port::LineOptions parse_line(std::string_view text) {
   const std::size_t at = text.find('@');
   if (at == std::string_view::npos) return {resolve_listener(text)};
   const std::string source(text.substr(0, at));
-  return {resolve(text.substr(at + 1)),
-          is_name(source) ? look_up(source) : port::parse_address(source)};
+  return {resolve(text.substr(at + 1)), port::resolve_address(source)};
 }
 
 }  // namespace
-
-port::Endpoint resolve(std::string_view text) {
-  if (text.find("://") != std::string_view::npos || text.find('@') != std::string_view::npos) {
-    throw Error("expected HOST:PORT, with nothing before it");
-  }
-  const std::size_t colon = text.find(':');
-  const std::string host(text.substr(0, colon));
-  if (colon == std::string_view::npos || !is_name(host)) return port::parse_endpoint(text);
-  return port::parse_endpoint(port::address_text(look_up(host)).append(text.substr(colon)));
-}
 
 port::Endpoint resolve_listener(std::string_view text) {
   const std::string_view number = text.substr(text.starts_with(':') ? 1 : 0);

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "host/config.hpp"
+#include "port/resolve.hpp"
 
 namespace fanwire::host {
 
-/// HOST:PORT, where HOST is an IPv4 address or a name. A name is looked up now, and only now.
-[[nodiscard]] port::Endpoint resolve(std::string_view text);
-/// The same, or PORT or :PORT for loopback.
+using port::resolve;
+/// HOST:PORT, or PORT or :PORT for loopback.
 [[nodiscard]] port::Endpoint resolve_listener(std::string_view text);
 
 /// Adds `udp://[SOURCE@]ADDR:PORT`, `soup://HOST:PORT` or a file's name to a feed.

@@ -105,7 +105,8 @@ link::Ask Line::make_ask() {
   request.prefixes.assign(inbox_.prefixes().begin(), inbox_.prefixes().end());
   request.everything = inbox_.prefixes().contains("");
   if (inbox_.reached() != Bookmark{}) request.resume = inbox_.reached();
-  request.no_redirect = redirected_at_ != never && board().now() - redirected_at_ > redirect_patience;
+  request.no_redirect =
+      redirected_at_ != never && board().now() - redirected_at_ > redirect_patience;
   return request;
 }
 
@@ -191,7 +192,6 @@ void Line::hear_attempts(Instant now) {
     if (listener.end->cause == Cause::history) redirected_at_ = std::min(redirected_at_, now);
     search_.note_end(peer, std::move(*listener.end));
   }
-  search_.advance();
 }
 
 void Line::adopt(Connection& connection, Event subscribed) {
@@ -206,7 +206,8 @@ void Line::adopt(Connection& connection, Event subscribed) {
   moving_ = false;
   move_delay_ = next_move_at_ = {};
   causes_told_.clear();
-  const bool was_sent_here = redirected_at_ != never && search_.was_suggested(connection.receiver.peer());
+  const bool was_sent_here =
+      redirected_at_ != never && search_.was_suggested(connection.receiver.peer());
   returns_left_ = was_sent_here ? returns_max : 0;
 
   narrator_.begin_connection(std::move(subscribed));

@@ -107,7 +107,7 @@ void Line::on_end(port::Endpoint peer, link::End end, Instant now) {
   moving_ = was_cut_off_ = false;
   if (cause == Cause::history) redirected_at_ = std::min(redirected_at_, now);
   left_because_ = end.reason;
-  search_.demote_if_failed(peer, cause);
+  if (cause != Cause::history && cause != Cause::forgotten) search_.demote(peer);
   search_.begin();
   search_.note_end(peer, std::move(end));
   // A peer forgets a subscriber that does not poll for long, and then nothing was ever wrong.
@@ -134,7 +134,8 @@ void Line::judge(Instant now) {
     return fail({Cause::large_datagrams, search_.reasons()});
   }
   if (!is_overdue) return;
-  bool is_news = !narrator_.lost() && (!search_.promising() || now - troubled_since_ > 4 * untold_trouble);
+  bool is_news =
+      !narrator_.lost() && (!search_.promising() || now - troubled_since_ > 4 * untold_trouble);
   for (const Cause cause : search_.lasting_causes()) {
     if (std::ranges::count(causes_told_, cause) != 0) continue;
     causes_told_.push_back(cause);

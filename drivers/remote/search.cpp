@@ -1,6 +1,6 @@
 #include "remote/search.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -52,6 +52,7 @@ void Search::cancel() noexcept {
   attempts_.clear();
   untried_.clear();
   ends_.clear();
+  suggested_.clear();
   next_at_ = never;
 }
 
@@ -66,7 +67,8 @@ void Search::begin_round() {
   } catch (const Error& error) {
     find_failure_ = error.what();
   }
-  std::erase_if(failed_at_, [&](const auto& entry) { return entry.second + memory < board_.now(); });
+  std::erase_if(failed_at_,
+                [&](const auto& entry) { return entry.second + memory < board_.now(); });
   std::ranges::stable_sort(round_, {}, [&](port::Endpoint peer) {
     const auto failed = failed_at_.find(peer);
     return failed == failed_at_.end() ? Instant::min() : failed->second;
@@ -80,9 +82,11 @@ void Search::suggest(std::span<const port::Endpoint> addresses) {
   for (auto peer = addresses.rbegin(); peer != addresses.rend(); ++peer) {
     const bool is_known = std::ranges::count(round_, *peer) != 0;
     // One that this round has tried is not tried again, or two could send it to and fro.
-    if (is_known ? std::erase(untried_, *peer) == 0 : round_.size() >= suggested_round_max) continue;
+    if (is_known ? std::erase(untried_, *peer) == 0 : round_.size() >= suggested_round_max)
+      continue;
     if (*peer == in_use_) continue;
     if (!is_known) round_.push_back(*peer);
+    suggested_.insert(*peer);
     untried_.push_front(*peer);
     if (std::exchange(between_rounds_, false)) next_at_ = board_.now();
   }
@@ -93,7 +97,8 @@ void Search::note_end(port::Endpoint peer, link::End end) {
   if (end.reason.find(address) == std::string::npos) {
     end.reason = fmt::format("{}: {}", address, end.reason);
   }
-  if (end.cause != Cause::history && end.cause != Cause::behind) demote(peer);
+  if (end.cause != Cause::history && end.cause != Cause::behind && end.cause != Cause::forgotten)
+    demote(peer);
   suggest(end.addresses);
   ends_[peer] = std::move(end);
 }
@@ -103,6 +108,11 @@ const Connection* Search::attempt_at(port::Endpoint peer) const noexcept {
     if (attempt && attempt->receiver.peer() == peer) return attempt.get();
   }
   return nullptr;
+}
+
+bool Search::has_news() const noexcept {
+  return std::ranges::any_of(
+      attempts_, [](const auto& attempt) { return attempt && attempt->receiver.ready(); });
 }
 
 Instant Search::promised_until() const noexcept {
@@ -150,20 +160,23 @@ void Search::attempt(port::Endpoint peer) {
 }
 
 // Its owner's deadlines for the others are not worth a timer each.
-Instant Search::due() const noexcept { return active() ? std::min(next_at_, board_.now() + stagger) : never; }
+Instant Search::due() const noexcept {
+  return active() ? std::min(next_at_, board_.now() + stagger) : never;
+}
 
 bool Search::knows_other_than(port::Endpoint peer) const {
   return std::ranges::any_of(round_, [&](port::Endpoint other) { return other != peer; });
 }
 
 const link::End* Search::verdict(bool (*is_final)(Cause)) const {
-  const auto found = std::ranges::find_if(
-      ends_, [&](const auto& entry) { return is_final(entry.second.cause); });
+  const auto found =
+      std::ranges::find_if(ends_, [&](const auto& entry) { return is_final(entry.second.cause); });
   if (found == ends_.end()) return nullptr;
   const bool is_early = board_.now() < attempted_at_ + board_.settings().options.failover;
   const bool others_may = std::ranges::any_of(round_, [&](port::Endpoint peer) {
     const Connection* const attempt = attempt_at(peer);
-    return !ends_.contains(peer) && (attempt == nullptr || attempt->receiver.answered() || is_early);
+    return !ends_.contains(peer) &&
+           (attempt == nullptr || attempt->receiver.answered() || is_early);
   });
   return others_may ? nullptr : &found->second;
 }
@@ -185,9 +198,8 @@ bool Search::exhausted() const {
   if (all_ended(is_hopeless)) return true;
   // A large request, or a large answer, takes its time on a slow path.
   constexpr int busy_timeouts = 20;
-  const bool is_busy = std::ranges::any_of(attempts_, [&](const auto& attempt) {
-    return attempt && attempt->receiver.connected();
-  });
+  const bool is_busy = std::ranges::any_of(
+      attempts_, [&](const auto& attempt) { return attempt && attempt->receiver.connected(); });
   const Duration waited = board_.now() - began_at_ - stagger;
   return waited / (is_busy ? busy_timeouts : 1) > settings.options.timeout;
 }
@@ -201,14 +213,13 @@ std::string Search::reasons() const {
                                                  : " is unreachable: it does not answer");
   }
   for (const auto& [peer, end] : ends_) reasons[peer] = end.reason;
-  std::vector<std::string> lines;
-  if (!find_failure_.empty()) lines.push_back(find_failure_);
-  constexpr std::size_t lines_max = 8;
-  for (auto& [peer, reason] : reasons) {
-    if (lines.size() < lines_max) lines.push_back(std::move(reason));
+  std::string text = find_failure_;
+  std::size_t reasons_left = 8;
+  for (const auto& [peer, reason] : reasons) {
+    if (reasons_left-- == 0) break;
+    text.append(text.empty() ? "" : "; ").append(reason);
   }
-  if (lines.empty()) return fmt::format("no address is known for '{}'", stream_);
-  return fmt::format("{}", fmt::join(lines, "; "));
+  return text.empty() ? fmt::format("no address is known for '{}'", stream_) : text;
 }
 
 std::vector<Cause> Search::lasting_causes() const {

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 #include "remote/switchboard.hpp"
 
@@ -27,13 +28,20 @@ class Search {
 
   /// An element may be null until `advance`.
   [[nodiscard]] Connections& attempts() noexcept { return attempts_; }
+  [[nodiscard]] bool has_attempts() const noexcept { return !attempts_.empty(); }
+  /// Whether one of them has something to deliver.
+  [[nodiscard]] bool has_news() const noexcept;
   /// Whether an attempt has been answered, and has not yet had its time.
   [[nodiscard]] bool promising() const noexcept { return promised_until() > board_.now(); }
   /// The addresses that it names are tried next.
   void note_end(port::Endpoint peer, link::End end);
   /// Puts it last for a while.
   void demote(port::Endpoint peer) { failed_at_[peer] = board_.now(); }
+  /// They are tried next.
   void suggest(std::span<const port::Endpoint> addresses);
+  [[nodiscard]] bool was_suggested(port::Endpoint peer) const { return suggested_.contains(peer); }
+  /// Drops the delay before its first attempt.
+  void hurry() noexcept { next_at_ = board_.now(); }
 
   [[nodiscard]] bool knows_other_than(port::Endpoint peer) const;
   /// What an address said, once the others have had their chance, if `is_final` holds of it.
@@ -62,6 +70,7 @@ class Search {
   std::optional<port::Endpoint> in_use_;
   std::vector<port::Endpoint> round_;
   std::deque<port::Endpoint> untried_;  // Of the round.
+  std::set<port::Endpoint> suggested_;
   bool between_rounds_ = false;
   Instant next_at_ = never;
   Instant began_at_{};

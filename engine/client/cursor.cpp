@@ -61,11 +61,13 @@ std::optional<Slot> newest_slot(const base::Fd& file) {
 }
 
 /// Throws in the same way.
-Cursor::Point carry_over(Cursor::Point point, std::uint64_t stream_id,
+Cursor::Point carry_over(Cursor::Point point, const Directory& directory,
                          std::span<const Epoch> epochs, journal::Mark tail) {
-  if (point.stream_id != stream_id) base::fail("is of another stream, or of one that was deleted");
+  if (point.stream_id != directory.stream_id())
+    base::fail("is of another stream, or of one that was deleted");
   point.from = journal::carry_over(point.from, point.epoch, epochs);
-  if (point.from.sequence > tail.sequence) {
+  // A replica fetches again what it has lost.
+  if (point.from.sequence > tail.sequence && !directory.is_replica()) {
     base::fail("had passed sequence {}, but the journal was cut and now ends at sequence {}",
                point.from.sequence - 1, tail.sequence - 1);
   }
@@ -113,11 +115,11 @@ std::optional<Cursor::Point> Cursor::load() {
   }
 }
 
-std::optional<Cursor::Point> Cursor::resume(std::uint64_t stream_id, std::span<const Epoch> epochs,
-                                            journal::Mark tail) {
+std::optional<Cursor::Point> Cursor::resume(const Directory& directory,
+                                            std::span<const Epoch> epochs, journal::Mark tail) {
   if (!load()) return std::nullopt;
   try {
-    return carry_over(stored_, stream_id, epochs, tail);
+    return carry_over(stored_, directory, epochs, tail);
   } catch (const Error& error) {
     refuse(error);
   }
@@ -180,9 +182,9 @@ std::vector<CursorInfo> list_cursors(std::string_view stream, const std::filesys
                                 const journal::Summary& summary = contents.summary;
                                 if (info.next_seq > summary.mark.sequence)
                                   contents.refresh();  // It may be moving.
-                                client::carry_over(point, directory.stream_id(), summary.epochs,
-                                                   summary.mark);
-                                info.lag = summary.mark.sequence - info.next_seq;
+                                client::carry_over(point, directory, summary.epochs, summary.mark);
+                                info.lag = summary.mark.sequence -
+                                           std::min(info.next_seq, summary.mark.sequence);
                               });
 }
 

@@ -27,8 +27,8 @@ class Cursor {
   [[nodiscard]] std::optional<Point> load();
   /// Where it resumes in a journal that has those epochs and ends at `tail`. Empty if it has no
   /// point yet. Throws Error if it is damaged, or of another history.
-  [[nodiscard]] std::optional<Point> resume(std::uint64_t stream_id, std::span<const Epoch> epochs,
-                                            journal::Mark tail);
+  [[nodiscard]] std::optional<Point> resume(const journal::Directory& directory,
+                                            std::span<const Epoch> epochs, journal::Mark tail);
   /// A kill cannot undo it. A power cut can, but never the first. Throws Error.
   void store(const Point& point);
 

@@ -1,6 +1,7 @@
 #include "client/start.hpp"
 
 #include "base/error.hpp"
+#include "journal/seek.hpp"
 
 namespace fanwire::client {
 namespace {
@@ -47,14 +48,26 @@ std::optional<Cursor::Point> find_resumption(const Reader& reader, const Subscri
                     "{:016x})",
                     view.segments().directory().stream(), reader.stream_id, bookmark.stream_id));
   }
-  auto point =
-      reader.cursor ? reader.cursor->resume(reader.stream_id, view.epochs(), tail) : std::nullopt;
+  auto point = reader.cursor
+                   ? reader.cursor->resume(view.segments().directory(), view.epochs(), tail)
+                   : std::nullopt;
   if (bookmark.at.next == 0) return point;
   point = {.from = mark_of(view, bookmark, bookmark.at)};
   if (bookmark.snapshot_end > bookmark.at.next) {
     point->snapshot = mark_of(view, bookmark, {bookmark.snapshot_end});
   }
   return point;
+}
+
+/// A replica may have lost its tail, which it fetches again into other places.
+void forget_stale_places(Reader& reader, View& view) {
+  if (reader.mode != Reader::Mode::stopped || !view.segments().directory().is_replica()) return;
+  const Mark tail = view.progress().tail.load();
+  replay::Bounds& bounds = reader.bounds;
+  for (Mark* mark : {&bounds.from, &bounds.until, &bounds.latest, &reader.passed}) {
+    const Mark checked = journal::without_stale_place(view.segments(), *mark, tail);
+    if (std::exchange(*mark, checked).place != checked.place) reader.gate->forget_places();
+  }
 }
 
 }  // namespace
@@ -109,8 +122,8 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
   if (options.on_lag == OnLag::conflate || !from_history) gate.lag_counts_from = tail.sequence;
   if (options.resume && options.resume->lag_from != 0)
     gate.lag_counts_from = options.resume->lag_from;
-  reader.awaited =
-      bounds.from.sequence > view.progress().tail.load().sequence ? bounds.from.sequence : 0;
+  const bool is_future = bounds.from.sequence > view.progress().tail.load().sequence;
+  reader.awaited = is_future && !resumed ? bounds.from.sequence : 0;
   reader.first = std::max(bounds.from.sequence, bounds.latest.sequence);
   reader.begin(view);
 }
@@ -145,10 +158,10 @@ bool review_reader(Reader& reader, View& view, const std::function<void()>& stop
   return true;
 }
 
-void check_reader(Reader& reader, const View& view) {
+void check_reader(Reader& reader, View& view) {
   if (reader.gate->on_lag() == OnLag::conflate) refuse_increments(view, "conflation");
   const std::span<const Epoch> epochs = view.epochs();
-  if (reader.epoch == epochs.back().id) return;
+  if (reader.epoch == epochs.back().id) return forget_stale_places(reader, view);
   replay::Bounds& bounds = reader.bounds;
   try {
     if (reader.has_begun()) bounds.from = journal::carry_over(bounds.from, reader.epoch, epochs);
@@ -165,6 +178,7 @@ void check_reader(Reader& reader, const View& view) {
   reader.passed.place = 0;
   reader.gate->forget_places();
   reader.epoch = epochs.back().id;
+  forget_stale_places(reader, view);
 }
 
 }  // namespace fanwire::client

@@ -15,6 +15,6 @@ bool review_reader(Reader& reader, View& view, const std::function<void()>& stop
 
 /// Before each start: moves the reader into the view's epoch. Throws Error if its history was cut,
 /// or if the stream refuses what it asks.
-void check_reader(Reader& reader, const View& view);
+void check_reader(Reader& reader, View& view);
 
 }  // namespace fanwire::client
