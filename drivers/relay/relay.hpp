@@ -29,7 +29,7 @@ struct RelayOptions {
   // it again. The constructor, `poll` and the destructor call these.
   std::function<void(Stream&)> on_open = {};
   std::function<void(Stream&)> on_close = {};
-  /// Called from `poll` after each source record that changes the numbering, and each note.
+  /// Called from `poll` after each change of source, and each note.
   std::function<void(std::string_view name, std::uint64_t next_number)> on_source = {};
   std::function<void(std::string_view name, std::string_view value)> on_note = {};
 };

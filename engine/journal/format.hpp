@@ -90,6 +90,7 @@ struct GapBody {
   std::uint64_t count;
 
   [[nodiscard]] std::uint64_t end() const noexcept { return first_number + count; }
+  bool operator==(const GapBody&) const = default;
 };
 
 /// A source record with this number says that the source will not come back.

@@ -49,9 +49,6 @@ class Host {
 
   [[nodiscard]] const std::string& name() const noexcept { return directory_.stream(); }
   [[nodiscard]] Sequence last_sequence() const noexcept { return written_.load().sequence - 1; }
-  [[nodiscard]] bool all_readable() const noexcept {
-    return written_.load().place == shared_.journal.tail.load().place;
-  }
   [[nodiscard]] SharedState& shared() noexcept { return shared_; }
   Status flush() noexcept;
   [[nodiscard]] const Recovered& recovered() const noexcept { return recovered_; }

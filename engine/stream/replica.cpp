@@ -9,15 +9,30 @@ namespace fanwire {
 struct Replica::Impl {
   Impl(std::string_view name, const StreamOptions& options, stream::Surroundings& surroundings,
        const Original* original)
-      : log(surroundings.log), host(name, options, surroundings, {true, original}) {}
+      : log(surroundings.log), host(name, options, surroundings, {true, original}) {
+    forget_passed_gaps();
+    JournalReader reader(host.stream());
+    for (const StoredControl& control : reader.controls_before(gaps_before)) {
+      if (control.kind == StoredControl::Kind::gap)
+        last_gaps.push_back({control.number, control.count});
+    }
+    repeated = std::ssize(last_gaps);
+  }
+
+  void forget_passed_gaps() noexcept {
+    const Sequence next = host.last_sequence() + 1;
+    if (std::exchange(gaps_before, next) == next) return;
+    last_gaps.clear();
+    repeated = 0;
+  }
 
   Log log;
   stream::Host host;
   bool closed = false;
 
-  // What `expect_repeats` found, and the sequence before which it stands.
-  std::vector<journal::GapBody> held_gaps;
-  Sequence held_at = 0;
+  std::vector<journal::GapBody> last_gaps;  // Those that stand before the message `gaps_before`.
+  Sequence gaps_before = 0;
+  std::ptrdiff_t repeated = 0;  // So many of them can no longer come again.
   bool renumbered = false;  // A repeated source record has undone what those gaps did.
 };
 
@@ -49,18 +64,12 @@ Kinship Replica::compare(const Original& original) const {
 
 Status Replica::stall() const noexcept { return impl_->host.shared().journal.stall(); }
 
+std::string_view Replica::source() const noexcept { return impl_->host.sequencer().own_name(); }
+
 void Replica::expect_repeats() {
-  Impl& self = *impl_;
-  // Under Sync::always, the last records may not be readable yet.
-  while (!self.host.all_readable() && stall() == Status::ok) std::this_thread::yield();
-  self.held_gaps.clear();
-  self.held_at = stream().last_sequence() + 1;
-  self.renumbered = false;
-  JournalReader reader(stream());
-  for (const StoredControl& control : reader.controls_before(self.held_at)) {
-    if (control.kind == StoredControl::Kind::gap)
-      self.held_gaps.push_back({control.number, control.count});
-  }
+  impl_->forget_passed_gaps();
+  impl_->repeated = 0;
+  impl_->renumbered = false;
 }
 
 Status Replica::begin_source(Batch& batch, std::string_view name,
@@ -76,14 +85,18 @@ Status Replica::begin_source(Batch& batch, std::string_view name,
 Status Replica::gap(Batch& batch, std::uint64_t first_number, std::uint64_t count) noexcept {
   Impl& self = *impl_;
   batch.commit();
-  const auto held = std::ranges::find_if(self.held_gaps, [&](const journal::GapBody& gap) {
-    return gap.first_number == first_number && gap.count == count;
-  });
-  if (held == self.held_gaps.end() || self.held_at != stream().last_sequence() + 1)
-    return batch.gap(first_number, count);
-  self.held_gaps.erase(held);
+  self.forget_passed_gaps();
+  const journal::GapBody gap{first_number, count};
+  const auto held = std::find(self.last_gaps.begin() + self.repeated, self.last_gaps.end(), gap);
+  if (held == self.last_gaps.end()) {
+    const Status status = batch.gap(first_number, count);
+    if (status == Status::ok) self.last_gaps.push_back(gap);
+    self.repeated = std::ssize(self.last_gaps);
+    return status;
+  }
+  self.repeated = held + 1 - self.last_gaps.begin();
   if (!self.renumbered) return Status::ok;
-  return begin_source(batch, self.host.sequencer().own_source().name, first_number + count);
+  return begin_source(batch, source(), gap.end());
 }
 
 }  // namespace fanwire

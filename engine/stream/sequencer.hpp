@@ -67,6 +67,7 @@ class Sequencer {
     select(nullptr);
     return own_;
   }
+  [[nodiscard]] std::string_view own_name() const noexcept { return own_.name; }
   /// Before any record: the stream's own caller counts on in that source.
   void resume_source(std::string_view name, std::uint64_t next_number) {
     own_.name = name;

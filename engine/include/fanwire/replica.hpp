@@ -55,6 +55,8 @@ class Replica {
   /// Stream::poll when there are none. Notes go through the batch too.
   [[nodiscard]] Stream& stream() noexcept;
   [[nodiscard]] Kinship compare(const Original& original) const;
+  /// The name of the source of its next message, if it knows of one.
+  [[nodiscard]] std::string_view source() const noexcept;
   /// Why it would refuse the next segment's worth of records, such as a full disk.
   [[nodiscard]] Status stall() const noexcept;
 

@@ -1,0 +1,45 @@
+// Opens and closes a relay's replica, away from the thread that polls.
+#pragma once
+
+#include "fanwire/replica.hpp"
+#include "relay/relay.hpp"
+
+namespace fanwire::relay {
+
+class Keeper {
+ public:
+  /// Opens and offers the replica at once, if it exists. Throws Error.
+  Keeper(Engine& engine, const RelayOptions& options);
+  Keeper(const Keeper&) = delete;
+  Keeper& operator=(const Keeper&) = delete;
+  ~Keeper();
+
+  /// Null before there is one, and while it is being opened.
+  [[nodiscard]] Replica* replica() const noexcept { return offered_; }
+  [[nodiscard]] bool busy() const noexcept { return thread_.joinable(); }
+  [[nodiscard]] bool has_finished() const noexcept { return finished_; }
+
+  /// Withdraws the replica, and starts to open it in line with `original`.
+  void reopen(Original original);
+  /// Once that has finished: offers whatever is open. Returns why it failed, if it did.
+  [[nodiscard]] std::string conclude();
+
+  /// Takes it from the gateway and the owner.
+  void withdraw();
+  /// After `withdraw`, on any thread. Throws Error.
+  void close();
+
+ private:
+  void open_as_it_is();
+  void offer();
+
+  Engine& engine_;
+  const RelayOptions& options_;
+  std::unique_ptr<Replica> replica_;
+  Replica* offered_ = nullptr;
+  std::string failure_;
+  std::atomic<bool> finished_{false};
+  std::thread thread_;
+};
+
+}  // namespace fanwire::relay

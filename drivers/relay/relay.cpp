@@ -1,0 +1,575 @@
+#include "relay/relay.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+#include <set>
+
+#include "gateway/gateway.hpp"
+#include "link/receiver.hpp"
+#include "relay/figures.hpp"
+#include "relay/keeper.hpp"
+#include "relay/route.hpp"
+#include "relay/scribe.hpp"
+
+namespace fanwire::relay {
+namespace {
+
+using namespace std::chrono_literals;
+using link::Duration;
+using link::Instant;
+using Cause = link::End::Cause;
+using State = RelayStatus::State;
+
+/// An upstream that has been of no use for this long, plus its round trips, is left for another.
+constexpr Duration failover = 300ms;
+/// An address has this long to itself before the next is tried as well.
+constexpr Duration head_start = 75ms;
+/// Once every upstream has been found cut off or behind, it stays with each for this long.
+constexpr Duration dwell = 2s;
+/// Redirects are followed for this long before history that they name is given up for lost.
+constexpr Duration redirect_patience = 5s;
+constexpr Duration chore_period = 10ms;
+
+Instant clock_now() noexcept { return std::chrono::steady_clock::now().time_since_epoch(); }
+
+std::uint64_t random_id() {
+  std::uint64_t id = 0;
+  std::memcpy(&id, link::Key::random().data(), sizeof(id));
+  return id | 1;
+}
+
+RelayOptions complete(RelayOptions options) {
+  using Kind = Position::Kind;
+  check(options.journal.retain);
+  const Kind from = options.from.kind;
+  if (from != Kind::earliest && from != Kind::now && from != Kind::sequence) {
+    throw Error("a relay starts from earliest, from now or from a sequence");
+  }
+  if (!options.log) options.log = log_to_standard_error;
+  // Until it is live, the wall clock says nothing of what is still to come.
+  options.journal.recorded_time = true;
+  return options;
+}
+
+link::ReceiverOptions receiver_options(const RelayOptions& options, const port::Port& port) {
+  link::ReceiverOptions made{.datagram_bytes_max = port.payload_bytes_max()};
+  if (!options.secret_file.empty()) made.secret = link::read_secret(options.secret_file);
+  return made;
+}
+
+struct Connection {
+  Connection(port::Endpoint address, const link::Subscribe& ask,
+             const link::ReceiverOptions& options, Instant now)
+      : receiver(address, ask, options, link::Key::random(), now) {}
+
+  link::Receiver receiver;
+  Heard heard;
+  link::ReceiverCounters counted;
+  Instant chosen_at = link::never;
+  Instant abreast_at = {};  // When it last held all that the replica does.
+};
+
+}  // namespace
+
+class Relay::Impl {
+ public:
+  Impl(Engine& its_engine, port::Port& port, RelayOptions options)
+      : engine(its_engine),
+        options_(complete(std::move(options))),
+        port_(port),
+        outbox_(port, 16),
+        receiver_options_(receiver_options(options_, port)),
+        id_(options_.gateway != nullptr ? options_.gateway->id() : random_id()),
+        route_(options_.upstreams, random_id()),
+        keeper_(engine, options_) {
+    if (Replica* const replica = keeper_.replica()) figures_.attach(replica->stream());
+    report();
+  }
+
+  std::size_t poll() {
+    const Instant now = clock_now();
+    // A turn late, so that a gateway on this thread has forwarded what this would acknowledge.
+    if (now >= due_) attend(now);
+    const std::span<const port::Datagram> datagrams = port_.receive();
+    for (const port::Datagram& datagram : datagrams) dispatch(datagram.payload, now);
+    std::size_t work = datagrams.size();
+    for (Connection& connection : connections_) {
+      if (!connection.receiver.ready()) continue;
+      work += 1 + deliver(connection);
+      break;  // It may have been chosen, and then no other must write.
+    }
+    if (work != 0 || keeper_.has_finished() || redirected_.load(std::memory_order_relaxed)) {
+      due_ = now;
+      return std::max<std::size_t>(work, 1);
+    }
+    if (Replica* const replica = keeper_.replica()) replica->stream().poll();
+    return 0;
+  }
+
+  Wakeup wakeup() {
+    report();
+    Wakeup wakeup = port_.wakeup();
+    if (due_ != link::never) {
+      const Duration left = due_ - clock_now();
+      wakeup.within = std::min(wakeup.within.value_or(left), left);
+    }
+    return wakeup;
+  }
+
+  void set_upstreams(std::vector<port::Endpoint> upstreams, bool move) {
+    const std::scoped_lock lock(mutex_);
+    new_upstreams_ = std::move(upstreams);
+    must_move_ = move;
+    redirected_ = true;
+    engine.wake();
+  }
+
+  RelayStatus status() const {
+    const std::scoped_lock lock(mutex_);
+    return status_;
+  }
+
+  /// On the thread that polls.
+  void withdraw() {
+    drop_all(clock_now());
+    outbox_.send();
+    keeper_.withdraw();
+    if (options_.gateway != nullptr) options_.gateway->remove(options_.stream);
+  }
+  void close() { keeper_.close(); }
+
+  Engine& engine;
+  bool closed = false;
+
+ private:
+  void dispatch(Bytes datagram, Instant now) {
+    const auto id = link::connection_of(datagram);
+    for (Connection& connection : connections_) {
+      if (connection.receiver.id() == id) return connection.receiver.on_packet(datagram, now);
+    }
+    if (!id) ++figures_.garbage;
+  }
+
+  std::size_t deliver(Connection& connection) {
+    Replica* const replica = keeper_.replica();
+    if (replica == nullptr) {
+      Scribe scribe(connection.heard, options_, nullptr, nullptr);
+      return connection.receiver.deliver(scribe);
+    }
+    Stream& stream = replica->stream();
+    const Sequence before = stream.last_sequence();
+    Batch batch = stream.batch(stream.last_time());
+    Scribe scribe(connection.heard, options_, replica, &batch);
+    const std::size_t datagrams = connection.receiver.deliver(scribe);
+    batch.commit();
+    figures_.messages += stream.last_sequence() - before;
+    return datagrams;
+  }
+
+  /// All but taking in data.
+  void attend(Instant now) {
+    if (keeper_.has_finished()) conclude_opening(now);
+    if (redirected_) take_new_upstreams(now);
+    for (auto connection = connections_.begin(); connection != connections_.end();) {
+      connection = judge(*connection, now) ? connections_.begin() : std::next(connection);
+    }
+    if (chosen_ != nullptr) watch(*chosen_, now);
+    const Instant next_attempt = chosen_ == nullptr ? attempt(now) : link::never;
+    for (Connection& connection : connections_) connection.receiver.flush(now, outbox_);
+    const bool sent = outbox_.send();
+
+    cut_off_ = now - live_at_ > failover;
+    if (now >= report_at_) {
+      report_at_ = now + chore_period;
+      report();
+    }
+    due_ = sent ? next_attempt : now + 1ms;
+    if (!cut_off_) due_ = std::min(due_, live_at_ + failover + 1ms);
+    if (chosen_ != nullptr) due_ = std::min(due_, now + failover / 4);
+    for (const Connection& connection : connections_)
+      due_ = std::min(due_, connection.receiver.next_deadline());
+  }
+
+  /// Starts a connection if one is due. Returns when the next may be.
+  Instant attempt(Instant now) {
+    if (keeper_.busy()) return link::never;
+    Replica* const replica = keeper_.replica();
+    if (stalled_ && now >= pause_until_) {
+      stalled_ = replica != nullptr && replica->stall() != Status::ok;
+      if (stalled_) pause_until_ = now + 50ms;
+    }
+    if (const auto address = now >= pause_until_ ? route_.take(now) : std::nullopt) {
+      const link::Subscribe ask{
+          .stream = options_.stream,
+          .name = "relay",
+          .everything = true,
+          .from = replica != nullptr ? Position::sequence(last_sequence() + 1) : Position::now(),
+          .controls = true,
+          .no_redirect = now - redirect_patience >= lacking_since_,
+          .relay = id_};
+      connections_.emplace_back(*address, ask, receiver_options_, now);
+      pause_until_ = now + head_start;
+    }
+    return std::max(pause_until_, route_.due());
+  }
+
+  /// Acts on what the connection has said. True if that has changed the set of connections.
+  bool judge(Connection& connection, Instant now) {
+    const Heard& heard = connection.heard;
+    if (heard.accepted && &connection == chosen_) [[likely]] {
+      return false;
+    }
+    if (heard.welcome && leads_back(heard.welcome->path)) {
+      refuse_loop(connection, now);
+    } else if (heard.accepted) {
+      choose(connection, now);
+    } else if (heard.refusal != Status::ok) {
+      stall(describe(heard.refusal), 100ms, now);
+    } else if (heard.hole) {
+      face_hole(connection, *heard.hole, now);
+    } else if (heard.welcome && !heard.welcome->range.epochs.empty() && !fits(*heard.welcome)) {
+      reconcile(connection, *heard.welcome, now);
+    } else if (heard.end) {
+      const link::End end = *heard.end;
+      // Relays that hold nothing yet find their loop by these.
+      if (heard.welcome && heard.welcome->range.epochs.empty()) path_ = heard.welcome->path;
+      if (end.cause == Cause::loop) {
+        refuse_loop(connection, now);
+      } else if (end.cause == Cause::history) {
+        redirect(connection, end, now);
+      } else {
+        fail(connection, end.reason, now);
+        route_.detour(end.addresses);
+      }
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void choose(Connection& connection, Instant now) {
+    for (auto other = connections_.begin(); other != connections_.end();) {
+      if (Connection& each = *other++; &each != &connection) drop(each, now);
+    }
+    chosen_ = &connection;
+    connection.chosen_at = connection.abreast_at = now;
+    path_ = connection.heard.welcome->path;
+    ++figures_.connects;
+    unrelated_ = false;
+    trouble_.clear();
+    tell(fmt::format("relaying from {}, at sequence {}", to_string(connection.receiver.peer()),
+                     connection.heard.welcome->start));
+    report_at_ = now;
+  }
+
+  /// Leaves the chosen upstream once it is of no use, if another may be.
+  void watch(Connection& connection, Instant now) {
+    const link::Receiver& receiver = connection.receiver;
+    const link::Standing& standing = receiver.standing();
+    if (!standing.path.empty() && standing.path != path_) {
+      if (leads_back(standing.path)) return refuse_loop(connection, now);
+      path_ = standing.path;
+    }
+    upstream_last_ = std::max(receiver.last_seq(), connection.heard.welcome->range.last_seq);
+    if (upstream_last_ >= last_sequence() || figures_.messages != messages_watched_)
+      connection.abreast_at = now;
+    if (std::exchange(messages_watched_, figures_.messages) != figures_.messages) {
+      lacking_since_ = link::never;
+      holes_met_ = 0;
+    }
+
+    const Instant heard_at = std::min(receiver.heard_at(), receiver.starved_since());
+    const Duration patience = failover + 2 * receiver.round_trip();
+    const bool silent = now - heard_at > patience;
+    const bool behind = now - connection.abreast_at > patience;
+    if (!silent && !behind && !standing.cut_off) live_at_ = heard_at + (patience - failover);
+    if (!silent && !behind && !standing.cut_off && now - connection.chosen_at > patience) {
+      route_.served(receiver.peer());
+      fruitless_moves_ = 0;
+      told_.clear();
+    }
+
+    if (standing.leave && (route_.size() > 1 || !standing.addresses.empty()) &&
+        now - connection.chosen_at > patience) {
+      const std::vector<port::Endpoint> elsewhere = standing.addresses;
+      move_on(connection, "it is draining", now);
+      route_.detour(elsewhere);
+    } else if (fetching_history_ && connection.heard.caught_up) {
+      fetching_history_ = false;
+      route_.come_home();
+      if (!route_.is_upstream(receiver.peer())) move_on(connection, "history is fetched", now);
+    } else if (route_.size() > 1 && silent) {
+      fail(connection, "it has fallen silent", now);
+    } else if (route_.size() > 1 && (behind || standing.cut_off) &&
+               (fruitless_moves_ < route_.size() || now - connection.chosen_at > dwell)) {
+      ++fruitless_moves_;
+      move_on(connection, behind ? "it is behind this relay" : "it is cut off from the origin", now);
+    }
+  }
+
+  [[nodiscard]] bool fits(const link::Welcome& welcome) const {
+    const Replica* const replica = keeper_.replica();
+    return replica != nullptr && replica->compare(original_of(welcome)).kind == Kinship::Kind::same;
+  }
+
+  void reconcile(Connection& connection, const link::Welcome& welcome, Instant now) {
+    Original original = original_of(welcome);
+    const Replica* const replica = keeper_.replica();
+    if (replica == nullptr) {
+      // One that failed to open again resumes, as any that exists.
+      if (!had_replica_) original.first_seq = first_sequence(welcome.range);
+      return reopen(std::move(original), now);
+    }
+    const Kinship::Kind kind = replica->compare(original).kind;
+    if (kind == Kinship::Kind::forked) {
+      ++figures_.forks;
+      tell(fmt::format("the origin has begun epoch {:016x} at sequence {}",
+                       original.epochs.back().id, original.epochs.back().first_seq));
+      return reopen(std::move(original), now);
+    }
+    unrelated_ = kind == Kinship::Kind::unrelated;
+    fail(connection,
+         unrelated_
+             ? fmt::format("its stream is another one, or was deleted and created again; this copy "
+                           "stays as it is. To follow the new one, stop the relay and remove {}",
+                           (engine.dir() / options_.stream).string())
+             : "it has yet to hear of the origin's last epoch",
+         now);
+  }
+
+  [[nodiscard]] Sequence first_sequence(const Range& range) const {
+    const Position& from = options_.from;
+    const Sequence first = from.kind == Position::Kind::now        ? range.last_seq + 1
+                           : from.kind == Position::Kind::earliest ? range.first_seq
+                                                                   : from.value;
+    return std::max<Sequence>(first, 1);
+  }
+
+  // A leap cannot be undone, so every upstream is asked first, and the last just now, so that the
+  // notes in its welcome are fresh.
+  void face_hole(Connection& connection, Gap hole, Instant now) {
+    lacking_since_ = std::min(lacking_since_, now);
+    if (++holes_met_ <= route_.upstreams().size()) return fail(connection, describe(hole), now);
+    Original original = original_of(*connection.heard.welcome);
+    original.first_seq = hole.first + hole.count;
+    figures_.leapt += hole.count;
+    tell(fmt::format("no upstream has what comes next, so subscribers get a gap: {}",
+                     describe(hole)));
+    reopen(std::move(original), now);
+  }
+
+  void redirect(Connection& connection, const link::End& end, Instant now) {
+    ++figures_.redirects;
+    lacking_since_ = std::min(lacking_since_, now);
+    fetching_history_ = true;
+    // As if it failed later, or it would answer before a distant host each time.
+    const port::Endpoint peer = connection.receiver.peer();
+    move_on(connection, end.reason, now);
+    route_.fail(peer, now + redirect_patience / 3);
+    route_.detour(end.addresses);
+  }
+
+  [[nodiscard]] bool leads_back(std::span<const std::uint64_t> path) const {
+    return path.size() >= link::path_nodes_max || std::ranges::find(path, id_) != path.end();
+  }
+
+  void refuse_loop(Connection& connection, Instant now) {
+    ++figures_.loops;
+    path_.clear();
+    fail(connection,
+         fmt::format("refused: that is a loop, as it takes the stream from this relay (or through "
+                     "{} hosts or more)",
+                     link::path_nodes_max),
+         now);
+  }
+
+  void reopen(Original original, Instant now) {
+    drop_all(now);
+    had_replica_ = had_replica_ || keeper_.replica() != nullptr;
+    holes_met_ = 0;
+    keeper_.reopen(std::move(original));
+  }
+
+  void conclude_opening(Instant now) {
+    const std::string failure = keeper_.conclude();
+    if (Replica* const replica = keeper_.replica()) figures_.attach(replica->stream());
+    standing_told_.reset();
+    pause_until_ = report_at_ = now;
+    if (!failure.empty()) stall(failure, 2s, now);
+  }
+
+  // What the journal did not take is fetched again.
+  void stall(std::string_view why, Duration pause, Instant now) {
+    drop_all(now);
+    stalled_ = true;
+    pause_until_ = now + pause;
+    tell(trouble_ = fmt::format("the relay waits: {}", why));
+  }
+
+  void take_new_upstreams(Instant now) {
+    std::unique_lock lock(mutex_);
+    redirected_ = false;
+    const std::vector<port::Endpoint> upstreams = std::move(new_upstreams_);
+    const bool move = must_move_;
+    lock.unlock();
+    const auto place =
+        chosen_ != nullptr ? std::ranges::find(upstreams, chosen_->receiver.peer()) : upstreams.end();
+    if (place == upstreams.end() || (move && place != upstreams.begin())) {
+      const bool same = chosen_ == nullptr && std::ranges::equal(upstreams, route_.upstreams());
+      if (!same) drop_all(now);
+    }
+    route_.set(upstreams);
+  }
+
+  void fail(Connection& connection, std::string_view why, Instant now) {
+    ++figures_.failures;
+    move_on(connection, why, now);
+  }
+
+  void move_on(Connection& connection, std::string_view why, Instant now) {
+    const port::Endpoint peer = connection.receiver.peer();
+    tell(trouble_ = fmt::format("upstream {}: {}", to_string(peer), why));
+    drop(connection, now);
+    route_.fail(peer, now);
+  }
+
+  void drop(Connection& connection, Instant now) {
+    connection.receiver.close();
+    connection.receiver.flush(now, outbox_);
+    figures_.add(connection.receiver.counters(), connection.counted);
+    route_.give_back(connection.receiver.peer());
+    if (&connection == chosen_) {
+      chosen_ = nullptr;
+      path_.clear();
+    }
+    connections_.remove_if([&](const Connection& each) { return &each == &connection; });
+    if (!stalled_) pause_until_ = now;
+    report_at_ = now;
+  }
+
+  void drop_all(Instant now) {
+    while (!connections_.empty()) drop(connections_.front(), now);
+  }
+
+  /// Logs each line once, until an upstream has served for a while.
+  void tell(const std::string& line) {
+    constexpr std::size_t told_max = 64;
+    if (told_.size() == told_max) told_.clear();
+    if (told_.insert(line).second) options_.log(fmt::format("{}: {}", options_.stream, line));
+  }
+
+  [[nodiscard]] Sequence last_sequence() const noexcept {
+    return keeper_.replica()->stream().last_sequence();
+  }
+
+  /// To the gateway, the stream's counters and `status`.
+  void report() {
+    Replica* const replica = keeper_.replica();
+    const bool live = chosen_ != nullptr && chosen_->heard.caught_up;
+    const Sequence last = replica != nullptr ? last_sequence() : 0;
+    if (chosen_ != nullptr) figures_.add(chosen_->receiver.counters(), chosen_->counted);
+    figures_.connected = chosen_ != nullptr ? 1 : 0;
+    figures_.cut_off = cut_off_ ? 1 : 0;
+    figures_.lag = upstream_last_ - std::min(upstream_last_, last);
+    figures_.hops = path_.size();
+    if (replica != nullptr) {
+      figures_.show();
+      replica->stream().set_recorded_time(!live || cut_off_ || chosen_->heard.welcome->recorded_time);
+    }
+    tell_gateway();
+
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) return;
+    status_.state = chosen_ != nullptr ? (live ? State::live : State::catching_up)
+                    : stalled_         ? State::stalled
+                    : unrelated_       ? State::unrelated
+                                       : State::connecting;
+    status_.open = replica != nullptr;
+    status_.cut_off = cut_off_;
+    status_.upstream = chosen_ != nullptr ? chosen_->receiver.peer() : port::Endpoint{};
+    if (replica != nullptr) status_.last_seq = last;
+    status_.upstream_last_seq = upstream_last_;
+    status_.trouble = trouble_;
+  }
+
+  void tell_gateway() {
+    const auto& told = standing_told_;
+    if (options_.gateway == nullptr ||
+        (told && told->cut_off == cut_off_ && told->path == path_ &&
+         std::ranges::equal(told->addresses, route_.upstreams()))) {
+      return;
+    }
+    standing_told_ = {{route_.upstreams().begin(), route_.upstreams().end()}, cut_off_, path_};
+    options_.gateway->set_upstream(options_.stream, *standing_told_);
+  }
+
+  const RelayOptions options_;
+  port::Port& port_;
+  link::Outbox outbox_;
+  link::ReceiverOptions receiver_options_;
+  std::uint64_t id_;
+  Route route_;
+  Keeper keeper_;
+  Figures figures_;
+
+  std::list<Connection> connections_;  // The chosen one, or those that vie for it.
+  Connection* chosen_ = nullptr;
+  Instant due_ = {};
+  Instant report_at_ = {};
+  Instant pause_until_ = {};
+  Instant live_at_ = {};
+  Instant lacking_since_ = link::never;  // Since when upstreams have lacked its next message.
+  std::size_t holes_met_ = 0;
+  std::size_t fruitless_moves_ = 0;
+  std::uint64_t messages_watched_ = 0;
+  Sequence upstream_last_ = 0;
+  bool cut_off_ = true;
+  bool stalled_ = false;
+  bool unrelated_ = false;
+  bool had_replica_ = false;
+  bool fetching_history_ = false;
+  std::vector<std::uint64_t> path_;
+  std::optional<gateway::Upstream> standing_told_;
+  std::string trouble_;
+  std::set<std::string> told_;
+
+  mutable std::mutex mutex_;
+  std::atomic<bool> redirected_{false};
+  std::vector<port::Endpoint> new_upstreams_;
+  bool must_move_ = false;
+  RelayStatus status_;
+};
+
+Relay::Relay(Engine& engine, port::Port& port, RelayOptions options)
+    : impl_(std::make_unique<Impl>(engine, port, std::move(options))) {}
+
+Relay::~Relay() {
+  try {
+    close();
+  } catch (const std::exception& error) {
+    log_to_standard_error(error.what());
+  }
+}
+
+void Relay::close() {
+  if (std::exchange(impl_->closed, true)) return;
+  impl_->engine.call([this] {
+    impl_->engine.remove(*this);
+    impl_->withdraw();
+  });
+  impl_->close();
+}
+
+std::size_t Relay::poll() { return impl_->poll(); }
+Input::Wakeup Relay::wakeup() { return impl_->wakeup(); }
+
+void Relay::set_upstreams(std::vector<port::Endpoint> upstreams, bool move) {
+  impl_->set_upstreams(std::move(upstreams), move);
+}
+
+RelayStatus Relay::status() const { return impl_->status(); }
+
+}  // namespace fanwire::relay
