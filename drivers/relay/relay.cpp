@@ -306,7 +306,8 @@ class Relay::Impl {
     } else if (route_.size() > 1 && (behind || standing.cut_off) &&
                (fruitless_moves_ < route_.size() || now - connection.chosen_at > dwell)) {
       ++fruitless_moves_;
-      move_on(connection, behind ? "it is behind this relay" : "it is cut off from the origin", now);
+      move_on(connection, behind ? "it is behind this relay" : "it is cut off from the origin",
+              now);
     }
   }
 
@@ -415,8 +416,8 @@ class Relay::Impl {
     const std::vector<port::Endpoint> upstreams = std::move(new_upstreams_);
     const bool move = must_move_;
     lock.unlock();
-    const auto place =
-        chosen_ != nullptr ? std::ranges::find(upstreams, chosen_->receiver.peer()) : upstreams.end();
+    const auto place = chosen_ != nullptr ? std::ranges::find(upstreams, chosen_->receiver.peer())
+                                          : upstreams.end();
     if (place == upstreams.end() || (move && place != upstreams.begin())) {
       const bool same = chosen_ == nullptr && std::ranges::equal(upstreams, route_.upstreams());
       if (!same) drop_all(now);
@@ -477,7 +478,8 @@ class Relay::Impl {
     figures_.hops = path_.size();
     if (replica != nullptr) {
       figures_.show();
-      replica->stream().set_recorded_time(!live || cut_off_ || chosen_->heard.welcome->recorded_time);
+      replica->stream().set_recorded_time(!live || cut_off_ ||
+                                          chosen_->heard.welcome->recorded_time);
     }
     tell_gateway();
 
@@ -497,9 +499,8 @@ class Relay::Impl {
 
   void tell_gateway() {
     const auto& told = standing_told_;
-    if (options_.gateway == nullptr ||
-        (told && told->cut_off == cut_off_ && told->path == path_ &&
-         std::ranges::equal(told->addresses, route_.upstreams()))) {
+    if (options_.gateway == nullptr || (told && told->cut_off == cut_off_ && told->path == path_ &&
+                                        std::ranges::equal(told->addresses, route_.upstreams()))) {
       return;
     }
     standing_told_ = {{route_.upstreams().begin(), route_.upstreams().end()}, cut_off_, path_};

@@ -37,8 +37,8 @@ void Route::put_first(std::span<const port::Endpoint> addresses) {
 }
 
 std::optional<port::Endpoint> Route::take(link::Instant now) {
-  const auto stop =
-      std::ranges::find_if(stops_, [&](const Stop& each) { return !each.taken && each.due <= now; });
+  const auto stop = std::ranges::find_if(
+      stops_, [&](const Stop& each) { return !each.taken && each.due <= now; });
   if (stop == stops_.end()) return std::nullopt;
   stop->taken = true;
   return stop->address;

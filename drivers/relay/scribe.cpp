@@ -49,7 +49,8 @@ void Scribe::on_event(const Event& event) {
       heard_.caught_up = true;
       return;
     case Event::Kind::stalled:
-      return options_.log(fmt::format("{}: upstream is stalled: {}", options_.stream, event.reason));
+      return options_.log(
+          fmt::format("{}: upstream is stalled: {}", options_.stream, event.reason));
     case Event::Kind::failed:
       return end({Cause::unavailable, event.reason});
     default:
@@ -77,7 +78,8 @@ void Scribe::on_control(const Control& control) {
     // Before its start it is only told the source in force, which one that resumes knows better.
     if (!heard_.subscribed && !replica_->source().empty()) return;
     note(replica_->begin_source(*batch_, control.name, control.number));
-    if (heard_.accepted && is_new && options_.on_source) options_.on_source(control.name, control.number);
+    if (heard_.accepted && is_new && options_.on_source)
+      options_.on_source(control.name, control.number);
   } else if (control.kind == Control::Kind::note) {
     note(batch_->note(control.name, control.value));
     batch_->commit();

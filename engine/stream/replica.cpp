@@ -33,7 +33,7 @@ struct Replica::Impl {
   std::vector<journal::GapBody> last_gaps;  // Those that stand before the message `gaps_before`.
   Sequence gaps_before = 0;
   std::ptrdiff_t repeated = 0;  // So many of them can no longer come again.
-  bool renumbered = false;  // A repeated source record has undone what those gaps did.
+  bool renumbered = false;      // A repeated source record has undone what those gaps did.
 };
 
 Replica::Replica(Engine& engine, std::string_view name, const StreamOptions& options)

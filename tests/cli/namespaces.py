@@ -51,12 +51,16 @@ class Namespace:
         made.bind((address, 0))
         return made
 
-    def serve(self, fanwire, *arguments):
+    def adopt(self, fanwire):
+        """Its later commands run in here."""
         # DPDK 22.11's af_xdp driver keeps this after its device is closed and removed.
         known_leak = fanwire.file(b"leak:xsk_umem__create\n")
         sanitizer = f"LSAN_OPTIONS=suppressions={known_leak}:print_suppressions=0"
         fanwire.launcher = [*self._enter, "env", sanitizer, BINARY]
-        engine = fanwire.start("serve", *arguments)
+        return fanwire
+
+    def serve(self, fanwire, *arguments):
+        engine = self.adopt(fanwire).start("serve", *arguments)
         fanwire.launcher = [BINARY]
         engine.wait_for_err("serving")
         return engine
