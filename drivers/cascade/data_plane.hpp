@@ -5,13 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "cascade/address.hpp"
 #include "fanwire/types.hpp"
-#include "port/endpoint.hpp"
 
 namespace fanwire::cascade {
-
-/// Where a node serves subscribers. It is also the node's name.
-using Address = port::Endpoint;
 
 /// One stream on one host, at a glance.
 struct Figures {
@@ -27,6 +24,8 @@ struct Figures {
   bool flowing = false;
   Address upstream = {};  ///< The one in use. All zeros if there is none.
   std::uint64_t lag = 0;  ///< Messages that its upstream has and it has not.
+
+  bool operator==(const Figures&) const = default;
 };
 
 /// One thread calls it, which is not the sequencer's. A call may wait for the disk.

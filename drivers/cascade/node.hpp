@@ -15,6 +15,8 @@ struct NodeOptions {
   /// Where others reach its gateway. For 0.0.0.0, the address from which it reaches etcd is used.
   Address address = {};
   Capacity capacity = {};
+  /// The engine's. A relay deletes there what an earlier one left, and no other stream.
+  std::filesystem::path dir = {};
   /// The streams whose origin it is. With none it is a relay of the pool, and stands for planner.
   std::vector<std::string> origins = {};
   std::uint32_t spare = 0;  ///< Extra relays in the first tier of each of those streams.

@@ -19,6 +19,7 @@ class EtcdArguments {
 
  private:
   cascade::EtcdOptions etcd_;
+  std::string given_;  // An option that needs --etcd.
 };
 
 /// Those, and what a node says of itself: --fanout, --bandwidth, --advertise and --lease.
@@ -35,12 +36,14 @@ class NodeArguments {
  private:
   EtcdArguments etcd_;
   cascade::NodeOptions node_;
+  std::string given_;
 };
 
-/// Bytes a second, from bits (10Gbit, 500Mbps; powers of 1000) or bytes (100MB/s). Throws
-/// UsageError.
+// These throw for text that is not what they read.
+
+/// Bytes a second, from bits (10Gbit, 500Mbps) or bytes (100MB/s). As networks count, M is 1000000.
 [[nodiscard]] std::uint64_t parse_rate(std::string_view text);
-/// Throws UsageError.
 [[nodiscard]] std::uint32_t parse_fanout(std::string_view text);
+[[nodiscard]] std::uint32_t parse_spare(std::string_view text);
 
 }  // namespace fanwire::cli

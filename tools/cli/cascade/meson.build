@@ -1,2 +1,7 @@
-cli_sources += files()
-cli_deps += []
+cli_sources += files(
+  'etcd_arguments.cpp',
+  'plan.cpp',
+  'topology.cpp',
+  'topology_text.cpp',
+)
+cli_deps += cascade_dep

@@ -1,0 +1,79 @@
+#include "cascade/pool_folder.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "fanwire/engine.hpp"
+
+namespace fanwire::cascade {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* mark_file = "pooled";
+
+int open_file(const fs::path& path) {
+  return open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+}
+
+const fs::path& created(const fs::path& dir) {
+  std::error_code error;
+  fs::create_directories(dir, error);
+  if (error) port::throw_errno("cannot create " + dir.string(), error.value());
+  return dir;
+}
+
+bool is_marked(const fs::path& folder) { return access((folder / mark_file).c_str(), F_OK) == 0; }
+
+void remove_if_marked(const fs::path& folder) {
+  if (!is_marked(folder)) return;
+  // The engine refuses if someone has taken to hosting it meanwhile.
+  delete_stream(folder.filename().string(), folder.parent_path());
+  std::error_code error;
+  fs::remove_all(folder, error);
+  if (error) port::throw_errno("cannot remove " + folder.string(), error.value());
+}
+
+}  // namespace
+
+PoolFolder::PoolFolder(const fs::path& dir, DataPlane& plane, const Log& log)
+    : dir_(created(dir)),
+      plane_(plane),
+      lock_(open_file(dir / ".relay"), "cannot write in " + dir.string()) {
+  if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
+    throw Error(fmt::format("another relay keeps its journals in {}; give each its own --dir",
+                            dir.string()));
+  }
+  for (const fs::directory_entry& entry : fs::directory_iterator(dir_)) {
+    if (!is_marked(entry.path())) continue;
+    try {
+      remove_if_marked(entry.path());
+      log(fmt::format("removed {}, which an earlier relay left", entry.path().string()));
+    } catch (const Error& error) {
+      log(error.what());
+    }
+  }
+}
+
+void PoolFolder::carry(const std::string& stream, const std::vector<Address>& upstreams) {
+  const fs::path folder = dir_ / stream;
+  remove_if_marked(folder);
+  // With the mode that the engine would give it.
+  const bool for_group = (fs::status(dir_).permissions() & fs::perms::set_gid) != fs::perms::none;
+  if (mkdir(folder.c_str(), for_group ? S_IRWXU | S_IRGRP | S_IXGRP : S_IRWXU) != 0) {
+    if (errno != EEXIST) port::throw_errno("cannot create " + folder.string());
+    throw Error(fmt::format("{} exists and is not the pool's; give the relay its own --dir",
+                            folder.string()));
+  }
+  const port::Descriptor mark(open_file(folder / mark_file), "cannot write in " + folder.string());
+  plane_.carry(stream, upstreams);
+}
+
+void PoolFolder::drop(const std::string& stream) {
+  plane_.drop(stream);
+  remove_if_marked(dir_ / stream);
+}
+
+}  // namespace fanwire::cascade
