@@ -1,7 +1,15 @@
 # For each NAME_fuzz.cpp, the sources in drivers/ that it needs. tools/fuzz builds and runs them.
 feed_writer = ['feed/calendar', 'feed/feed_writer', 'feed/keys', 'feed/sessions', 'feed/tally',
   'feed/wire_session', 'port/endpoint']
+link_parser = ['link/codec', 'link/secret', 'link/unpacker']
+link_pair = link_parser + ['link/acceptor', 'link/asks', 'link/cipher', 'link/congestion',
+  'link/handshake', 'link/items', 'link/ledger', 'link/outbox', 'link/receiver',
+  'link/receiver_handshake', 'link/sender', 'link/sender_feedback', 'link/window', 'port/endpoint',
+  '../tests/drivers/link/journal']
 fuzz_targets = {
+  'link_parser': link_parser,
+  'link_receiver': link_pair,
+  'link_sender': link_pair,
   'binary_file': feed_writer + ['feed/binary_file', 'feed/describe', 'feed/synthetic_itch',
     'port/byte_source', 'port/input_file'],
   'datagram': feed_writer + ['feed/arbiter', 'feed/arbiter_doubts', 'feed/arbiter_rivals',
@@ -27,7 +35,7 @@ endforeach
 # Unused functions are dropped, so that what only they call needs no compiling.
 fuzz_libraries = ['-Wl,--gc-sections', '-Wl,--as-needed', '-lfmt', '-lhwloc', '-lcrypto', '-lisal',
   '-lpcap', '-lz', '-lzstd', '-lxxhash', '-labsl_strings', '-labsl_time', '-labsl_time_zone',
-  '-labsl_civil_time', '-labsl_int128', '-labsl_throw_delegate']
+  '-labsl_civil_time', '-labsl_int128', '-labsl_throw_delegate', '-lsodium']
 
 fuzz_objects = {}
 fuzz_sources = ['write_seeds.cpp']
