@@ -6,6 +6,7 @@
 #include <set>
 
 #include "host/addresses.hpp"
+#include "host/link_options.hpp"
 #include "host/output_options.hpp"
 
 namespace fanwire::host {
@@ -70,23 +71,65 @@ void check_outputs(const OutputConfig& out) {
   if (out.soup) out::check(soup_options(out));
 }
 
-void check_on_nic(const StreamConfig& stream, const port::NetworkOptions& network) {
-  const std::optional<port::InterfaceAddress>& ip = network.ip;
-  require(ip || !(stream.feed.request || stream.out.uses_udp()),
-          "with --nic, --feed-request, --mold-out and --mold-requests need --ip to send from");
-  for (const auto& peer : {stream.feed.request, stream.out.mold}) {
-    if (peer && is_loopback(peer->address)) {
-      throw Error(fmt::format("--nic cannot reach {}, which is on loopback", to_string(*peer)));
-    }
-    if (peer && !peer->multicast() && !ip->contains(peer->address) && network.gateway == 0) {
-      throw Error(
-          fmt::format("{} is outside the subnet of --ip, so it needs --gateway", to_string(*peer)));
-    }
+void check_upstream(const StreamConfig& stream) {
+  require(!stream.is_relayed() || !stream.feed.exists(),
+          "a relay's messages come from --upstream, so it takes no --feed");
+  require(stream.is_relayed() || !stream.upstream.from, "--upstream-from needs --upstream");
+  for (const port::Endpoint address : stream.upstream.addresses)
+    check_is_host(address, "--upstream");
+}
+
+void check_reach(port::Endpoint peer, const port::NetworkOptions& network) {
+  if (is_loopback(peer.address)) {
+    throw Error(fmt::format("--nic cannot reach {}, which is on loopback", to_string(peer)));
   }
-  const std::optional<port::Endpoint>& requests = stream.out.mold_requests;
-  if (requests && requests->address != 0 && requests->address != ip->address) {
-    throw Error(fmt::format("with --nic, --mold-requests listens on --ip: give {}",
-                            to_string(port::Endpoint{ip->address, requests->port})));
+  if (!peer.multicast() && !network.ip->contains(peer.address) && network.gateway == 0) {
+    throw Error(
+        fmt::format("{} is outside the subnet of --ip, so it needs --gateway", to_string(peer)));
+  }
+}
+
+void check_listens_on_nic(std::optional<port::Endpoint> listener, std::string_view option,
+                          const port::NetworkOptions& network) {
+  if (listener && listener->address != 0 && listener->address != network.ip->address) {
+    throw Error(fmt::format("with --nic, {} listens on --ip: give {}", option,
+                            to_string(port::Endpoint{network.ip->address, listener->port})));
+  }
+}
+
+void check_on_nic(const StreamConfig& stream, const port::NetworkOptions& network) {
+  require(network.ip || !(stream.feed.request || stream.out.uses_udp()),
+          "with --nic, --feed-request, --mold-out and --mold-requests need --ip to send from");
+  require(network.ip || !stream.is_relayed(), "with --nic, --upstream needs --ip to send from");
+  for (const auto& peer : {stream.feed.request, stream.out.mold}) {
+    if (peer) check_reach(*peer, network);
+  }
+  for (const port::Endpoint peer : stream.upstream.addresses) check_reach(peer, network);
+  check_listens_on_nic(stream.out.mold_requests, "--mold-requests", network);
+}
+
+void check_link(const HostConfig& config) {
+  const LinkConfig& link = config.link;
+  const bool has_nic = !config.network.nic.empty();
+  const bool relays = std::ranges::any_of(config.streams, &StreamConfig::is_relayed);
+  require(link.listen || !(link.open || link.cpu), "--open and --link-cpu need --listen");
+  require(link.listen || relays || link.secret_file.empty(),
+          "--secret-file needs --listen or --upstream");
+  require(link.listen || !config.cascade, "--etcd needs --listen");
+  require(!config.cascade || !relays,
+          "--etcd announces an origin, so it takes no --upstream; see 'fanwire relay'");
+  require(!config.metrics || !config.metrics->multicast(),
+          "--metrics listens on an address of this host, not on a group");
+  if (!link.listen) return;
+  require(!link.listen->multicast(), "--listen needs an address of this host, not a group");
+  require(!link.cpu || !has_nic, "with --nic, one thread owns the NIC, so there is no --link-cpu");
+  require(!link.cpu || link.cpu != config.engine.cpu, "--link-cpu must not be --cpu");
+  require(!has_nic || config.network.ip, "with --nic, --listen needs --ip to answer from");
+  if (has_nic) check_listens_on_nic(link.listen, "--listen", config.network);
+  gateway::check(gateway_options(config), *link.listen);
+  for (const StreamConfig& stream : config.streams) {
+    require(std::ranges::count(stream.upstream.addresses, *link.listen) == 0,
+            "--upstream is this relay's own --listen, which would be a loop");
   }
 }
 
@@ -94,6 +137,7 @@ void check_stream(const StreamConfig& stream, const port::NetworkOptions& networ
   fanwire::check(stream.options.retain);
   check_feed(stream.feed, network);
   check_outputs(stream.out);
+  check_upstream(stream);
   if (!network.nic.empty()) check_on_nic(stream, network);
   require(
       std::ranges::count(stream.feed.lines, stream.out.mold, &port::LineOptions::destination) == 0,
@@ -105,7 +149,7 @@ void refuse_repeats(const std::vector<StreamConfig>& streams) {
   const auto once = [&seen](const std::string& what) {
     if (!seen.insert(what).second) throw Error(what + " is named twice");
   };
-  for (const auto& [name, options, feed, out] : streams) {
+  for (const auto& [name, options, feed, out, upstream] : streams) {
     check_stream_name(name);
     once(fmt::format("stream '{}'", name));
     for (const port::LineOptions& line : feed.lines) once(url_of(line));
@@ -115,9 +159,10 @@ void refuse_repeats(const std::vector<StreamConfig>& streams) {
   }
 }
 
-std::size_t count_ports(const std::vector<StreamConfig>& streams) {
-  std::size_t ports = 0;
-  for (const StreamConfig& stream : streams) ports += StreamPorts::count(stream);
+std::size_t count_ports(const HostConfig& config) {
+  if (config.streams.empty()) return port::device_ports_max;  // The cascade will bring some.
+  std::size_t ports = config.link.listen ? 1 : 0;
+  for (const StreamConfig& stream : config.streams) ports += StreamPorts::count(stream);
   if (ports > port::device_ports_max) {
     throw Error(fmt::format("a NIC carries at most {} lines, request ports and outputs, not {}",
                             port::device_ports_max, ports));
@@ -128,20 +173,23 @@ std::size_t count_ports(const std::vector<StreamConfig>& streams) {
 }  // namespace
 
 HostConfig checked(HostConfig config) {
-  require(!config.streams.empty(), "no stream is named");
+  require(!config.streams.empty() || config.cascade, "no stream is named");
   const port::NetworkOptions& network = config.network;
   port::check(network);
-  if (std::ranges::none_of(config.streams, &StreamConfig::uses_udp)) {
+  check_link(config);
+  if (!config.link.listen && std::ranges::none_of(config.streams, &StreamConfig::uses_udp)) {
     FeedConfig& first = config.streams.front().feed;
     if (!network.nic.empty()) {
-      require(!first.exists(), "--nic carries only --feed udp://, --mold-out and --mold-requests");
+      require(
+          !first.exists(),
+          "--nic carries only --feed udp://, --mold-out, --mold-requests, --listen and --upstream");
       first.lines.emplace_back();
     } else {
       require(!network.ip, "--ip needs --nic, --feed udp://, --mold-out or --mold-requests");
     }
   }
   refuse_repeats(config.streams);
-  if (!network.nic.empty()) config.network.ports_max = count_ports(config.streams);
+  if (!network.nic.empty()) config.network.ports_max = count_ports(config);
   for (StreamConfig& stream : config.streams) {
     try {
       check_stream(stream, network);

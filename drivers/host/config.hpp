@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "cascade/node.hpp"
 #include "fanwire/engine.hpp"
+#include "fanwire/position.hpp"
 #include "feed/soup.hpp"
 #include "port/network.hpp"
 
@@ -53,6 +55,13 @@ struct OutputConfig {
   std::optional<std::uint32_t> soup_clients = {};
 
   [[nodiscard]] bool uses_udp() const noexcept { return mold || mold_requests; }
+  [[nodiscard]] bool exists() const noexcept { return uses_udp() || soup; }
+};
+
+/// With any addresses, the stream is a replica of the one that they serve under its name.
+struct UpstreamConfig {
+  std::vector<port::Endpoint> addresses = {};
+  std::optional<Position> from = {};  ///< Where a new replica begins; by default the earliest.
 };
 
 struct StreamConfig {
@@ -60,8 +69,20 @@ struct StreamConfig {
   StreamOptions options = {};
   FeedConfig feed = {};
   OutputConfig out = {};
+  UpstreamConfig upstream = {};
 
-  [[nodiscard]] bool uses_udp() const noexcept { return !feed.lines.empty() || out.uses_udp(); }
+  [[nodiscard]] bool is_relayed() const noexcept { return !upstream.addresses.empty(); }
+  [[nodiscard]] bool uses_udp() const noexcept {
+    return !feed.lines.empty() || out.uses_udp() || is_relayed();
+  }
+};
+
+/// For serving other hosts. The secret is also that of every upstream.
+struct LinkConfig {
+  std::optional<port::Endpoint> listen = {};
+  std::filesystem::path secret_file = {};
+  bool open = false;
+  std::optional<unsigned> cpu = {};  ///< Gives the gateway a thread of its own there.
 };
 
 struct HostConfig {
@@ -69,6 +90,11 @@ struct HostConfig {
   /// It carries all UDP. If nothing else uses a NIC, all that arrives is the first stream's feed.
   port::NetworkOptions network = {};
   std::vector<StreamConfig> streams = {};
+  LinkConfig link = {};
+  std::optional<port::Endpoint> metrics = {};
+  /// The host is the origin of its streams in that cascade or, with none, a relay of its pool.
+  std::optional<cascade::NodeOptions> cascade = {};
+  StreamOptions carried = {};  ///< For the replicas that the cascade gives such a relay.
   /// Asked while files are examined, which can take minutes. If true, Host's constructor throws.
   std::function<bool()> give_up = {};
 };

@@ -30,7 +30,7 @@ std::string describe_feed(const FeedConfig& feed, std::string_view carrier) {
 }  // namespace
 
 std::string describe(const HostConfig& config) {
-  std::string text = "serving";
+  std::string text = config.streams.empty() ? "serving the cascade" : "serving";
   for (const StreamConfig& stream : config.streams) text.append(" ").append(stream.name);
   text += " in " + config.engine.dir.string();
   if (config.engine.cpu) text += fmt::format(" on CPU {}", *config.engine.cpu);
@@ -42,11 +42,19 @@ std::string describe(const HostConfig& config) {
     const auto add = [&](std::string_view action, std::optional<port::Endpoint> endpoint) {
       if (endpoint) text += fmt::format("; {} {} {}", stream.name, action, to_string(*endpoint));
     };
+    for (const port::Endpoint upstream : stream.upstream.addresses)
+      add("is relayed from", upstream);
     add("sends requests to", stream.feed.request);
     add("sends MoldUDP64 to", stream.out.mold);
     add("answers requests on", stream.out.mold_requests);
     add("takes SoupBinTCP logins on", stream.out.soup);
   }
+  if (const LinkConfig& link = config.link; link.listen) {
+    text += fmt::format("; listening on {}, {}", to_string(*link.listen),
+                        link.secret_file.empty() ? "with no secret" : "encrypted");
+  }
+  if (config.metrics)
+    text += fmt::format("; metrics at http://{}/metrics", to_string(*config.metrics));
   return text;
 }
 

@@ -2,10 +2,13 @@
 
 #include <deque>
 
+#include "host/cascade_plane.hpp"
 #include "host/describe.hpp"
 #include "host/hosted_stream.hpp"
+#include "host/link_options.hpp"
 #include "host/placement.hpp"
 #include "host/port_monitor.hpp"
+#include "metrics/server.hpp"
 
 namespace fanwire::host {
 namespace {
@@ -26,29 +29,116 @@ std::deque<StreamPorts> open_ports(port::Network& network, const HostConfig& con
   return ports;
 }
 
+std::unique_ptr<port::Port> open_link_port(port::Network& network, const LinkConfig& link) {
+  return link.listen ? network.open_sender({.local = *link.listen, .bulk = true}) : nullptr;
+}
+
 }  // namespace
 
 struct Host::Impl {
   explicit Impl(HostConfig given) : config(complete(std::move(given))) {}
 
+  void join_cascade();
+  void serve_metrics();
+  void open_streams();
+  void watch_ports();
+  void leave_cascade(std::span<Input* const> inputs);
+  void close();
+
   HostConfig config;
-  // The ports come first, so that one that cannot be opened leaves no new stream behind.
+  // Ports and etcd come first, so that a refusal leaves no new stream behind.
   std::unique_ptr<port::Network> network = port::open_network(config.network);
+  std::unique_ptr<port::Port> link_port = open_link_port(*network, config.link);
   std::deque<StreamPorts> ports = open_ports(*network, config);
   Engine engine{config.engine};
+  std::unique_ptr<gateway::Gateway> gateway =
+      link_port ? std::make_unique<gateway::Gateway>(*link_port, gateway_options(config)) : nullptr;
+  Roster roster;
+  Surroundings surroundings{config, engine, roster, gateway.get()};
   std::deque<HostedStream> streams;
+  std::deque<HostedRelay> relays;
+  std::optional<CascadePlane> plane;
+  std::optional<cascade::Node> node;
+  std::optional<metrics::Server> metrics;
   std::optional<PortMonitor> monitor;
 };
 
+void Host::Impl::join_cascade() {
+  cascade::NodeOptions options = *config.cascade;
+  for (const StreamConfig& stream : config.streams) options.origins.push_back(stream.name);
+  if (options.address.port == 0) options.address = gateway->address();
+  options.dir = config.engine.dir;
+  options.log = config.engine.log;
+  node.emplace(std::move(options), plane.emplace(surroundings, *network));
+}
+
+void Host::Impl::serve_metrics() {
+  metrics::ServerOptions options{.listen = *config.metrics, .dir = config.engine.dir};
+  options.streams = [this] { return roster.names(); };
+  if (node) options.node_counters = [this] { return node->counters(); };
+  options.place_threads = placer(config.engine.cpu);
+  config.metrics = metrics.emplace(std::move(options)).address();
+}
+
+void Host::Impl::open_streams() {
+  for (std::size_t index = 0; index < config.streams.size(); ++index) {
+    const StreamConfig& stream = config.streams[index];
+    if (stream.is_relayed()) {
+      relays.emplace_back(surroundings, stream, ports[index]);
+    } else {
+      streams.emplace_back(surroundings, stream, ports[index]);
+    }
+  }
+}
+
+void Host::Impl::watch_ports() {
+  const port::Port* any = link_port.get();
+  for (const StreamPorts& each : ports) any = any != nullptr ? any : each.any();
+  if (any != nullptr) monitor.emplace(*network, *any, roster, config.engine);
+}
+
+// A relay of the pool goes on forwarding until others have taken over its subscribers.
+void Host::Impl::leave_cascade(std::span<Input* const> inputs) {
+  const std::jthread leaving([this] {
+    placer(config.engine.cpu)();
+    node->leave();
+    engine.stop();
+  });
+  engine.run(inputs);
+}
+
+void Host::Impl::close() {
+  monitor.reset();
+  metrics.reset();
+  node.reset();
+  plane.reset();
+
+  // One stream's failure must not cost another what it still holds.
+  std::exception_ptr failure;
+  const auto finish_each = [&](auto& all) {
+    for (auto& each : all) {
+      try {
+        each.finish();
+      } catch (const Error&) {
+        if (!failure) failure = std::current_exception();
+      }
+    }
+    all.clear();
+  };
+  finish_each(streams);
+  finish_each(relays);
+  gateway.reset();
+  if (failure) std::rethrow_exception(failure);
+  engine.close();
+}
+
 Host::Host(HostConfig config) : impl_(std::make_unique<Impl>(std::move(config))) {
   Impl& self = *impl_;
-  std::vector<PortMonitor::Watched> watched;
-  for (const StreamConfig& stream : self.config.streams) {
-    const StreamPorts& ports = self.ports[self.streams.size()];
-    HostedStream& hosted = self.streams.emplace_back(self.engine, self.config, stream, ports);
-    if (stream.uses_udp()) watched.push_back({&ports, &hosted.stream()});
-  }
-  if (!watched.empty()) self.monitor.emplace(*self.network, watched, self.config.engine);
+  if (self.gateway) self.config.link.listen = self.gateway->address();
+  if (self.config.cascade) self.join_cascade();
+  if (self.config.metrics) self.serve_metrics();
+  self.open_streams();
+  self.watch_ports();
 }
 
 Host::~Host() = default;
@@ -59,22 +149,16 @@ void Host::run() {
   for (const HostedStream& stream : self.streams) {
     inputs.insert(inputs.end(), stream.inputs().begin(), stream.inputs().end());
   }
+  if (self.gateway && gateway_has_own_thread(self.config)) {
+    self.gateway->start(self.config.link.cpu);
+  } else if (self.gateway) {
+    inputs.push_back(self.gateway.get());
+  }
+  if (self.node) self.node->start();
   self.config.engine.log(describe(self.config));
   self.engine.run(inputs);
-  self.monitor.reset();
-
-  // One stream's failure must not cost another what it still holds.
-  std::exception_ptr failure;
-  for (HostedStream& stream : self.streams) {
-    try {
-      stream.finish();
-    } catch (const Error&) {
-      if (!failure) failure = std::current_exception();
-    }
-  }
-  self.streams.clear();
-  if (failure) std::rethrow_exception(failure);
-  self.engine.close();
+  if (self.node && self.streams.empty()) self.leave_cascade(inputs);
+  self.close();
 }
 
 void Host::stop() noexcept { impl_->engine.stop(); }

@@ -1,4 +1,4 @@
-// An engine with its streams, their feeds and their outputs, assembled from a configuration.
+// An engine with its streams, their feeds, relays and outputs, assembled from a configuration.
 #pragma once
 
 #include <memory>

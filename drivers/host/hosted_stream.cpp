@@ -15,14 +15,6 @@
 namespace fanwire::host {
 namespace {
 
-/// Among several streams, a line says whose it is.
-Log log_of(const HostConfig& host, const StreamConfig& stream) {
-  if (host.streams.size() == 1) return host.engine.log;
-  return [&host, &stream](std::string_view line) {
-    host.engine.log(fmt::format("{}: {}", stream.name, line));
-  };
-}
-
 feed::FeedOptions line_options(const FeedConfig& config, const Log& log) {
   feed::FeedOptions options;
   options.lines.clear();
@@ -89,6 +81,15 @@ class FileFeed final : public Input {
 }  // namespace
 
 struct HostedStream::Impl {
+  explicit Impl(const Surroundings& given) : host(given) {}
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+  ~Impl() {
+    if (stream == nullptr) return;
+    if (host.gateway != nullptr) host.gateway->remove(stream->name());
+    host.roster.remove(*stream);
+  }
+
   template <class Kind, class... Arguments>
   Kind& add_input(Arguments&&... arguments) {
     auto input = std::make_unique<Kind>(std::forward<Arguments>(arguments)...);
@@ -131,6 +132,7 @@ struct HostedStream::Impl {
     };
   }
 
+  const Surroundings& host;
   Stream* stream = nullptr;
   std::optional<feed::FeedHandler> handler;
   std::vector<std::unique_ptr<Input>> feed_inputs;
@@ -138,35 +140,37 @@ struct HostedStream::Impl {
   std::vector<Input*> inputs;
 };
 
-HostedStream::HostedStream(Engine& engine, const HostConfig& host, const StreamConfig& config,
+HostedStream::HostedStream(const Surroundings& host, const StreamConfig& config,
                            const StreamPorts& ports)
-    : impl_(std::make_unique<Impl>()) {
+    : impl_(std::make_unique<Impl>(host)) {
   Impl& self = *impl_;
+  Engine& engine = host.engine;
   const FeedConfig& feed = config.feed;
-  const Log log = log_of(host, config);
-  out::OutputOptions outputs = output_options(config, host, ports);
+  const Log log = host.log_of(config);
+  out::OutputOptions outputs = output_options(config, host.config, ports);
   outputs.log = log;
   StreamOptions options = config.options;
   options.publisher_payload_max =
       std::min(options.publisher_payload_max, out::payload_limit(outputs));
 
   // Files open the stream themselves, so that a refused one leaves none behind.
-  self.stream = feed.files.empty()
-                    ? &engine.open(config.name, options)
-                    : &self.add_input<FileFeed>(engine, config.name, options,
-                                                file_options(feed, host, log, self.session_ender()))
-                           .stream();
+  self.stream =
+      feed.files.empty()
+          ? &engine.open(config.name, options)
+          : &self.add_input<FileFeed>(engine, config.name, options,
+                                      file_options(feed, host.config, log, self.session_ender()))
+                 .stream();
   if (!feed.lines.empty()) self.take_lines(feed, ports, log);
   if (feed.soup) self.take_soup(feed, log);
-  if (config.out.uses_udp() || config.out.soup) {
+  if (config.out.exists()) {
     self.outputs.emplace(*self.stream, outputs);
     if (outputs.ports_are_polled) self.inputs.push_back(&*self.outputs);
   }
+  host.roster.add(*self.stream, ports);
+  if (host.gateway != nullptr) host.gateway->add(*self.stream);
 }
 
 HostedStream::~HostedStream() = default;
-
-Stream& HostedStream::stream() noexcept { return *impl_->stream; }
 
 std::span<Input* const> HostedStream::inputs() const noexcept { return impl_->inputs; }
 

@@ -1,18 +1,16 @@
-// One stream, with its feed and its outputs.
+// One stream whose origin this host is, with its feed and its outputs.
 #pragma once
 
-#include "host/stream_ports.hpp"
+#include "host/surroundings.hpp"
 
 namespace fanwire::host {
 
 class HostedStream {
  public:
-  /// All four must outlive it. Throws Error.
-  HostedStream(Engine& engine, const HostConfig& host, const StreamConfig& config,
-               const StreamPorts& ports);
+  /// All three must outlive it. Throws Error.
+  HostedStream(const Surroundings& host, const StreamConfig& config, const StreamPorts& ports);
   ~HostedStream();
 
-  [[nodiscard]] Stream& stream() noexcept;
   /// For Engine::run.
   [[nodiscard]] std::span<Input* const> inputs() const noexcept;
 

@@ -52,7 +52,7 @@ out::OutputOptions output_options(const StreamConfig& stream, const HostConfig& 
   options.ports_are_polled = !host.network.nic.empty() && config.uses_udp();
   options.has_feed = stream.feed.exists();
   options.dir = host.engine.dir;
-  if (const auto cpu = host.engine.cpu) options.place_thread = [cpu] { keep_thread_off(*cpu); };
+  options.place_thread = placer(host.engine.cpu);
   return options;
 }
 

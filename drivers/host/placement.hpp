@@ -1,6 +1,8 @@
 // Which CPUs the threads around a port run on.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string_view>
 
 namespace fanwire::host {
@@ -12,5 +14,12 @@ namespace fanwire::host {
 
 /// Keeps the calling thread off a CPU, unless it may use no other.
 void keep_thread_off(unsigned cpu) noexcept;
+
+/// What keeps the thread that calls it off the sequencer's CPU, if that has one.
+[[nodiscard]] inline std::function<void()> placer(std::optional<unsigned> cpu) {
+  return [cpu] {
+    if (cpu) keep_thread_off(*cpu);
+  };
+}
 
 }  // namespace fanwire::host

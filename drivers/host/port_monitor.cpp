@@ -14,9 +14,9 @@ constexpr std::string_view dropped_text = "frames dropped for want of room";
 
 }  // namespace
 
-PortMonitor::PortMonitor(const port::Network& network, std::vector<Watched> watched,
+PortMonitor::PortMonitor(const port::Network& network, const port::Port& any, const Roster& roster,
                          const EngineOptions& engine)
-    : network_(network), watched_(std::move(watched)), log_(engine.log) {
+    : network_(network), any_(any), roster_(roster), log_(engine.log) {
   look();
   thread_ = std::jthread([this, cpu = engine.cpu](const std::stop_token& stop) {
     constexpr std::chrono::milliseconds period(250);
@@ -51,29 +51,28 @@ void PortMonitor::look_at_nic(const port::NicCounters& nic) {
 
 void PortMonitor::look_at_sockets() {
   std::uint64_t total = 0;
-  for (const auto& [ports, stream] : watched_) {
-    std::uint64_t dropped = ports->feed_request ? ports->feed_request->dropped() : 0;
-    for (const auto& line : ports->lines) dropped += line->dropped();
-    stream->counter("port_dropped").set(dropped);
+  roster_.for_each([&](Stream& stream, const StreamPorts& ports) {
+    std::uint64_t dropped = 0;
+    for (const auto& line : ports.lines) dropped += line->dropped();
+    for (const port::Port* other : {ports.feed_request.get(), ports.upstream.get()}) {
+      if (other != nullptr) dropped += other->dropped();
+    }
+    stream.counter("port_dropped").set(dropped);
     total += dropped;
-  }
+  });
   log_growth(total, dropped_logged_, dropped_text);
 }
 
 /// Ports share the one device's link, and sockets have none to lose.
 void PortMonitor::look_at_link() {
-  const StreamPorts& ports = *watched_.front().ports;
-  const auto& any = !ports.lines.empty() ? ports.lines.front()
-                    : ports.mold         ? ports.mold
-                                         : ports.mold_requests;
-  const bool up = any->link_up();
+  const bool up = any_.link_up();
   if (up != link_up_) log_(up ? "the port's link is up" : "the port's link is down");
   link_up_ = up;
   set_all("port_link_up", up ? 1 : 0);
 }
 
 void PortMonitor::set_all(std::string_view counter, std::uint64_t value) const {
-  for (const Watched& entry : watched_) entry.stream->counter(counter).set(value);
+  roster_.for_each([&](Stream& stream, const StreamPorts&) { stream.counter(counter).set(value); });
 }
 
 /// Each line needs the total to have doubled, so steady loss cannot flood the log.

@@ -3,21 +3,16 @@
 
 #include <thread>
 
-#include "host/stream_ports.hpp"
+#include "host/roster.hpp"
 
 namespace fanwire::host {
 
-/// Keeps the counters `port_dropped`, `port_link_up` and `nic_...` of each stream that has a port,
-/// and logs drops and changes of the link.
+/// Keeps the counters `port_dropped`, `port_link_up` and `nic_...` of each stream, and logs drops
+/// and changes of the link.
 class PortMonitor {
  public:
-  struct Watched {
-    const StreamPorts* ports;
-    Stream* stream;
-  };
-
-  /// `watched` must not be empty. Make it before the calling thread is pinned.
-  PortMonitor(const port::Network& network, std::vector<Watched> watched,
+  /// `any` is one of the network's ports. Make it before the calling thread is pinned.
+  PortMonitor(const port::Network& network, const port::Port& any, const Roster& roster,
               const EngineOptions& engine);
 
  private:
@@ -29,7 +24,8 @@ class PortMonitor {
   void log_growth(std::uint64_t value, std::uint64_t& logged, std::string_view what) const;
 
   const port::Network& network_;
-  std::vector<Watched> watched_;
+  const port::Port& any_;
+  const Roster& roster_;
   Log log_;
   std::uint64_t dropped_logged_ = 0;
   std::uint64_t pool_empty_logged_ = 0;

@@ -25,11 +25,20 @@ StreamPorts::StreamPorts(port::Network& carrier, const StreamConfig& config) : n
   if (out.mold_requests) mold_requests = carrier.open_sender({.local = *out.mold_requests});
   if (config.feed.request) feed_request = open_sender_to(carrier, *config.feed.request);
   if (out.mold) mold = open_sender_to(carrier, *out.mold, out.mold_ttl);
+  if (config.is_relayed()) {
+    for (const port::Endpoint peer : config.upstream.addresses) carrier.keep_route(peer.address);
+    upstream = carrier.open_sender({.bulk = true});
+  }
+}
+
+const port::Port* StreamPorts::any() const noexcept {
+  if (!lines.empty()) return lines.front().get();
+  return (mold ? mold : mold_requests ? mold_requests : upstream).get();
 }
 
 std::size_t StreamPorts::count(const StreamConfig& config) {
   return config.feed.lines.size() + (config.feed.request ? 1 : 0) + (config.out.mold ? 1 : 0) +
-         (config.out.mold_requests ? 1 : 0);
+         (config.out.mold_requests ? 1 : 0) + (config.is_relayed() ? 1 : 0);
 }
 
 }  // namespace fanwire::host

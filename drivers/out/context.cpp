@@ -35,7 +35,8 @@ Context::Context(Stream& hosted, OutputOptions given)
     : stream(hosted),
       options(complete(std::move(given))),
       own_session(session_of(read_range(stream.name(), options.dir).epochs.back())),
-      has_sources(options.has_feed || stream.recovered().notes.contains(feed::notes::source)) {}
+      has_sources(options.has_feed || stream.is_replica() ||
+                  stream.recovered().notes.contains(feed::notes::source)) {}
 
 void Context::log(const std::string& line) {
   const std::scoped_lock lock(mutex_);

@@ -89,7 +89,8 @@ void Outputs::finish() {
   using namespace std::chrono_literals;
   Context& context = impl_->context;
   const Sequence tail = context.stream.last_sequence() + 1;
-  if (find_tail(context).place == Place{context.own_session, tail}) end_session();
+  const bool is_own = find_tail(context).place == Place{context.own_session, tail};
+  if (is_own && !context.stream.is_replica()) end_session();
   context.closing_at = tail;
   impl_->announce();
   const Instant deadline = Clock::now() + 2s;

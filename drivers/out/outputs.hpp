@@ -31,7 +31,7 @@ class Outputs final : public Input {
   void end_session();
 
   /// For a clean stop: sends what is left, for two seconds at most, and ends the session unless it
-  /// is a feed's own, which goes on without this engine.
+  /// is a feed's or an origin's, which goes on without this engine.
   void finish();
 
   /// Where the SoupBinTCP server listens. There must be one.
