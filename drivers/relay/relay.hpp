@@ -15,7 +15,7 @@ class Gateway;
 namespace fanwire::relay {
 
 struct RelayOptions {
-  std::string stream;
+  std::string stream = {};
   std::vector<port::Endpoint> upstreams = {};  ///< Tried in turn, for ever.
   std::filesystem::path secret_file = {};
   /// Where a new replica begins: `earliest`, `now` or a sequence. One that exists resumes.
