@@ -31,17 +31,17 @@ OUTCOMES = {
 GOOGLETEST_CASE = re.compile(
     r"\[ +(?P<word>OK|SKIPPED|FAILED|DISABLED) +\] (?P<case>[\w/]+\.[\w/]+)"
 )
-PYTEST_CASE = re.compile(
-    r"^(?:\S*/)?(?P<case>\w+\.py::.+?) (?P<word>PASSED|SKIPPED|FAILED|ERROR|XFAIL|XPASS)\b",
-    re.MULTILINE,
-)
+PYTEST_WORD = r"(?P<word>PASSED|SKIPPED|FAILED|ERROR|XFAIL|XPASS)\b"
+PYTEST_NAME = r"(?:\S*/)?(?P<case>\w+\.py::.+?)"
+PYTEST_CASE = re.compile(rf"^{PYTEST_NAME} {PYTEST_WORD}", re.MULTILINE)
+XDIST_CASE = re.compile(rf"^\[gw\d+\] \[ *\d+%\] {PYTEST_WORD} {PYTEST_NAME} *$", re.MULTILINE)
 
 
 def cases_of(test: dict[str, Any]) -> Iterator[tuple[str, Outcome]]:
     """A program that names no cases is one case. So is one that fails outside of them."""
     cases = [
         (match["case"], OUTCOMES.get(match["word"], Outcome.FAILED))
-        for pattern in (GOOGLETEST_CASE, PYTEST_CASE)
+        for pattern in (GOOGLETEST_CASE, PYTEST_CASE, XDIST_CASE)
         for match in pattern.finditer(test.get("stdout", ""))
     ]
     yield from cases

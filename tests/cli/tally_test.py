@@ -11,6 +11,10 @@ from harness import PATIENCE_S, ROOT
 TWO_PASS = "[       OK ] Ring.a (0 ms)\n[       OK ] Seeds/Ring.b/0 (1 ms)\n[  PASSED  ] 2 tests.\n"
 ONE_FAILS = "[  FAILED  ] Ring.a (0 ms)\n[  FAILED  ] 1 test, listed below:\n[  FAILED  ] Ring.a\n"
 ONE_SKIPS = "../a_test.py::test_a[x y] PASSED [ 50%]\na_test.py::test_b SKIPPED (needs root)\n"
+IN_PARALLEL = (
+    "../a_test.py::test_a[x y] \n[gw0] [ 50%] PASSED ../a_test.py::test_a[x y] \n"
+    "[gw12] [100%] FAILED a_test.py::test_b \n"
+)
 
 
 def tally(folder, tests, *arguments, ci=""):
@@ -38,6 +42,7 @@ def tally(folder, tests, *arguments, ci=""):
         pytest.param([("OK", "")], 0, "1 passed, 0 failed", id="plain-program"),
         pytest.param([("FAIL", ONE_FAILS), ("OK", TWO_PASS)], 1, "1 passed, 1 failed", id="worst"),
         pytest.param([("FAIL", TWO_PASS)], 1, "2 passed, 1 failed", id="leak-at-exit"),
+        pytest.param([("FAIL", IN_PARALLEL)], 1, "1 passed, 1 failed", id="xdist"),
         pytest.param([("TIMEOUT", "")], 1, "0 passed, 1 failed", id="timeout"),
         pytest.param([], 1, "0 passed, 1 failed", id="nothing-ran"),
     ],

@@ -90,6 +90,34 @@ TEST(host_config, a_feed_that_contradicts_itself_or_has_idle_settings_is_refused
   EXPECT_PRED2(contains, refusal({.lines = {{group}}, .filter = "udp"}), "need --feed FILE");
 }
 
+TEST(host_config, a_link_that_is_unsafe_or_has_idle_settings_is_refused) {
+  const auto refusal_with = [](const LinkConfig& link, const UpstreamConfig& upstream = {},
+                               const port::NetworkOptions& network = {}) {
+    return error_of([&] {
+      static_cast<void>(checked(
+          {.network = network, .streams = {{.name = "s", .upstream = upstream}}, .link = link}));
+    });
+  };
+  const Endpoint own{ip.address, 9};
+  EXPECT_EQ(refusal_with({.listen = loopback}), "");
+  EXPECT_EQ(refusal_with({.listen = own, .open = true}, {{peer}}, nic()), "");
+  EXPECT_PRED2(contains, refusal_with({.listen = Endpoint{0, 9}}), "--secret-file");
+  EXPECT_PRED2(contains, refusal_with({.listen = group, .open = true}), "not a group");
+  EXPECT_PRED2(contains, refusal_with({.open = true}), "need --listen");
+  EXPECT_PRED2(contains, refusal_with({.secret_file = "a"}), "needs --listen or --upstream");
+  EXPECT_PRED2(contains, refusal_with({.listen = loopback}, {{loopback}}), "loop");
+  EXPECT_PRED2(contains, refusal_with({}, {.from = Position::now()}), "needs --upstream");
+  EXPECT_PRED2(contains, refusal_with({}, {{group}}), "one host's address");
+  EXPECT_PRED2(contains, refusal_with({}, {{loopback}}, nic()), "cannot reach");
+  EXPECT_PRED2(contains, refusal_with({}, {{peer}}, {.nic = "net_null0"}), "needs --ip");
+  EXPECT_PRED2(contains, refusal_with({.listen = loopback}, {}, nic()), "give 10.0.0.2:9");
+  EXPECT_PRED2(contains, refusal_with({.listen = own, .open = true, .cpu = 1}, {}, nic()),
+               "no --link-cpu");
+  EXPECT_PRED2(contains,
+               refusal_of({{.name = "s", .feed = {.lines = {{group}}}, .upstream = {{peer}}}}),
+               "takes no --feed");
+}
+
 TEST(host_config, outputs_that_are_unsafe_or_have_idle_settings_are_refused) {
   EXPECT_PRED2(contains, refusal({}, {.mold = peer, .mold_ttl = 2}), "multicast group");
   EXPECT_PRED2(contains, refusal({}, {.mold = group, .mold_allow = {ip}}), "need --mold-requests");
