@@ -1,0 +1,78 @@
+// What every entry point of the C API does: check its arguments, and turn exceptions into a status.
+#pragma once
+
+#include "fanwire/fanwire.h"
+#include "fanwire/types.hpp"
+
+namespace fanwire::capi {
+
+class BadArgument : public Error {
+ public:
+  using Error::Error;
+};
+
+[[noreturn]] void refuse_null(const char* name);
+
+/// Keeps the cause for fanwire_last_error.
+fanwire_status refusal(Status status) noexcept;
+/// The same, for the exception that is being handled.
+fanwire_status current_failure() noexcept;
+
+[[nodiscard]] inline fanwire_status to_c(Status status) noexcept {
+  return status == Status::ok ? FANWIRE_OK : refusal(status);
+}
+
+/// `call` returns nothing, or a fanwire_status.
+template <class Call>
+[[gnu::always_inline]] inline fanwire_status guarded(Call call) noexcept {
+  try {
+    if constexpr (std::is_void_v<decltype(call())>) {
+      call();
+      return FANWIRE_OK;
+    } else {
+      return call();
+    }
+  } catch (...) {
+    return current_failure();
+  }
+}
+
+template <class Value>
+Value* required(Value* pointer, const char* name) {
+  if (pointer == nullptr) [[unlikely]] {
+    refuse_null(name);
+  }
+  return pointer;
+}
+
+/// Where a new handle goes. It is null unless the call succeeds.
+template <class Handle>
+Handle*& cleared(Handle** place, const char* name) {
+  return *required(place, name) = nullptr;
+}
+
+template <class Item>
+[[nodiscard]] std::span<const Item> array_of(const Item* items, std::size_t count,
+                                             const char* name) {
+  return {count == 0 ? items : required(items, name), count};
+}
+
+template <class Options>
+[[nodiscard]] Options or_defaults(const Options* options) noexcept {
+  return options != nullptr ? *options : Options{};
+}
+
+[[nodiscard]] inline std::string_view view_of(fanwire_bytes bytes) {
+  return {array_of(bytes.data, bytes.size, "the data of a key or payload").data(), bytes.size};
+}
+
+[[nodiscard]] inline fanwire_bytes to_c(std::string_view text) noexcept {
+  return {text.data(), text.size()};
+}
+
+[[nodiscard]] inline std::string or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+/// The default for null.
+[[nodiscard]] std::filesystem::path dir_of(const char* dir);
+
+}  // namespace fanwire::capi
