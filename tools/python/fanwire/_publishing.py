@@ -1,0 +1,153 @@
+"""Publishing: to an engine in this process, or to one in another."""
+
+import datetime as dt
+import weakref
+from collections.abc import Iterable
+from typing import Any, Literal, Union
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._streams import Path, folder_of
+
+Key = str | bytes
+Payload = Union[bytes, bytearray, memoryview, str, NDArray[Any], np.void]
+
+
+class Engine:
+    """Hosts streams in this process. Any thread may call it, and its streams."""
+
+    def __init__(self, dir: Path | None = None, *, cpu: int | None = None) -> None:
+        """`cpu` is kept for `run`, which then spins."""
+        self._engine = _native.Engine(folder_of(dir), cpu)
+
+    def __enter__(self) -> "Engine":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def open(
+        self,
+        name: str,
+        *,
+        segment_bytes: int = _native.SEGMENT_BYTES,
+        sync: Literal["background", "always"] = "background",
+        retain_bytes: int = 0,
+        retain_count: int = 0,
+        retain_age: dt.timedelta = dt.timedelta(0),
+        retain_free: int = 0,
+        recorded_time: bool = False,
+        accept_publishers: bool = False,
+    ) -> "Stream":
+        """Creates the stream if it is new. A limit of 0 is none."""
+        if sync not in ("background", "always"):
+            raise ValueError(f"{sync!r} is not background or always")
+        if retain_age < dt.timedelta(0):
+            raise ValueError("an age cannot be negative")
+        number = self._engine.open(
+            name,
+            segment_bytes,
+            sync == "always",
+            retain_bytes,
+            retain_count,
+            retain_age // dt.timedelta(microseconds=1) * 1000,
+            retain_free,
+            recorded_time,
+            accept_publishers,
+        )
+        return Stream(self._engine, number, name)
+
+    def run(self) -> None:
+        """Journals what other processes publish, until `stop`, `close` or Ctrl-C."""
+        self._engine.run()
+
+    def stop(self) -> None:
+        """Ends `run`, now or as soon as it starts."""
+        self._engine.stop()
+
+    def close(self) -> None:
+        """Flushes and closes its streams."""
+        self._engine.close()
+
+
+class Stream:
+    """Engine.open makes one. It keeps its engine alive."""
+
+    def __init__(self, engine: _native.Engine, number: int, name: str) -> None:
+        self._engine = engine
+        self._number = number
+        self.name = name
+
+    def publish(self, key: Key, payload: Payload, *, time: int | None = None) -> None:
+        """The empty key reaches every subscriber. `time` is in nanoseconds since 1970, UTC."""
+        self._engine.publish(self._number, ((key, payload),), time)
+
+    def publish_many(
+        self, messages: Iterable[tuple[Key, Payload]], *, time: int | None = None
+    ) -> None:
+        """Publishes pairs of a key and a payload, with one time and one delivery."""
+        self._engine.publish(self._number, messages, time)
+
+    def flush(self) -> None:
+        """Waits until all that was published is on the disk."""
+        self._engine.flush(self._number)
+
+    @property
+    def last_sequence(self) -> int:
+        return self._engine.last_sequence(self._number)
+
+
+class Publisher:
+    """Publishes to a stream that another process hosts. Any thread may call it.
+
+    A call waits up to `patience` seconds for a lost engine, and then raises Error.
+    """
+
+    def __init__(self, stream: str, *, dir: Path | None = None, patience: float = 10) -> None:
+        if not patience >= 0:
+            raise ValueError(f"the patience is {patience}, and must be 0 or more")
+        patience_ms = int(min(patience * 1000, 2**40))
+        self._publisher = _native.Publisher(stream, folder_of(dir), patience_ms)
+        self._finalizer = weakref.finalize(self, _flush_and_close, self._publisher)
+
+    def __enter__(self) -> "Publisher":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        if kind is KeyboardInterrupt:  # The user has had enough of waiting.
+            self._finalizer.detach()
+            self._publisher.close()
+        self.close()
+
+    def publish(self, key: Key, payload: Payload) -> None:
+        """Hands a message over, and waits only if the publisher's ring is full."""
+        self._publisher.publish(((key, payload),))
+
+    def publish_many(self, messages: Iterable[tuple[Key, Payload]]) -> None:
+        self._publisher.publish(messages)
+
+    def flush(self) -> None:
+        """Waits until all that was handed over is in the journal."""
+        self._publisher.flush()
+
+    @property
+    def published(self) -> int:
+        return self._publisher.published()
+
+    @property
+    def journalled(self) -> int:
+        """How many of its messages, always the first, are in the journal."""
+        return self._publisher.journalled()
+
+    def close(self) -> None:
+        """Flushes. So does the end of the program."""
+        self._finalizer()
+
+
+def _flush_and_close(publisher: _native.Publisher) -> None:
+    try:
+        publisher.flush()
+    finally:
+        publisher.close()

@@ -1,0 +1,30 @@
+package_files = files(
+  '__init__.py',
+  '_batch.py',
+  '_events.py',
+  '_native.pyi',
+  '_positions.py',
+  '_publishing.py',
+  '_streams.py',
+  '_subscribing.py',
+  'py.typed',
+)
+python.install_sources(package_files, subdir: 'fanwire')
+
+# More optimisation would only lengthen its compilation: the loops that matter are in python_core.
+python_module = python.extension_module('_native', '../native/module.cpp',
+  cpp_args: '-DFANWIRE_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [python_headers, pybind11, route_dep],
+  link_with: python_core,
+  link_args: '-Wl,--exclude-libs,ALL',
+  override_options: ['optimization=1'],
+  subdir: 'fanwire',
+  install: true)
+
+# With these, PYTHONPATH=build/tools/python finds the whole package.
+python_package = [python_module]
+foreach file : package_files
+  python_package += import('fs').copyfile(file)
+endforeach
+python_path = meson.project_build_root() / 'tools/python'
+alias_target('python', python_package)
