@@ -1,0 +1,62 @@
+// Python's rates. receive.py takes the time, so that the interpreter's start does not count.
+#include <fmt/core.h>
+
+#include <cinttypes>
+
+#include "cases.hpp"
+#include "systems/fanwire_history.hpp"
+
+namespace fanwire::bench {
+namespace {
+
+/// Runs one of its modes on the subscriber's CPU, which must come to `expected`.
+Figures run_python(std::string_view mode, const std::filesystem::path& dir, const Query& expected) {
+  pin_thread(cpus().subscriber);
+  setenv("PYTHONPATH", FANWIRE_PYTHON_PATH, 1);
+  setenv("FANWIRE_DIR", dir.c_str(), 1);
+  setenv("RECEIVE_PY", FANWIRE_RECEIVE_PY, 1);
+  const std::string command =
+      fmt::format(R"({} -B "$RECEIVE_PY" {} {})", FANWIRE_PYTHON, mode, expected.count);
+  std::FILE* const output = popen(command.c_str(), "r");
+  if (output == nullptr) throw_errno("start Python");
+  std::uint64_t count = 0;
+  Digests digests(1);
+  double seconds = 0;
+  const int fields =
+      std::fscanf(output, "%" SCNu64 "%" SCNu64 "%lf", &count, digests.handler().digests, &seconds);
+  if (pclose(output) != 0 || fields != 3) throw Error("receive.py failed");
+  require_count(count, expected.count);
+  digests.require_equal(expected.expected);
+  return {{"per_second", static_cast<double>(count) / seconds}, {"floor_ns", 0}};
+}
+
+Figures replay(Store& store) {
+  const std::filesystem::path& dir = store.filled();
+  Round round;
+  round.start("python", [&] {
+    return run_python("batches", dir, queries_of(store.history(), Query::Kind::everything).front());
+  });
+  return round.finish();
+}
+
+Figures iterate(std::string_view mode) {
+  Round round;
+  round.start("python", [&] {
+    Query expected{.count = scaled(300'000)};
+    for (std::uint64_t index = 0; index < expected.count; ++index)
+      expected.expected.add(0, {index});
+    return run_python(mode, round.dir(), expected);
+  });
+  return round.finish();
+}
+
+}  // namespace
+
+void add_python_cases(Catalog& catalog) {
+  const auto store = std::make_shared<Store>(standard_history(), fill_journal);
+  catalog.add("rate/replay/python", [store] { return replay(*store); });
+  catalog.add("rate/iterate/python", [] { return iterate("fanwire"); });
+  catalog.add("rate/iterate/pyzmq", [] { return iterate("pyzmq"); });
+}
+
+}  // namespace fanwire::bench
