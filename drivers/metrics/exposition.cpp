@@ -137,6 +137,7 @@ void Exposition::add_subscribers(const Labels& labels,
     add({"subscriber_lag_messages", Kind::gauge,
          "Messages of the stream, matching or not, that the subscriber has yet to pass."},
         own, subscriber.lag);
+    if (subscriber.fallbacks == 0) continue;  // Most never do, and it would double the series.
     add({"subscriber_fallbacks", Kind::counter,
          "Times that the subscriber's ring filled and it fell back to replay."},
         std::move(own), subscriber.fallbacks);

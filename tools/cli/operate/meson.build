@@ -5,6 +5,9 @@ operate_text = static_library('operate-text',
   'doctor.cpp',
   'doctor_checks.cpp',
   'doctor_machine.cpp',
+  'latency.cpp',
+  'latency_plot.cpp',
+  'latency_report.cpp',
   'top.cpp',
   'top_frame.cpp',
   'top_screen.cpp',
@@ -12,4 +15,9 @@ operate_text = static_library('operate-text',
   dependencies: [cli_deps, metrics_dep, dependency('ncursesw', include_type: 'system')],
   override_options: ['optimization=0'])
 
-cli_deps += declare_dependency(link_with: operate_text)
+cli_sources += latency_histogram + files(
+  'latency_link.cpp',
+  'latency_local.cpp',
+  'latency_traffic.cpp',
+)
+cli_deps += [declare_dependency(link_with: operate_text), gateway_dep, remote_dep]
