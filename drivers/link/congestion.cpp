@@ -24,6 +24,7 @@ constexpr std::array<double, 8> gains{1.25, 0.75, 1, 1, 1, 1, 1, 1};
 constexpr double queueing_gain = 0.9;
 /// It makes up for this much loss, and yields to more.
 constexpr double random_loss_max = 0.4;
+constexpr double calm_loss_max = 0.05;
 
 double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
@@ -101,9 +102,10 @@ void Congestion::measure_round_trip(Duration sample, Instant now) noexcept {
 
 void Congestion::finish_round(double delivered, double loss, bool limited) noexcept {
   const double best = std::ranges::max(delivered_);
-  // A round with too little to send says only that the path can do that much.
-  if (!limited && delivered <= best) return;
-  delivered_[rounds_ % rounds_kept] = delivered;
+  // A round with too little to send says only that the path can do that much. If it went well it
+  // renews the best, or the odd stall would in time leave no room for a burst.
+  if (!limited && delivered <= best && (loss > calm_loss_max || queueing())) return;
+  delivered_[rounds_ % rounds_kept] = limited ? delivered : std::max(delivered, best);
   losses_[rounds_++ % rounds_kept] = loss;
   if (!limited) return;
 

@@ -2,6 +2,8 @@ link_rig = static_library('link-rig', 'journal.cpp', 'rig.cpp',
   dependencies: [link_dep, test_dep], override_options: ['optimization=1'])
 
 test('link', executable('link_test',
+  '../feed/allocations.cpp',
+  'allocation_test.cpp',
   'delivery_test.cpp',
   'failure_test.cpp',
   'pace_test.cpp',

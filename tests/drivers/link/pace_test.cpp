@@ -102,6 +102,30 @@ TEST(LinkPace, it_follows_a_path_that_slows_and_recovers) {
   }
 }
 
+TEST(LinkPace, stalls_in_a_live_stream_leave_room_for_a_burst) {
+  constexpr std::size_t bytes = 1000;
+  Instant now = 1h;
+  Congestion congestion(bytes, 100us, now);
+  // The path takes a datagram each `interval`, if the sender has one and may send it.
+  const auto flow = [&](Duration interval, int datagrams) {
+    for (; datagrams != 0; --datagrams, now += interval) {
+      if (!congestion.allows(now)) continue;
+      const std::uint32_t sent = congestion.on_sent(bytes, now);
+      congestion.on_feedback({sent, sent, 100us}, now);
+    }
+  };
+  flow(10us, 10'000);
+  for (int stall = 0; stall < 40; ++stall) {
+    flow(100us, 1000);
+    for (int rounds = 0; rounds < 4; ++rounds) {
+      std::uint32_t sent = 0;
+      for (; !congestion.window_full(); now += 1us) sent = congestion.on_sent(bytes, now);
+      congestion.on_feedback({sent, sent, 100us}, now += 100ms);
+    }
+  }
+  EXPECT_GT(congestion.bytes_per_second(), 0.7 * bytes / 10e-6);
+}
+
 TEST(LinkPace, repairs_are_capped_and_counted) {
   Rig rig;
   rig.set_faults({.loss = 0.2, .delay = 50us});
