@@ -40,12 +40,20 @@ Congestion::Congestion(std::size_t datagram_bytes, Duration round_trip, Instant 
   set_pace();
 }
 
+double Congestion::burst_bytes() const noexcept {
+  return std::max(rate_ * seconds(host_delay), (starting_ ? first_datagrams : 4) * datagram_bytes_);
+}
+
+double Congestion::room_bytes(Instant now) const noexcept {
+  if (!allows(now)) return 0;
+  return std::min({credit_ + rate_ * seconds(now - credited_at_), burst_bytes(),
+                   static_cast<double>(window_ - (sent_ - passed_))});
+}
+
 std::uint32_t Congestion::on_sent(std::size_t bytes, Instant now) noexcept {
   if (now > credited_at_) {
-    const double burst =
-        std::max(rate_ * seconds(host_delay), (starting_ ? first_datagrams : 4) * datagram_bytes_);
     const double earned = credit_ + rate_ * seconds(now - credited_at_);
-    credit_ = std::min(earned, burst);
+    credit_ = std::min(earned, burst_bytes());
     if (!was_full_) round_.unused_bytes += earned - credit_;
     credited_at_ = now;
   }
@@ -54,7 +62,7 @@ std::uint32_t Congestion::on_sent(std::size_t bytes, Instant now) noexcept {
     resume_at_ = now + quantum + Duration(static_cast<std::int64_t>(-credit_ / rate_ * 1e9));
   }
   sent_ += static_cast<std::uint32_t>(bytes);
-  was_full_ = window_full();
+  was_full_ = sent_ - passed_ >= window_ / 4 * 3;  // A caller may stop just short of it.
   return sent_;
 }
 

@@ -25,6 +25,8 @@ class Congestion {
     return now >= resume_at_ && !window_full();
   }
   [[nodiscard]] bool window_full() const noexcept { return sent_ - passed_ >= window_; }
+  /// How much could go now without a wait.
+  [[nodiscard]] double room_bytes(Instant now) const noexcept;
   [[nodiscard]] Instant resume_at() const noexcept { return resume_at_; }
 
   /// Returns the bytes sent so far.
@@ -49,6 +51,7 @@ class Congestion {
 
   void measure_round_trip(Duration sample, Instant now) noexcept;
   void finish_round(double delivered, double loss, bool limited) noexcept;
+  [[nodiscard]] double burst_bytes() const noexcept;
   void set_pace() noexcept;
   [[nodiscard]] Duration least_round_trip() const noexcept;
   [[nodiscard]] bool queueing() const noexcept;

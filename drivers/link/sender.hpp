@@ -68,6 +68,12 @@ class Sender {
     return backlog_ == 0 && !finishing_ && !ledger_.crowded() && may_open(now);
   }
 
+  /// About how many bytes would go at once, while it `wants_more`.
+  [[nodiscard]] double room_bytes(Instant now) const noexcept {
+    return std::min(congestion_.room_bytes(now),
+                    static_cast<double>((limit_ - sent_) * body_bytes_));
+  }
+
   /// Never fails. Full datagrams go to `out`, and the last waits for `flush`. What cannot go yet
   /// is kept as a sequence, and read from the Source when it can.
   [[gnu::always_inline]] void add(const Message& message, Instant now, Outbox& out) {
