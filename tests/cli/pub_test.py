@@ -142,3 +142,22 @@ def test_several_publishers_each_keep_their_order(fanwire, engine):
     assert [row.time for row in rows] == sorted(row.time for row in rows)
     for key in keys:
         assert [int(row.payload) for row in rows if row.key == key] == list(range(count))
+
+
+@pytest.mark.parametrize(
+    "line, clean",
+    [(b'"AAPL"\t"1,5"', ("AAPL", "1,5")), (b'AAPL\t"{""bid"":1}"', ("AAPL", '{"bid":1}'))],
+)
+def test_a_spreadsheets_quotes_are_never_misread_in_silence(fanwire, engine, line, clean):
+    refused = fanwire.run("pub", "s", input=line + b"\r\n", status=1)
+    assert "line 1" in refused.err and "--quotes undo" in refused.err
+    for quotes in ("undo", "keep"):
+        fanwire.run("pub", "s", "--quotes", quotes, input=line + b"\r\n")
+    fanwire.run("pub", "s", input=line + b"\n")
+    assert fanwire.stored("s") == [clean] + 2 * [tuple(line.decode().split("\t"))]
+
+
+def test_other_quotes_are_text(fanwire, engine):
+    rows = [("A", '"a JSON \\"string\\""'), ("B", '"plain"'), ("C", '""'), ('"a"b"', '"x" "y"')]
+    fanwire.run("pub", "s", input="".join(f"{key}\t{text}\r\n" for key, text in rows).encode())
+    assert fanwire.stored("s") == rows

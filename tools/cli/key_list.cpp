@@ -1,8 +1,8 @@
 #include "key_list.hpp"
 
-#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
+#include "cell.hpp"
 #include "escape.hpp"
 #include "fanwire/types.hpp"
 #include "line_reader.hpp"
@@ -21,11 +21,6 @@ std::string_view trim(std::string_view text) {
     }
   }
   return text;
-}
-
-std::string unquote(std::string_view cell) {
-  if (cell.size() < 2 || !cell.starts_with('"') || !cell.ends_with('"')) return std::string(cell);
-  return absl::StrReplaceAll({cell.data() + 1, cell.size() - 2}, {{R"("")", R"(")"}});
 }
 
 /// The row's one cell that is not empty, if it has one.

@@ -48,6 +48,11 @@ class LineReader {
     return line;
   }
 
+  /// Whether the line that `next` gave last had a CR at its end.
+  [[nodiscard]] bool had_carriage_return() const {
+    return line_end_ == '\r' || (start_ >= 2 && text_[start_ - 2] == '\r');
+  }
+
   template <class OnLine>
   void for_each(OnLine on_line) {
     while (fill()) {

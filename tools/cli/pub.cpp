@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "cell.hpp"
 #include "commands.hpp"
 #include "escape.hpp"
 #include "fanwire/publisher.hpp"
@@ -50,11 +51,16 @@ struct Refused : std::exception {
   Status status;
 };
 
+/// What to do with a cell that looks as a spreadsheet would have quoted it.
+enum class Quotes : std::uint8_t { refuse, keep, undo };
+
 class LinePublisher {
  public:
-  LinePublisher(std::string_view stream, const std::filesystem::path& dir, std::uint32_t patience_s)
+  LinePublisher(std::string_view stream, const std::filesystem::path& dir, std::uint32_t patience_s,
+                Quotes quotes)
       : publisher_(stream, {.dir = dir, .patience = std::chrono::seconds(1)}),
-        patience_s_(patience_s) {}
+        patience_s_(patience_s),
+        quotes_(quotes) {}
 
   Exit run() {
     try {
@@ -123,12 +129,30 @@ class LinePublisher {
         input_.refuse(fmt::format("no tab between key and payload in {}", quote(*line)));
       }
       if ((*line)[tab] == '\0') input_.refuse(nul_in_key);
-      const std::string_view payload = line->substr(tab + 1);
+      std::string_view key = line->substr(0, tab);
+      std::string_view payload = line->substr(tab + 1);
+      if (key.starts_with('"') || payload.starts_with('"')) [[unlikely]] {
+        mind_quotes(key, payload);
+      }
       insist([&] {
-        const Status status = batch.publish(line->substr(0, tab), payload);
+        const Status status = batch.publish(key, payload);
         if (status == Status::payload_too_large) refuse_if_too_large(payload);
         return status;
       });
+    }
+  }
+
+  void mind_quotes(std::string_view& key, std::string_view& payload) {
+    if (quotes_ == Quotes::undo) {
+      key = unquoted_key_ = unquote(key);
+      payload = unquoted_payload_ = unquote(payload);
+    } else if (quotes_ == Quotes::refuse && input_.had_carriage_return()) {
+      // A program's lines end in LF alone. A payload with no quotes inside may be a JSON string.
+      if (!is_quoted(key) && !(is_quoted(payload) && payload.find('"', 1) + 1 < payload.size()))
+        return;
+      input_.refuse(fmt::format(
+          "{} is quoted as a spreadsheet does it; say --quotes undo, or else --quotes keep",
+          quote(is_quoted(key) ? key : payload)));
     }
   }
 
@@ -151,6 +175,9 @@ class LinePublisher {
   LineReader input_{"-", line_bytes_max};
   Publisher publisher_;
   std::uint32_t patience_s_;
+  Quotes quotes_;
+  std::string unquoted_key_;
+  std::string unquoted_payload_;
   LineNumbers lines_;
 };
 
@@ -160,15 +187,19 @@ class Pub final : public Command {
     options.stream(stream_);
     options.count("--patience SECONDS", patience_s_,
                   "How long to wait for an engine that is lost or silent (default: 10)");
+    options.choice<Quotes>(
+        "--quotes", quotes_, {{"keep", Quotes::keep}, {"undo", Quotes::undo}},
+        "For a spreadsheet's quoting of cells, which CRLF lines are refused for");
   }
 
   Exit run(const std::filesystem::path& dir) override {
-    return LinePublisher(stream_, dir, patience_s_).run();
+    return LinePublisher(stream_, dir, patience_s_, quotes_).run();
   }
 
  private:
   std::string stream_;
   std::uint32_t patience_s_ = 10;
+  Quotes quotes_ = Quotes::refuse;
 };
 
 }  // namespace
