@@ -106,7 +106,8 @@ link::Ask Line::make_ask() {
   request.everything = inbox_.prefixes().contains("");
   if (inbox_.reached() != Bookmark{}) request.resume = inbox_.reached();
   request.no_redirect =
-      redirected_at_ != never && board().now() - redirected_at_ > redirect_patience;
+      board().settings().options.stay ||
+      (redirected_at_ != never && board().now() - redirected_at_ > redirect_patience);
   return request;
 }
 

@@ -79,6 +79,7 @@ void Search::begin_round() {
 }
 
 void Search::suggest(std::span<const port::Endpoint> addresses) {
+  if (board_.settings().options.stay) return;
   for (auto peer = addresses.rbegin(); peer != addresses.rend(); ++peer) {
     const bool is_known = std::ranges::count(round_, *peer) != 0;
     // One that this round has tried is not tried again, or two could send it to and fro.

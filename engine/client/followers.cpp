@@ -121,8 +121,17 @@ bool Followers::pass_gate(Cohort& cohort, Harvest::Run& run, Harvest& harvest) {
   Reader& reader = *cohort.gated;
   const bool behind = run.count == Harvest::run_max && reader.gate->minds_lag_at(cohort.next) &&
                       reader.is_far_behind(*view_, cohort.next);
-  const std::uint32_t admitted =
-      behind ? 0 : reader.gate->admit(cohort.base, run.offsets, run.count);
+  reader.bounds.from = cohort.mark();
+  const std::uint32_t admitted = behind ? 0
+                                        : reader.admit({cohort.base,
+                                                        run.offsets,
+                                                        nullptr,
+                                                        cohort.first_sequence,
+                                                        {},
+                                                        nullptr,
+                                                        run.count,
+                                                        1},
+                                                       harvest);
   harvest.unwalk(run.count - admitted);
   if (admitted != run.count) run = {run.offsets, admitted, run.offsets[admitted]};
   if (behind) reader.fall_behind();

@@ -27,7 +27,7 @@ class Gate {
   [[nodiscard]] bool has_missing() const noexcept { return missing_.has_value(); }
 
   [[nodiscard]] bool needed() const noexcept {
-    return seeking() || end_ || speed_ != 0 || on_lag_ != OnLag::lossless;
+    return seeking() || end_ || numbered || speed_ != 0 || on_lag_ != OnLag::lossless;
   }
   /// Whether the start is still to come.
   [[nodiscard]] bool seeking() const noexcept { return start_time_ || start_source_; }
@@ -55,6 +55,7 @@ class Gate {
   }
   Sequence lag_counts_from = journal::never;
   bool fell_behind = false;
+  bool numbered = false;  ///< Its reader has a Numbering.
 
  private:
   bool review_start(View& view, replay::Bounds& bounds, journal::Mark tail);

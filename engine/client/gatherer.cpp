@@ -168,8 +168,10 @@ template <bool Gated>
   if (Gated && !may_take(reader, head)) return false;
   if (head.kind() == ring::Kind::message) {
     const auto* const base = reinterpret_cast<const std::byte*>(&entry);
-    if (Gated && reader.gate->admit(base, &at_start, 1) == 0) return false;
-    harvest.add({base, &at_start, &reader.tag, entry.sequence >> 32 << 32, names_, nullptr, 1, 1});
+    const detail::Delivery run{base,   &at_start, &reader.tag, entry.sequence >> 32 << 32,
+                               names_, nullptr,   1,           1};
+    if (Gated && reader.admit(run, harvest) == 0) return false;
+    harvest.add(run);
     reader.bounds.from.sequence = entry.sequence + 1;
   } else if (head.kind() != ring::Kind::pointers && head.kind() != ring::Kind::span) {
     return take_event(reader, head, entry, harvest);
@@ -208,7 +210,10 @@ template <bool Gated>
     for (std::uint32_t i = 2; i < count; ++i) __builtin_prefetch(base + offsets[i - 1]);
   }
   const std::uint32_t offered = count;
-  if constexpr (Gated) count = reader.gate->admit(base, offsets, count);
+  if constexpr (Gated) {
+    count = reader.admit(
+        {base, offsets, nullptr, segment->first_sequence(), names_, nullptr, count, 1}, harvest);
+  }
   if (Gated && count == 0) {
     if (head.kind() == ring::Kind::span) harvest.unwalk(reader.ring.taken() + offered);
     return false;

@@ -22,13 +22,19 @@ void Harvest::add_event(Event event) {
   add({nullptr, nullptr, &stored.tag, 0, {}, &stored, 1, 1});
 }
 
+std::string_view Harvest::keep(std::string_view text) {
+  has_extras_ = true;
+  if (texts_used_ == texts_.size()) texts_.emplace_back();
+  return texts_[texts_used_++].assign(text);
+}
+
 void Harvest::hold(std::shared_ptr<journal::Segment> segment) {
   has_extras_ = true;
   held_.push_back(std::move(segment));
 }
 
 void Harvest::drop_extras() noexcept {
-  events_used_ = 0;
+  events_used_ = texts_used_ = 0;
   held_.clear();
   has_extras_ = false;
 }

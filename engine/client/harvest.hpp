@@ -76,6 +76,8 @@ class Harvest {
   /// Gives back the room of the last walk's last `count` offsets.
   void unwalk(std::uint32_t count) noexcept { offsets_used_ -= count; }
 
+  /// A copy that lasts until the handlers are done.
+  [[nodiscard]] std::string_view keep(std::string_view text);
   /// Keeps a mapping until the handlers are done with it.
   void hold(std::shared_ptr<journal::Segment> segment);
 
@@ -110,6 +112,8 @@ class Harvest {
   std::vector<std::uint32_t> offsets_;
   std::deque<Event> events_;  // They are used again, so that control records allocate nothing.
   std::size_t events_used_ = 0;
+  std::deque<std::string> texts_;  // Likewise.
+  std::size_t texts_used_ = 0;
   std::vector<std::shared_ptr<journal::Segment>> held_;
 };
 

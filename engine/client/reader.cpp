@@ -37,7 +37,8 @@ Bookmark Reader::bookmark_at(journal::Mark mark) const {
 
 void Reader::tell(Harvest& harvest, Event event) const {
   event.tag = tag;
-  if (bookmarks) event.bookmark = bookmark_at(bounds.from);
+  // A follower keeps only `passed` up to date.
+  if (bookmarks) event.bookmark = bookmark_at(journal::later_of(bounds.from, passed));
   harvest.add_event(std::move(event));
 }
 
@@ -105,6 +106,22 @@ void Reader::tell_of_tear(Harvest& harvest, View& view) {
 bool Reader::is_far_behind(const View& view, Sequence next) const noexcept {
   const Sequence end = std::min(view.progress().tail.load().sequence, bounds.until.sequence);
   return end > next + Sequence{ring::capacity} * ring::Entry::pointers_max;
+}
+
+std::uint32_t Reader::admit(detail::Delivery run, Harvest& harvest) {
+  run.count = gate->admit(run.base, run.offsets, run.count);
+  if (!numbering || run.count == 0) return run.count;
+  std::optional<Control> change;
+  const std::uint32_t count = numbering->take(run, change);
+  if (change) {
+    const Message first_message = run.message(0, tag);
+    change->name = harvest.keep(change->name);
+    tell(harvest, {.kind = Event::Kind::control,
+                   .sequence = first_message.sequence,
+                   .control = *change,
+                   .time = first_message.time});
+  }
+  return count;
 }
 
 void Reader::fall_behind() {

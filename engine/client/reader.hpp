@@ -3,6 +3,7 @@
 #include "client/cursor.hpp"
 #include "client/gate.hpp"
 #include "client/harvest.hpp"
+#include "client/numbering.hpp"
 #include "client/points.hpp"
 #include "client/subscribed.hpp"
 #include "replay/publisher.hpp"
@@ -54,6 +55,8 @@ class Reader final : public Subscribed {
 
   /// For one that wants everything: whether more waits from there than a ring of pointers holds.
   [[nodiscard]] bool is_far_behind(const View& view, Sequence next) const noexcept;
+  /// For one that is gated: how many messages of the run, whose tags need not be set, may go now.
+  [[nodiscard]] std::uint32_t admit(detail::Delivery run, Harvest& harvest);
   /// Has its session act on its OnLag.
   void fall_behind();
 
@@ -88,6 +91,7 @@ class Reader final : public Subscribed {
   base::Mapping memory;
   std::unique_ptr<Gate> gate;  ///< Never null once it is placed.
   std::unique_ptr<Cursor> cursor;
+  std::unique_ptr<Numbering> numbering;
   std::uint64_t epoch = 0;  ///< The one that its marks are of.
   Sequence first = 0;       ///< What `subscribed` says.
   Sequence awaited = 0;     ///< A first sequence that was in the future.

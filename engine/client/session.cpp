@@ -96,6 +96,9 @@ std::shared_ptr<Reader> Session::subscribe(const SubscribeOptions& options) {
     reader->cursor =
         std::make_unique<Cursor>(cursors_folder_of(monitor_->directory()), options.cursor);
   }
+  if (options.controls && !reader->controls) {
+    reader->numbering = std::make_unique<Numbering>(monitor_->directory().stream(), root_);
+  }
   if (link_ && link_->connection.channel().hung_up()) news_.engine_lost = true;
   // Without an engine, it starts with the session's next view.
   const bool linked = link_ && !news_.engine_lost;

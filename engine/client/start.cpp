@@ -83,7 +83,8 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
   Gate& gate = *(reader.gate = std::make_unique<Gate>(options));
   reader.epoch = view.epochs().back().id;
   reader.stream_id = view.segments().directory().stream_id();
-  bounds.controls = options.controls ? 1 : 0;
+  bounds.controls = reader.controls ? 1 : 0;
+  gate.numbered = reader.numbering != nullptr;
 
   const Position& from = options.from;
   const auto resumed = find_resumption(reader, options, view, tail);

@@ -27,31 +27,30 @@ void check_options(const SubscribeOptions& options) {
       (options.until->kind == Kind::snapshot || options.until->kind == Kind::source)) {
     base::fail("a snapshot or a source's number can only be a start");
   }
-  if (options.controls &&
-      (options.from.kind == Kind::snapshot || options.on_lag == OnLag::conflate)) {
-    base::fail("control records come only with every message, so not in a snapshot or conflated");
-  }
+}
+
+bool wants_every_message(const SubscribeOptions& options) {
+  return options.keys.empty() && std::ranges::all_of(options.prefixes, &std::string::empty) &&
+         options.from.kind != Position::Kind::snapshot && options.on_lag != OnLag::conflate;
 }
 
 }  // namespace
 
 Subscribed::Subscribed(const SubscribeOptions& options)
     : bookmarks(options.bookmarks),
-      controls(options.controls),
+      controls(options.controls && wants_every_message(options)),
       keys_(options.keys.begin(), options.keys.end()),
       prefixes_(options.prefixes.begin(), options.prefixes.end()) {
   check_options(options);
   for (const std::string& key : keys_) check_size(key);
   for (const std::string& prefix : prefixes_) check_size(prefix);
   if (keys_.empty() && prefixes_.empty()) prefixes_.emplace();
-  if (controls && !prefixes_.contains("")) {
-    base::fail("control records come only with every message, so not with keys or prefixes");
-  }
 }
 
 void Subscribed::change(Names& names, std::string_view text, bool wanted) {
   check_size(text);
-  if (controls) base::fail("a subscription with control records cannot change its keys");
+  if (controls)
+    base::fail("a subscription to every message and control record cannot change its keys");
   if (ended) return;
   const bool differs = wanted ? names.emplace(text).second : names.erase(std::string(text)) != 0;
   note_change({text, &names == &prefixes_, wanted, differs});

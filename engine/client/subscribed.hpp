@@ -26,7 +26,7 @@ class Subscribed {
   virtual void close() = 0;
 
   const bool bookmarks;
-  const bool controls;
+  const bool controls;  ///< The journal's own control records, as it wants every message.
   bool ended = false;
 
  protected:

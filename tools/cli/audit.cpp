@@ -2,6 +2,7 @@
 
 #include "output.hpp"
 #include "process.hpp"
+#include "stream_access.hpp"
 #include "wording.hpp"
 
 namespace fanwire::cli {
@@ -17,7 +18,7 @@ struct Full : std::exception {};
 }  // namespace
 
 Audit::Audit(std::string_view stream, SubscribeOptions options, std::string label)
-    : label_(std::move(label)) {
+    : label_(std::move(label)), is_remote_(options.remote != nullptr) {
   stop_at_journal_end(stream, options);
   poller_.subscribe(stream, options);
 }
@@ -28,7 +29,7 @@ void Audit::stop_at_journal_end(std::string_view stream, SubscribeOptions& optio
   options.until = until;
   if (until.kind == Kind::now && options.from.kind != Kind::sequence) return;
 
-  const Range range = read_range(stream, options.dir);
+  const Range range = StreamAccess::of(stream, options).range();
   if (until.kind == Kind::sequence && until.value > range.last_seq) {
     findings_.ends_before = sequence_max_ = until.value;
     options.until = Position::now();
@@ -85,7 +86,8 @@ const Audit::Findings& Audit::finish() {
 }
 
 void Audit::handle(const Event& event) {
-  if (event.kind == Event::Kind::failed) throw Error(label_ + event.reason);
+  const bool is_out_of_reach = is_remote_ && event.kind == Event::Kind::engine_lost;
+  if (event.kind == Event::Kind::failed || is_out_of_reach) throw Error(label_ + event.reason);
   if (event.kind != Event::Kind::gap) return;
   report(label_ + describe_gap(event));
   if (findings_.gap_count++ < Findings::gaps_listed_max) findings_.gaps.push_back(event.gap);

@@ -51,6 +51,7 @@ class Audit {
   void handle(const Event& event);
 
   std::string label_;
+  bool is_remote_;
   Findings findings_;
   /// The end that was asked for, if the subscription was given the journal's end instead.
   Sequence sequence_max_ = std::numeric_limits<Sequence>::max();

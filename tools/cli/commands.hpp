@@ -18,6 +18,7 @@ std::unique_ptr<Command> make_range();
 std::unique_ptr<Command> make_stat();
 std::unique_ptr<Command> make_cursors();
 std::unique_ptr<Command> make_verify();
+std::unique_ptr<Command> make_keygen();
 
 /// In the order that --help lists them.
 inline std::vector<CommandEntry> make_commands() {
@@ -31,6 +32,7 @@ inline std::vector<CommandEntry> make_commands() {
   all.push_back({"stat", "Show a hosted stream's subscribers and counters", make_stat()});
   all.push_back({"cursors", "List or delete a stream's named cursors", make_cursors()});
   all.push_back({"verify", "Check and digest a journal, or compare two copies", make_verify()});
+  all.push_back({"keygen", "Print a new secret, for --secret-file", make_keygen()});
   add_cascade_commands(all);
   add_operating_commands(all);
   return all;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "escape.hpp"
+#include "stream_access.hpp"
 #include "time_text.hpp"
 
 namespace fanwire::cli {
@@ -54,9 +55,9 @@ Difference take_surplus(std::string_view kind, Copy& has, const Copy& lacks, Seq
 
 }  // namespace
 
-Copy::Copy(std::string_view stream, const SubscribeOptions& options)
-    : name(options.dir.string()),
-      range(read_range(stream, options.dir)),
+Copy::Copy(std::string_view stream, const SubscribeOptions& options, std::string its_name)
+    : name(std::move(its_name)),
+      range(StreamAccess::of(stream, options).range()),
       audit(stream, options, name + ": ") {}
 
 std::vector<Difference> compare(Copy& one, Copy& other) {

@@ -6,9 +6,9 @@
 namespace fanwire::cli {
 
 struct Copy {
-  Copy(std::string_view stream, const SubscribeOptions& options);
+  Copy(std::string_view stream, const SubscribeOptions& options, std::string its_name);
 
-  std::string name;  ///< Its folder.
+  std::string name;  ///< Its folder or its address.
   Range range;       ///< From just before the audit began.
   Audit audit;
 };

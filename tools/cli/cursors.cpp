@@ -7,6 +7,8 @@
 #include "escape.hpp"
 #include "json_line.hpp"
 #include "output.hpp"
+#include "remote_arguments.hpp"
+#include "stream_access.hpp"
 
 namespace fanwire::cli {
 namespace {
@@ -36,6 +38,16 @@ std::string to_text(const std::vector<CursorInfo>& cursors) {
   return text;
 }
 
+std::vector<CursorInfo> list_with_lag(const StreamAccess& stream) {
+  std::vector<CursorInfo> cursors = stream.cursors();
+  if (!stream.remote) return cursors;
+  const Sequence next = stream.range().last_seq + 1;
+  for (CursorInfo& cursor : cursors) {
+    if (cursor.next_seq != 0) cursor.lag = next - std::min(cursor.next_seq, next);
+  }
+  return cursors;
+}
+
 class Cursors final : public Command {
  public:
   void declare(Options& options) override {
@@ -43,21 +55,21 @@ class Cursors final : public Command {
     options.flag("--json", json_, "Print one JSON object");
     options.value("--delete NAME", doomed_, parse_cursor_name,
                   "Delete this cursor, and list none without --json (repeatable)");
+    remote_.declare(options);
   }
 
   Exit run(const std::filesystem::path& dir) override {
-    for (const std::string& name : doomed_) delete_cursor(stream_, name, dir);
-    if (json_) {
-      print(to_json(list_cursors(stream_, dir)));
-    } else if (doomed_.empty()) {
-      print(to_text(list_cursors(stream_, dir)));
-    }
+    const StreamAccess stream{stream_, dir, remote_.open(stream_, RemoteArguments::Node::origin)};
+    const auto remove = stream.remote ? delete_remote_cursor : delete_cursor;
+    for (const std::string& name : doomed_) remove(stream_, name, dir);
+    if (json_ || doomed_.empty()) print((json_ ? to_json : to_text)(list_with_lag(stream)));
     return Exit::done;
   }
 
  private:
   std::string stream_;
   std::vector<std::string> doomed_;
+  RemoteArguments remote_;
   bool json_ = false;
 };
 

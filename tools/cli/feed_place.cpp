@@ -6,8 +6,6 @@
 
 #include <algorithm>
 
-#include "fanwire/inspect.hpp"
-#include "fanwire/sources.hpp"
 #include "feed/describe.hpp"
 #include "output.hpp"
 
@@ -28,39 +26,26 @@ std::string shell_word(const std::string& text) {
 
 }  // namespace
 
-FeedPlace::FeedPlace(std::string stream, std::filesystem::path dir, std::optional<Position> from)
+FeedPlace::FeedPlace(StreamAccess stream, std::optional<Position> from)
     : stream_(std::move(stream)),
-      dir_(std::move(dir)),
       from_(std::move(from)),
       has_started_(!from_ || from_->kind == Kind::now || from_->kind == Kind::earliest) {}
 
 void FeedPlace::pass(const Event& event) noexcept {
   if (event.kind == Event::Kind::caught_up) has_started_ = true;
+  if (event.kind == Event::Kind::engine_back) is_out_of_reach_ = false;
+  if (event.kind == Event::Kind::engine_lost || event.kind == Event::Kind::failed) {
+    is_out_of_reach_ = stream_.remote != nullptr;
+  }
   // Before a start that is still to come, an event stands at the journal's end.
   if (has_started_ || has_delivered_) next_ = std::max(next_, event.sequence);
 }
 
 std::optional<Position> FeedPlace::find() const {
   if (!has_delivered_ && from_ && from_->kind == Kind::source) return from_;
-  if (next_ <= 1 || feed::feed_info(read_notes(stream_, dir_)).sessions.empty()) return {};
-  const Range range = read_range(stream_, dir_);
-  SourceNumbers numbers(stream_, dir_);
-  // Publishers' messages have no number. Reading forwards is cheap, so this looks back in
-  // stretches.
-  Sequence end = std::min(next_, range.last_seq + 1);
-  for (Sequence stretch = 1; end > range.first_seq; stretch *= 16) {
-    const Sequence first = end - std::min(stretch, end - range.first_seq);
-    Position place;
-    for (Sequence sequence = first; sequence < end; ++sequence) {
-      const SourceNumber found = numbers.of(sequence);
-      if (found.source.empty()) continue;
-      place.source_name = found.source;
-      place.value = found.number + 1;
-    }
-    if (place.value != 0) return Position::source(place.source_name, place.value);
-    end = first;
-  }
-  return {};
+  if (next_ <= 1 || is_out_of_reach_ || feed::feed_info(stream_.notes()).sessions.empty())
+    return {};
+  return stream_.source_position(next_);
 }
 
 void FeedPlace::report() const {

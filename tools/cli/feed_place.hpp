@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "fanwire/subscriber.hpp"
+#include "stream_access.hpp"
 
 namespace fanwire::cli {
 
@@ -10,7 +10,7 @@ namespace fanwire::cli {
 class FeedPlace {
  public:
   /// `from` is where the subscription starts; empty if a cursor decides that.
-  FeedPlace(std::string stream, std::filesystem::path dir, std::optional<Position> from);
+  FeedPlace(StreamAccess stream, std::optional<Position> from);
 
   void pass(const Message& message) noexcept {
     next_ = message.sequence + 1;
@@ -24,12 +24,12 @@ class FeedPlace {
  private:
   [[nodiscard]] std::optional<Position> find() const;
 
-  std::string stream_;
-  std::filesystem::path dir_;
+  StreamAccess stream_;
   std::optional<Position> from_;
   Sequence next_ = 0;
   bool has_delivered_ = false;
   bool has_started_;
+  bool is_out_of_reach_ = false;
 };
 
 }  // namespace fanwire::cli

@@ -4,21 +4,23 @@
 #include <optional>
 
 #include "feed/describe.hpp"
+#include "stream_access.hpp"
 
 namespace fanwire::cli {
 
 /// Decodes the messages of whichever feeds a stream carries.
 class FeedText {
  public:
-  FeedText(std::string stream, std::filesystem::path dir)
-      : stream_(std::move(stream)), dir_(std::move(dir)) {}
+  explicit FeedText(StreamAccess stream) : stream_(std::move(stream)) {}
 
   /// Empty unless the payload is such a message. Valid until the next call.
   [[nodiscard]] std::optional<std::string_view> operator()(Bytes payload);
 
  private:
-  std::string stream_;
-  std::filesystem::path dir_;
+  void look();
+
+  StreamAccess stream_;
+  std::chrono::seconds between_looks_{1};
   feed::FeedInfo feeds_;
   std::chrono::steady_clock::time_point next_look_;
   std::string text_;

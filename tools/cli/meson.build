@@ -16,6 +16,7 @@ cli_sources = files(
   'hosting.cpp',
   'import.cpp',
   'key_list.cpp',
+  'keygen.cpp',
   'line_reader.cpp',
   'main.cpp',
   'message_writer.cpp',
@@ -26,6 +27,7 @@ cli_sources = files(
   'process.cpp',
   'pub.cpp',
   'range.cpp',
+  'remote_arguments.cpp',
   'selection.cpp',
   'serve.cpp',
   'settings.cpp',
@@ -47,6 +49,8 @@ cli_deps = [
   fmt,
   host_dep,
   json,
+  link_dep,
+  remote_dep,
   scratch_dir_dep,
 ]
 subdir('cascade')

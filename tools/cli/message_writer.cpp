@@ -41,11 +41,30 @@ char* write_binaryfile(char* out, const Message& message) {
 
 }  // namespace
 
-MessageWriter::MessageWriter(Format format, std::string stream, std::filesystem::path dir)
+MessageWriter::MessageWriter(Format format, StreamAccess stream)
     : format_(format),
-      numbers_(format == Format::jsonl ? std::optional(SourceNumbers(stream, dir)) : std::nullopt),
-      feed_text_(std::move(stream), std::move(dir)),
+      numbers_(format == Format::jsonl && !stream.remote
+                   ? std::optional(SourceNumbers(stream.name, stream.dir))
+                   : std::nullopt),
+      feed_text_(std::move(stream)),
       buffer_(std::make_unique_for_overwrite<char[]>(flush_bytes + message_bytes_max)) {}
+
+void MessageWriter::ask_for_numbers(Format format, SubscribeOptions& subscription) {
+  if (format != Format::jsonl || !subscription.remote) return;
+  subscription.controls = true;
+  // With a key, even the one that everyone gets, it is told only the numbers.
+  if (subscription.keys.empty() && subscription.prefixes.empty()) subscription.prefixes = {""};
+  subscription.keys.emplace_back();
+}
+
+void MessageWriter::renumber(const Event& event) {
+  source_ = event.control.name;
+  number_offset_ = event.control.number - event.sequence;
+}
+
+SourceNumber MessageWriter::number_of(Sequence sequence) {
+  return numbers_ ? numbers_->of(sequence) : SourceNumber{source_, sequence + number_offset_};
+}
 
 void MessageWriter::write(const Message& message) {
   if (used_ >= flush_bytes) flush();
@@ -105,7 +124,7 @@ char* MessageWriter::write_jsonl(char* out, const Message& message) {
   out = put(out, R"(,"time":")");
   out = put(out, time_text_(message.time));
   *out++ = '"';
-  if (const SourceNumber place = numbers_->of(message.sequence); !place.source.empty()) {
+  if (const SourceNumber place = number_of(message.sequence); !place.source.empty()) {
     out = write_json_member(out, R"(,"session)", place.source);
     out = put(out, R"(,"number":)");
     out = put(out, place.number);

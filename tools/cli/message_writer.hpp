@@ -15,7 +15,12 @@ enum class Format : std::uint8_t { text, tsv, jsonl, binaryfile };
 /// Writes a stream's messages to standard output, through a buffer.
 class MessageWriter {
  public:
-  MessageWriter(Format format, std::string stream, std::filesystem::path dir);
+  MessageWriter(Format format, StreamAccess stream);
+
+  /// A remote stream's journal is out of reach, so its subscription must bring a feed's numbers.
+  static void ask_for_numbers(Format format, SubscribeOptions& subscription);
+  /// Takes a `control` event of such a subscription.
+  void renumber(const Event& event);
 
   /// Throws Error if the format cannot hold the message, and what `print` throws.
   void write(const Message& message);
@@ -30,8 +35,12 @@ class MessageWriter {
   char* write_jsonl(char* out, const Message& message);
   char* write_json_member(char* out, std::string_view name, std::string_view value);
 
+  [[nodiscard]] SourceNumber number_of(Sequence sequence);
+
   Format format_;
-  std::optional<SourceNumbers> numbers_;  // For jsonl.
+  std::optional<SourceNumbers> numbers_;  // For jsonl, of a local stream.
+  std::string source_;
+  std::uint64_t number_offset_ = 0;  // From a sequence to its number in `source_`.
   FeedText feed_text_;
   TimeText time_text_;
   std::string base64_;

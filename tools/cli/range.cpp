@@ -7,6 +7,8 @@
 #include "feed/describe.hpp"
 #include "json_line.hpp"
 #include "output.hpp"
+#include "remote_arguments.hpp"
+#include "stream_access.hpp"
 #include "wording.hpp"
 
 namespace fanwire::cli {
@@ -48,17 +50,20 @@ class RangeCommand final : public Command {
   void declare(Options& options) override {
     options.stream(stream_);
     options.flag("--json", json_, "Print one JSON object");
+    remote_.declare(options);
   }
 
   Exit run(const std::filesystem::path& dir) override {
-    const Range range = read_range(stream_, dir);
-    const std::vector<std::string> sessions = feed::feed_info(read_notes(stream_, dir)).sessions;
+    const StreamAccess stream{stream_, dir, remote_.open(stream_, RemoteArguments::Node::origin)};
+    const Range range = stream.range();
+    const std::vector<std::string> sessions = feed::feed_info(stream.notes()).sessions;
     print(json_ ? to_json(range, sessions) : to_text(range, sessions));
     return Exit::done;
   }
 
  private:
   std::string stream_;
+  RemoteArguments remote_;
   bool json_ = false;
 };
 

@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 
 #include "escape.hpp"
-#include "fanwire/inspect.hpp"
 #include "feed/describe.hpp"
 #include "key_list.hpp"
+#include "stream_access.hpp"
 #include "time_text.hpp"
 
 namespace fanwire::cli {
@@ -14,8 +14,7 @@ namespace {
 
 /// Turns each kind of Bound into a Position.
 struct Resolver {
-  std::string_view stream;
-  const std::filesystem::path& dir;
+  StreamAccess stream;
   std::optional<absl::TimeZone> zone;
   absl::Time now;
   std::optional<absl::Time> last_time = {};  // Read once, so that both ends fall on one day.
@@ -30,14 +29,14 @@ struct Resolver {
   }
 
   Position operator()(const FeedNumber& place) const {
-    const feed::FeedInfo feed = feed::feed_info(read_notes(stream, dir));
+    const feed::FeedInfo feed = feed::feed_info(stream.notes());
     const std::vector<std::string> found = feed::find_sessions(feed, place.session);
     if (found.size() == 1) return Position::source(found.front(), place.number);
     if (!found.empty()) {
       throw UsageError(fmt::format("--from: {} is several sessions; name one of {}",
                                    quote(place.session), list(found)));
     }
-    throw UnknownSession(fmt::format("{} has not seen the session {} (it has {})", stream,
+    throw UnknownSession(fmt::format("{} has not seen the session {} (it has {})", stream.name,
                                      quote(place.session), list(feed.sessions)));
   }
 
@@ -54,7 +53,7 @@ struct Resolver {
 
   absl::TimeZone default_zone() {
     if (!zone) {
-      const std::string exchange = feed::feed_info(read_notes(stream, dir)).time_zone;
+      const std::string exchange = feed::feed_info(stream.notes()).time_zone;
       zone = parse_zone(exchange.empty() ? "local" : exchange);
     }
     return *zone;
@@ -62,7 +61,7 @@ struct Resolver {
 
   absl::CivilDay last_day(absl::TimeZone in) {
     if (!last_time) {
-      const Range range = read_range(stream, dir);
+      const Range range = stream.range();
       last_time = range.last_seq == 0 ? now : absl::FromUnixNanos(range.last_time);
     }
     return absl::ToCivilDay(*last_time, in);
@@ -99,7 +98,7 @@ void Selection::resolve_keys(SubscribeOptions& subscription) const {
 }
 
 void Selection::resolve_range(std::string_view stream, SubscribeOptions& subscription) const {
-  Resolver resolver{stream, subscription.dir, zone_, now_};
+  Resolver resolver{StreamAccess::of(stream, subscription), zone_, now_};
   if (until_) subscription.until = std::visit(resolver, *until_);
   if (from_ || until_) {
     subscription.from = from_ ? std::visit(resolver, *from_) : Position::earliest();

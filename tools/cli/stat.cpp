@@ -8,6 +8,8 @@
 #include "fanwire/inspect.hpp"
 #include "json_line.hpp"
 #include "output.hpp"
+#include "remote_arguments.hpp"
+#include "stream_access.hpp"
 
 namespace fanwire::cli {
 namespace {
@@ -22,7 +24,9 @@ std::string to_json(const StreamStat& stat) {
                            {"keys", entry.keys},
                            {"prefixes", entry.prefixes},
                            {"fallbacks", entry.fallbacks},
-                           {"pinned_bytes", entry.pinned_bytes}});
+                           {"pinned_bytes", entry.pinned_bytes},
+                           {"address", text_or_null(entry.address)},
+                           {"counters", entry.counters}});
   }
   const Json object{{"last_seq", stat.last_seq},
                     {"durable_seq", stat.durable_seq},
@@ -59,6 +63,13 @@ std::string to_text(const StreamStat& stat) {
                         entry.fallbacks, entry.pid, escape(entry.name));
   }
   for (const SubscriberStat& entry : stat.subscribers) {
+    if (entry.address.empty()) continue;
+    text += fmt::format("{} is at {}:", quote(entry.name), escape(entry.address));
+    for (const auto& [name, value] : entry.counters)
+      text += fmt::format(" {}={}", escape(name), value);
+    text += '\n';
+  }
+  for (const SubscriberStat& entry : stat.subscribers) {
     if (entry.pinned_bytes == 0) continue;
     text += fmt::format("{} (PID {}) pins {} bytes of deleted journal files\n", quote(entry.name),
                         entry.pid, entry.pinned_bytes);
@@ -71,10 +82,12 @@ class Stat final : public Command {
   void declare(Options& options) override {
     options.stream(stream_);
     options.flag("--json", json_, "Print one JSON object");
+    remote_.declare(options);
   }
 
   Exit run(const std::filesystem::path& dir) override {
-    StreamStat stat = read_stat(stream_, dir);
+    const StreamAccess stream{stream_, dir, remote_.open(stream_, RemoteArguments::Node::origin)};
+    StreamStat stat = stream.stat();
     std::ranges::stable_sort(stat.subscribers, std::greater{}, &SubscriberStat::lag);
     print(json_ ? to_json(stat) : to_text(stat));
     return Exit::done;
@@ -82,6 +95,7 @@ class Stat final : public Command {
 
  private:
   std::string stream_;
+  RemoteArguments remote_;
   bool json_ = false;
 };
 

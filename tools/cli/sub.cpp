@@ -10,6 +10,7 @@
 #include "output.hpp"
 #include "process.hpp"
 #include "receipt.hpp"
+#include "remote_arguments.hpp"
 #include "sub_start.hpp"
 #include "wording.hpp"
 
@@ -44,7 +45,9 @@ class Sub final : public Command {
                            "How to write messages (default: text)");
     options.flag("--digest", wants_digest_, "At the end, report the digest that verify would give");
     options.text("--name NAME", subscription_.name, "A label that stat shows");
-    options.flag("--spin", spin_, "Never sleep: the lowest latency, for a whole core");
+    options.flag("--spin", spin_,
+                 "Never sleep: the lowest latency, for a whole core (as with --nic)");
+    remote_.declare(options);
   }
 
   Exit run(const std::filesystem::path& dir) override {
@@ -53,16 +56,19 @@ class Sub final : public Command {
     }
     subscription_.dir = dir;
     selection_.resolve_keys(subscription_);
+    subscription_.remote = remote_.open(stream_, RemoteArguments::Node::least_loaded);
+    MessageWriter::ask_for_numbers(format_, subscription_);
     start_.settle(selection_);
     // A key list that was cut short by a signal is not the list.
     if (stop_requested()) return Exit::done;
 
-    Subscriber subscriber(stream_, subscription_, spin_ ? Wait::spin : Wait::futex);
+    Subscriber subscriber(stream_, subscription_,
+                          spin_ || remote_.has_nic() ? Wait::spin : Wait::futex);
     const OnStopSignal on_stop([&] { subscriber.stop(); });
-    MessageWriter writer(format_, stream_, dir);
+    const StreamAccess stream = StreamAccess::of(stream_, subscription_);
+    MessageWriter writer(format_, stream);
     if (!subscription_.cursor.empty()) cursor_.emplace(subscriber);
-    place_.emplace(stream_, dir,
-                   start_.resumes() ? std::nullopt : std::optional(subscription_.from));
+    place_.emplace(stream, start_.resumes() ? std::nullopt : std::optional(subscription_.from));
     if (wants_digest_) receipt_.emplace();
     std::exception_ptr failure;
     try {
@@ -95,7 +101,9 @@ class Sub final : public Command {
     };
     const auto on_event = [&](const Event& event) {
       if (count_left_ == 0) return;
+      if (event.kind == Event::Kind::control) return writer.renumber(event);
       if (event.kind == Event::Kind::caught_up) started = true;
+      if (event.kind == Event::Kind::engine_lost && subscription_.remote) started = true;
       writer.flush();
       place_->pass(event);
       handle(event);
@@ -128,12 +136,16 @@ class Sub final : public Command {
         report(describe_gap(event));
         break;
       case Event::Kind::engine_lost:
-        report(fmt::format("no engine hosts {}; waiting for one, at sequence {}", stream_,
-                           event.sequence));
+        report(subscription_.remote
+                   ? fmt::format("{} is out of reach: {}; trying again, at sequence {}", stream_,
+                                 event.reason, event.sequence)
+                   : fmt::format("no engine hosts {}; waiting for one, at sequence {}", stream_,
+                                 event.sequence));
         place_->report();
         break;
       case Event::Kind::engine_back:
-        report(fmt::format("an engine hosts {} again", stream_));
+        report(subscription_.remote ? fmt::format("{} is served again", stream_)
+                                    : fmt::format("an engine hosts {} again", stream_));
         break;
       case Event::Kind::stalled:
         report(fmt::format("{} is stalled: {}", stream_, event.reason));
@@ -164,6 +176,7 @@ class Sub final : public Command {
 
   std::string stream_;
   Selection selection_;
+  RemoteArguments remote_;
   SubscribeOptions subscription_{.dir = {}};
   std::uint64_t count_left_ = std::numeric_limits<std::uint64_t>::max();
   Format format_ = Format::text;

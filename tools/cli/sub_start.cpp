@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "fanwire/cursors.hpp"
 #include "feed/describe.hpp"
 #include "output.hpp"
 #include "process.hpp"
@@ -15,7 +14,7 @@ using Kind = Position::Kind;
 
 bool SubStart::cursor_has_place() const {
   if (subscription_.cursor.empty()) return false;
-  return std::ranges::any_of(list_cursors(stream_, subscription_.dir), [&](const auto& cursor) {
+  return std::ranges::any_of(access().cursors(), [&](const auto& cursor) {
     return cursor.name == subscription_.cursor && cursor.next_seq != 0;
   });
 }
@@ -34,16 +33,17 @@ void SubStart::settle(const Selection& selection) {
   const std::optional<Position>& until = subscription_.until;
   refuse_backwards(subscription_.from, until);
   if (subscription_.from.kind == Kind::now && until && until->kind == Kind::time) {
-    refuse_backwards(Position::time(stream_time(read_range(stream_, subscription_.dir))), until);
+    refuse_backwards(Position::time(stream_time(access().range())), until);
   }
 }
 
 /// A source's name holds the session's protocol, which only its first packet shows. So this
 /// watches the stream until then, and the journal keeps what has come meanwhile.
 void SubStart::await_session(const Selection& selection) {
-  Subscriber watcher(
-      stream_,
-      {.until = subscription_.until, .name = subscription_.name, .dir = subscription_.dir});
+  Subscriber watcher(stream_, {.until = subscription_.until,
+                               .name = subscription_.name,
+                               .dir = subscription_.dir,
+                               .remote = subscription_.remote});
   const OnStopSignal on_stop([&] { watcher.stop(); });
   const auto ignore = [](const auto&) {};
   while (!stop_requested()) {
@@ -65,13 +65,13 @@ void SubStart::await_session(const Selection& selection) {
 /// The time that the stream is known to have reached. A feed may be a recording, whose times
 /// trail the clock.
 TimeNs SubStart::stream_time(const Range& range) const {
-  const bool is_feed = !feed::feed_info(read_notes(stream_, subscription_.dir)).time_zone.empty();
+  const bool is_feed = !feed::feed_info(access().notes()).time_zone.empty();
   return is_feed ? range.last_time : std::max(range.last_time, absl::GetCurrentTimeNanos());
 }
 
 /// For a sequence or a time.
 bool SubStart::is_past(const Position& position) const {
-  const Range range = read_range(stream_, subscription_.dir);
+  const Range range = access().range();
   return position.kind == Kind::time ? position.at <= stream_time(range)
                                      : position.value <= range.last_seq;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fanwire/inspect.hpp"
 #include "selection.hpp"
+#include "stream_access.hpp"
 
 namespace fanwire::cli {
 
@@ -21,6 +21,7 @@ class SubStart {
   [[nodiscard]] bool resumes() const { return resumes_; }
 
  private:
+  [[nodiscard]] StreamAccess access() const { return StreamAccess::of(stream_, subscription_); }
   [[nodiscard]] bool cursor_has_place() const;
   void await_session(const Selection& selection);
   [[nodiscard]] TimeNs stream_time(const Range& range) const;

@@ -4,6 +4,7 @@
 #include "escape.hpp"
 #include "json_line.hpp"
 #include "output.hpp"
+#include "remote_arguments.hpp"
 #include "selection.hpp"
 #include "wording.hpp"
 
@@ -12,18 +13,20 @@ namespace {
 
 using Findings = Audit::Findings;
 
-std::filesystem::path parse_copy(std::string_view text) {
+/// Another copy of the stream.
+struct Elsewhere {
+  std::string name;
+  std::string address = {};  ///< Empty for a folder.
+};
+
+Elsewhere parse_copy(std::string_view text) {
   if (text.empty()) throw UsageError("the folder's name is empty");
   const std::size_t colon = text.rfind(':');
   std::error_code unreadable;
-  if (colon != std::string_view::npos && is_digits(text.substr(colon + 1)) &&
-      text.find('/') == std::string_view::npos && !std::filesystem::exists(text, unreadable)) {
-    throw UsageError(fmt::format(
-        "{} is a network address, which is not supported; give a folder, or run verify on each "
-        "host and compare the digests",
-        quote(text)));
-  }
-  return text;
+  const bool is_address = colon != std::string_view::npos && is_digits(text.substr(colon + 1)) &&
+                          text.find('/') == std::string_view::npos &&
+                          !std::filesystem::exists(text, unreadable);
+  return {std::string(text), is_address ? parse_peer(text) : ""};
 }
 
 std::string_view name_of(Gap::Cause cause) {
@@ -67,12 +70,14 @@ class Verify final : public Command {
   void declare(Options& options) override {
     options.stream(stream_);
     selection_.declare(options, "earliest", "end");
-    options.value("--against DIR", against_, parse_copy,
-                  "Find where the copy under another --dir first differs");
+    options.value("--against DIR|HOST:PORT", against_, parse_copy,
+                  "Find where the copy under another --dir, or served there, first differs");
     options.flag("--json", json_, "Print one JSON object");
+    link_.declare(options);
   }
 
   Exit run(const std::filesystem::path& dir) override {
+    open_other_host();
     SubscribeOptions part{.from = Position::earliest(), .name = "verify", .dir = dir};
     selection_.resolve_keys(part);
     selection_.resolve_range(stream_, part);
@@ -83,6 +88,13 @@ class Verify final : public Command {
   }
 
  private:
+  void open_other_host() {
+    if (!against_ || against_->address.empty()) return link_.refuse_without("--against HOST:PORT");
+    ConnectOptions options = link_.open();
+    options.stay = true;
+    remote_ = connect({against_->address}, options);
+  }
+
   void mend_indexes(const std::filesystem::path& dir) {
     indexes_ = check_indexes(stream_, dir);
     if (indexes_.rebuilt != 0) {
@@ -105,9 +117,10 @@ class Verify final : public Command {
   }
 
   [[nodiscard]] bool check_both(SubscribeOptions part) const {
-    Copy one(stream_, part);
-    part.dir = *against_;
-    Copy other(stream_, part);
+    Copy one(stream_, part, part.dir);
+    part.remote = remote_;
+    if (!remote_) part.dir = against_->name;
+    Copy other(stream_, part, against_->name);
     const std::vector<Difference> differences = compare(one, other);
     const Findings& ours = one.audit.finish();
     const Findings& theirs = other.audit.finish();
@@ -154,7 +167,9 @@ class Verify final : public Command {
 
   std::string stream_;
   Selection selection_;
-  std::optional<std::filesystem::path> against_;
+  std::optional<Elsewhere> against_;
+  LinkArguments link_;
+  std::shared_ptr<Remote> remote_;
   bool json_ = false;
   IndexCheck indexes_;
 };

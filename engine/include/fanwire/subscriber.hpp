@@ -46,8 +46,8 @@ struct SubscribeOptions {
   /// came from. One with no point yet only names the stream. Subscribing throws BookmarkRefused.
   std::optional<Bookmark> resume = {};
   bool bookmarks = false;  ///< For Event::bookmark and Subscription::bookmark.
-  /// Also delivers sources, notes and epochs, as `control` events. It must want every message.
-  /// They restate what holds, so one may come twice, as at each segment and on resuming.
+  /// Also delivers sources, notes and epochs, as `control` events; one may come twice. With keys, a
+  /// snapshot or conflation it gets only a source, before each message that does not count on.
   bool controls = false;
 };
 

@@ -30,6 +30,9 @@ struct ConnectOptions {
   bool keep_trying = false;
   /// A peer that has been of no use for this long, plus its round trips, is left for another.
   std::chrono::nanoseconds failover = std::chrono::milliseconds(300);
+  /// Goes to no address but its own, as when one copy is checked. History that they no longer hold
+  /// is then a gap, instead of coming from their upstream.
+  bool stay = false;
 
   /// Carries the datagrams instead of kernel sockets: see port::open_network for DPDK. Whatever
   /// uses one DPDK device must do so from one thread at a time.
