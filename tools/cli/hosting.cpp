@@ -8,6 +8,7 @@
 #include "host/host.hpp"
 #include "output.hpp"
 #include "process.hpp"
+#include "remote_arguments.hpp"
 
 namespace fanwire::cli {
 namespace {
@@ -38,24 +39,6 @@ void explain_trim_to(const Retention& retain) {
     report(fmt::format("--trim-to is a time span of {:g} minutes; a size is written as 5M or 5MiB",
                        std::chrono::duration<double, std::ratio<60>>(target.age).count()));
   }
-}
-
-/// An unset shell variable must not select kernel sockets.
-std::string parse_device(std::string_view text) {
-  if (text.empty()) throw UsageError("the device's name is empty");
-  return std::string(text);
-}
-
-std::uint32_t parse_gateway(std::string_view text) {
-  const std::uint32_t address = port::parse_address(text);
-  if (address == 0) throw UsageError("0.0.0.0 is no router's address");
-  return address;
-}
-
-/// An unset shell variable must not turn encryption off.
-std::filesystem::path parse_secret_file(std::string_view text) {
-  if (text.empty()) throw UsageError("the file's name is empty");
-  return text;
 }
 
 }  // namespace
