@@ -152,23 +152,30 @@ class FeedEngine {
 };
 
 /// Sends each frame back: unread, or with its Ethernet addresses swapped, as a NIC would need.
-template <bool SwapAddresses>
+/// Of two lines' frames, it frees every second one instead.
+template <bool SwapAddresses, unsigned Lines = 1>
 class FrameEcho {
  public:
   explicit FrameEcho(Wire& wire) : id_(wire.pair.receiver().id()) {}
 
   void serve(const Signal& stop) const {
     Frames frames{};
-    while (!stop.raised()) {
+    for (std::uint64_t received = 0; !stop.raised();) {
       const std::uint16_t count = rte_eth_rx_burst(id_, 0, frames.data(), port::burst_max);
       if (count == 0) continue;
+      if constexpr (Lines != 1) {
+        for (rte_mbuf*& frame : std::span(frames).first(count)) {
+          received++ % Lines == 0 ? send({&frame, 1}) : rte_pktmbuf_free(frame);
+        }
+        continue;
+      }
       if constexpr (SwapAddresses) {
         for (rte_mbuf* const frame : std::span(frames).first(count)) {
           auto* const header = rte_pktmbuf_mtod(frame, rte_ether_hdr*);
           std::swap(header->src_addr, header->dst_addr);
         }
       }
-      if (rte_eth_tx_burst(id_, 0, frames.data(), count) != count) throw Error("the ring is full");
+      send(std::span(frames).first(count));
     }
   }
 
@@ -193,6 +200,11 @@ class FrameEcho {
   };
 
  private:
+  void send(std::span<rte_mbuf*> frames) const {
+    const auto count = static_cast<std::uint16_t>(frames.size());
+    if (rte_eth_tx_burst(id_, 0, frames.data(), count) != count) throw Error("the ring is full");
+  }
+
   std::uint16_t id_;
 };
 
@@ -288,6 +300,7 @@ void add_wire_cases(Catalog& catalog) {
   catalog.add("latency/wire/fanwire", through_wire<FeedEngine>, lone);
   catalog.add("latency/wire/fanwire-two-lines", through_wire<FeedEngine, 2>, lone);
   catalog.add("latency/wire/floor", through_wire<FrameEcho<false>>, lone);
+  catalog.add("latency/wire/floor-two-lines", through_wire<FrameEcho<false, 2>, 2>, lone);
   catalog.add("latency/wire/swapping-echo", through_wire<FrameEcho<true>>, lone);
   const Plan full = rate_plan({64, true}, small_payload_bytes, 1);
   catalog.add("rate/wire/fanwire", through_wire<FeedEngine>, full);

@@ -1,0 +1,201 @@
+"""What is compared with what, and each target."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from .units import KIB, MIB, show_bytes
+
+Round = dict[str, float]
+Rounds = dict[str, list[Round]]  # By benchmark name.
+
+LARGE = "/bytes:1024"
+JOURNAL_SIZES = ("10M", "100M")
+INDEX_SHARE_MAX = 0.15
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """fanwire beside another system. Without a target it is only reported."""
+
+    case: str
+    against: str
+    target: float | None = None
+    size: str = ""
+    counter: str = ""  # By default, p50 for a latency and messages a second for a rate.
+    by_floor: bool = True  # False where the path between the cores is not what is measured.
+    rounds_max: int = sys.maxsize
+    system: str = "fanwire"  # Or another way to use it.
+
+    @property
+    def benchmarks(self) -> tuple[str, ...]:
+        return (f"{self.case}/{self.system}{self.size}", f"{self.case}/{self.against}{self.size}")
+
+    @property
+    def judged_by(self) -> str:
+        return self.counter or ("per_second" if self.case.startswith("rate/") else "p50_ns")
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A figure of one benchmark that must stay under a bound."""
+
+    case: str
+    what: str
+    measured: Callable[[Round], float]
+    allowed: Callable[[Round], float]
+    show: Callable[[float], str]
+    rounds_max: int = 1
+
+    @property
+    def benchmarks(self) -> tuple[str, ...]:
+        return (f"{self.case}/fanwire",)
+
+
+@dataclass(frozen=True)
+class Growth:
+    """A time that should barely move when the journal grows tenfold."""
+
+    case: str
+    system: str = "fanwire"
+    rounds_max: int = sys.maxsize
+
+    @property
+    def benchmarks(self) -> tuple[str, ...]:
+        return tuple(f"{self.case}:{size}/{self.system}" for size in JOURNAL_SIZES)
+
+
+Row = Comparison | Limit | Growth
+
+
+def memory_allowed(figures: Round) -> float:
+    return (
+        64 * MIB
+        + 128 * KIB * figures["subscribers"]
+        + 200 * figures["keys"]
+        + figures["key_text_bytes"]
+        + 32 * figures["subscribed_keys"]
+    )
+
+
+def in_all(case: str) -> Limit:
+    return Limit(case, "in all", lambda figures: figures["bytes"], memory_allowed, show_bytes)
+
+
+def for_each(case: str, what: str, count: str, allowed: Callable[[Round], float]) -> list[Limit]:
+    """The total, and the growth for each of `count`, which the engine's 64 MiB could hide."""
+
+    def growth(figures: Round) -> float:
+        return (figures["bytes"] - figures["bytes_before"]) / figures[count]
+
+    return [in_all(case), Limit(case, f"for each {what}", growth, allowed, show_bytes)]
+
+
+def index_share(case: str) -> Limit:
+    def share(figures: Round) -> float:
+        return figures["index_bytes"] / figures["record_bytes"]
+
+    return Limit(case, "indexes, of records", share, lambda _: INDEX_SHARE_MAX, "{:.1%}".format)
+
+
+def limits() -> list[Limit]:
+    rows = [in_all("memory/engine")]
+    for subscribers in (100, 10_000):
+        case = f"memory/subscribers:{subscribers}"
+        rows += for_each(case, "subscriber", "subscribers", lambda _: 128 * KIB)
+    for keys in (150_000, 1_500_000):
+        rows += for_each(
+            f"memory/keys:{keys}", "key", "keys", lambda f: 200 + f["key_text_bytes"] / f["keys"]
+        )
+    rows += for_each("memory/subscribed-keys", "key subscribed to", "subscribed_keys", lambda _: 32)
+    return rows + [
+        in_all("memory/lagging"),
+        in_all("memory/import:1"),
+        in_all("memory/import:10"),
+        Limit("cpu/idle", "of a core", lambda f: f["cores"], lambda _: 0.01, "{:.3%}".format),
+        Limit("disk/ten-messages", "once closed", lambda f: f["bytes"], lambda _: MIB, show_bytes),
+        *(
+            index_share(f"disk/{shape}:{size}")
+            for shape in ("index", "index-empty", "index-keys")
+            for size in JOURNAL_SIZES
+        ),
+    ]
+
+
+def growths() -> list[Growth]:
+    return [
+        Growth("growth/start"),
+        Growth("growth/start-killed"),
+        Growth("growth/seek"),
+        Growth("growth/seek", "fanwire-files"),
+    ]
+
+
+def history() -> list[Comparison]:
+    targets = {"rate/replay": 150, "latency/replay-key": 300, "latency/seek": 5}
+    rows = []
+    for case in [*targets, "rate/snapshot"]:
+        row = Comparison(case, "jetstream", by_floor=False)
+        rows.append(replace(row, target=targets.get(case)))
+        rows += [replace(row, system=system) for system in ("fanwire-new", "fanwire-files")]
+    return rows + [
+        Comparison("latency/replay-key", "jetstream-default", by_floor=False),
+        Comparison("latency/seek", "jetstream-default", by_floor=False),
+        Comparison("latency/resume", "floor", 0.8),
+    ]
+
+
+def comparisons() -> list[Comparison]:
+    both_sizes = [
+        Comparison("latency/all:1", "aeron", 1.2),
+        Comparison("latency/all:1", "floor"),
+        Comparison("latency/all:1", "iceoryx", rounds_max=3),
+        Comparison("latency/all:1", "zeromq", rounds_max=3),
+        Comparison("latency/all:64", "aeron", 2),
+        Comparison("latency/keyed:64", "aeron", 2),
+        Comparison("latency/keyed:64", "aeron-dispatch"),
+        Comparison("latency/keyed:512", "aeron", 5),
+        Comparison("latency/keyed:512", "aeron-dispatch"),
+        Comparison("latency/daemon", "aeron", 1),
+        Comparison("latency/wake", "floor", 0.9),
+        Comparison("rate/all:1", "aeron", 1.3),
+        Comparison("rate/all:1", "iceoryx", rounds_max=3),
+        Comparison("rate/all:1", "zeromq", rounds_max=3),
+        Comparison("rate/all:8", "aeron", 2),
+        Comparison("rate/all:64", "aeron", 2),
+        Comparison("rate/keyed:64", "aeron", 12),
+        Comparison("rate/keyed:64", "aeron-dispatch"),
+        Comparison("rate/keyed:512", "aeron", 30),
+        Comparison("rate/keyed:512", "aeron-dispatch"),
+        Comparison("rate/stalled", "floor", 0.95),
+        Comparison("rate/sustained", "floor", 0.9, by_floor=False, rounds_max=3),
+    ]
+    minute = Comparison("latency/sustained", "floor", by_floor=False, rounds_max=1)
+    one_size = [
+        replace(minute, counter="p99_ns", target=0.8),
+        replace(minute, counter="p999_ns"),
+        Comparison("latency/disconnect", "floor", 0.8, by_floor=False, rounds_max=3),
+        Comparison("latency/wire", "floor", 0.8),
+        Comparison("latency/wire", "swapping-echo"),
+        Comparison("rate/wire", "floor", 0.7),
+        Comparison("latency/wire", "floor", 0.8, system="fanwire-two-lines"),
+        Comparison("latency/wire", "floor-two-lines", system="fanwire-two-lines"),
+        Comparison("rate/wire", "floor", 0.7, system="fanwire-two-lines"),
+        Comparison("rate/mold-socket", "floor", 0.8, by_floor=False),
+        Comparison("rate/mold-dpdk", "floor", 0.8),
+        Comparison("rate/mold-dpdk", "floor-two-cores"),
+        Comparison("rate/soup", "floor", 0.8),
+        Comparison("rate/soup", "floor", system="fanwire-history"),
+        Comparison("rate/import", "floor", 0.25, by_floor=False, rounds_max=5),
+        Comparison("rate/import", "plain-copy", by_floor=False, rounds_max=5),
+        *history(),
+        Comparison("latency/sync", "floor", by_floor=False, rounds_max=5),
+        Comparison("rate/sync", "floor", by_floor=False, rounds_max=5),
+        Comparison("latency/scraped-all:1", "floor", 0.95),
+        Comparison("latency/scraped-keyed:512", "floor"),
+    ]
+    return both_sizes + one_size + [replace(row, size=LARGE, target=None) for row in both_sizes]
+
+
+def all_rows() -> list[Row]:
+    return [*comparisons(), *growths(), *limits()]
