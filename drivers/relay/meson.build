@@ -1,6 +1,7 @@
 relay_lib = static_library('fanwire-relay',
   'keeper.cpp',
   'relay.cpp',
+  'reporter.cpp',
   'route.cpp',
   'scribe.cpp',
   dependencies: [gateway_dep, link_dep, fmt])

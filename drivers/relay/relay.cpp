@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <list>
 #include <mutex>
-#include <set>
 
 #include "gateway/gateway.hpp"
 #include "link/receiver.hpp"
-#include "relay/figures.hpp"
 #include "relay/keeper.hpp"
+#include "relay/reporter.hpp"
 #include "relay/route.hpp"
 #include "relay/scribe.hpp"
 
@@ -63,9 +62,10 @@ link::ReceiverOptions receiver_options(const RelayOptions& options, const port::
 struct Connection {
   Connection(port::Endpoint address, const link::Subscribe& ask,
              const link::ReceiverOptions& options, Instant now)
-      : receiver(address, ask, options, link::Key::random(), now) {}
+      : receiver(address, ask, options, link::Key::random(), now), first(ask.from.value) {}
 
   link::Receiver receiver;
+  Sequence first;
   Heard heard;
   link::ReceiverCounters counted;
   Instant chosen_at = link::never;
@@ -85,7 +85,7 @@ class Relay::Impl {
         id_(options_.gateway != nullptr ? options_.gateway->id() : random_id()),
         route_(options_.upstreams, random_id()),
         keeper_(engine, options_) {
-    if (Replica* const replica = keeper_.replica()) figures_.attach(replica->stream());
+    attach_replica();
     report();
   }
 
@@ -101,7 +101,7 @@ class Relay::Impl {
       work += 1 + deliver(connection);
       break;  // It may have been chosen, and then no other must write.
     }
-    if (work != 0 || keeper_.has_finished() || redirected_.load(std::memory_order_relaxed)) {
+    if (work != 0 || keeper_.has_finished() || has_new_upstreams_.load(std::memory_order_relaxed)) {
       due_ = now;
       return std::max<std::size_t>(work, 1);
     }
@@ -110,7 +110,7 @@ class Relay::Impl {
   }
 
   Wakeup wakeup() {
-    report();
+    if (!report()) due_ = std::min(due_, clock_now() + 1ms);
     Wakeup wakeup = port_.wakeup();
     if (due_ != link::never) {
       const Duration left = due_ - clock_now();
@@ -123,14 +123,11 @@ class Relay::Impl {
     const std::scoped_lock lock(mutex_);
     new_upstreams_ = std::move(upstreams);
     must_move_ = move;
-    redirected_ = true;
+    has_new_upstreams_ = true;
     engine.wake();
   }
 
-  RelayStatus status() const {
-    const std::scoped_lock lock(mutex_);
-    return status_;
-  }
+  RelayStatus status() const { return reporter_.status(); }
 
   /// On the thread that polls.
   void withdraw() {
@@ -172,7 +169,7 @@ class Relay::Impl {
   /// All but taking in data.
   void attend(Instant now) {
     if (keeper_.has_finished()) conclude_opening(now);
-    if (redirected_) take_new_upstreams(now);
+    if (has_new_upstreams_) take_new_upstreams(now);
     for (auto connection = connections_.begin(); connection != connections_.end();) {
       connection = judge(*connection, now) ? connections_.begin() : std::next(connection);
     }
@@ -181,13 +178,14 @@ class Relay::Impl {
     for (Connection& connection : connections_) connection.receiver.flush(now, outbox_);
     const bool sent = outbox_.send();
 
-    cut_off_ = now - live_at_ > failover;
+    const bool cut_off = now - live_at_ > failover;
+    if (std::exchange(reporter_.now.cut_off, cut_off) != cut_off) report_at_ = now;
     if (now >= report_at_) {
       report_at_ = now + chore_period;
       report();
     }
     due_ = sent ? next_attempt : now + 1ms;
-    if (!cut_off_) due_ = std::min(due_, live_at_ + failover + 1ms);
+    if (!cut_off) due_ = std::min(due_, live_at_ + failover + 1ms);
     if (chosen_ != nullptr) due_ = std::min(due_, now + failover / 4);
     for (const Connection& connection : connections_)
       due_ = std::min(due_, connection.receiver.next_deadline());
@@ -259,9 +257,9 @@ class Relay::Impl {
     path_ = connection.heard.welcome->path;
     ++figures_.connects;
     unrelated_ = false;
-    trouble_.clear();
-    tell(fmt::format("relaying from {}, at sequence {}", to_string(connection.receiver.peer()),
-                     connection.heard.welcome->start));
+    reporter_.now.trouble.clear();
+    reporter_.tell(fmt::format("relaying from {}, at sequence {}",
+                               to_string(connection.receiver.peer()), connection.first));
     report_at_ = now;
   }
 
@@ -273,8 +271,9 @@ class Relay::Impl {
       if (leads_back(standing.path)) return refuse_loop(connection, now);
       path_ = standing.path;
     }
-    upstream_last_ = std::max(receiver.last_seq(), connection.heard.welcome->range.last_seq);
-    if (upstream_last_ >= last_sequence() || figures_.messages != messages_watched_)
+    const Sequence upstream_last = reporter_.now.upstream_last_seq =
+        std::max(receiver.last_seq(), connection.heard.welcome->range.last_seq);
+    if (upstream_last >= last_sequence() || figures_.messages != messages_watched_)
       connection.abreast_at = now;
     if (std::exchange(messages_watched_, figures_.messages) != figures_.messages) {
       lacking_since_ = link::never;
@@ -285,11 +284,12 @@ class Relay::Impl {
     const Duration patience = failover + 2 * receiver.round_trip();
     const bool silent = now - heard_at > patience;
     const bool behind = now - connection.abreast_at > patience;
-    if (!silent && !behind && !standing.cut_off) live_at_ = heard_at + (patience - failover);
-    if (!silent && !behind && !standing.cut_off && now - connection.chosen_at > patience) {
+    const bool of_use = !silent && !behind && !standing.cut_off;
+    if (of_use) live_at_ = heard_at + (patience - failover);
+    if (of_use && now - connection.chosen_at > patience) {
       route_.served(receiver.peer());
       fruitless_moves_ = 0;
-      told_.clear();
+      reporter_.forget_lines();
     }
 
     if (standing.leave && (route_.size() > 1 || !standing.addresses.empty()) &&
@@ -327,8 +327,8 @@ class Relay::Impl {
     const Kinship::Kind kind = replica->compare(original).kind;
     if (kind == Kinship::Kind::forked) {
       ++figures_.forks;
-      tell(fmt::format("the origin has begun epoch {:016x} at sequence {}",
-                       original.epochs.back().id, original.epochs.back().first_seq));
+      reporter_.tell(fmt::format("the origin has begun epoch {:016x} at sequence {}",
+                                 original.epochs.back().id, original.epochs.back().first_seq));
       return reopen(std::move(original), now);
     }
     unrelated_ = kind == Kinship::Kind::unrelated;
@@ -357,8 +357,8 @@ class Relay::Impl {
     Original original = original_of(*connection.heard.welcome);
     original.first_seq = hole.first + hole.count;
     figures_.leapt += hole.count;
-    tell(fmt::format("no upstream has what comes next, so subscribers get a gap: {}",
-                     describe(hole)));
+    reporter_.tell(fmt::format("no upstream has what comes next, so subscribers get a gap: {}",
+                               describe(hole)));
     reopen(std::move(original), now);
   }
 
@@ -391,13 +391,14 @@ class Relay::Impl {
     drop_all(now);
     had_replica_ = had_replica_ || keeper_.replica() != nullptr;
     holes_met_ = 0;
+    lacking_since_ = link::never;
     keeper_.reopen(std::move(original));
+    attach_replica();
   }
 
   void conclude_opening(Instant now) {
     const std::string failure = keeper_.conclude();
-    if (Replica* const replica = keeper_.replica()) figures_.attach(replica->stream());
-    standing_told_.reset();
+    attach_replica();
     pause_until_ = report_at_ = now;
     if (!failure.empty()) stall(failure, 2s, now);
   }
@@ -407,12 +408,12 @@ class Relay::Impl {
     drop_all(now);
     stalled_ = true;
     pause_until_ = now + pause;
-    tell(trouble_ = fmt::format("the relay waits: {}", why));
+    reporter_.complain(fmt::format("the relay waits: {}", why));
   }
 
   void take_new_upstreams(Instant now) {
     std::unique_lock lock(mutex_);
-    redirected_ = false;
+    has_new_upstreams_ = false;
     const std::vector<port::Endpoint> upstreams = std::move(new_upstreams_);
     const bool move = must_move_;
     lock.unlock();
@@ -432,7 +433,7 @@ class Relay::Impl {
 
   void move_on(Connection& connection, std::string_view why, Instant now) {
     const port::Endpoint peer = connection.receiver.peer();
-    tell(trouble_ = fmt::format("upstream {}: {}", to_string(peer), why));
+    reporter_.complain(fmt::format("upstream {}: {}", to_string(peer), why));
     drop(connection, now);
     route_.fail(peer, now);
   }
@@ -455,56 +456,34 @@ class Relay::Impl {
     while (!connections_.empty()) drop(connections_.front(), now);
   }
 
-  /// Logs each line once, until an upstream has served for a while.
-  void tell(const std::string& line) {
-    constexpr std::size_t told_max = 64;
-    if (told_.size() == told_max) told_.clear();
-    if (told_.insert(line).second) options_.log(fmt::format("{}: {}", options_.stream, line));
-  }
-
   [[nodiscard]] Sequence last_sequence() const noexcept {
     return keeper_.replica()->stream().last_sequence();
   }
 
-  /// To the gateway, the stream's counters and `status`.
-  void report() {
-    Replica* const replica = keeper_.replica();
+  /// False if it must be done again.
+  bool report() {
+    RelayStatus& status = reporter_.now;
     const bool live = chosen_ != nullptr && chosen_->heard.caught_up;
-    const Sequence last = replica != nullptr ? last_sequence() : 0;
-    if (chosen_ != nullptr) figures_.add(chosen_->receiver.counters(), chosen_->counted);
-    figures_.connected = chosen_ != nullptr ? 1 : 0;
-    figures_.cut_off = cut_off_ ? 1 : 0;
-    figures_.lag = upstream_last_ - std::min(upstream_last_, last);
-    figures_.hops = path_.size();
-    if (replica != nullptr) {
-      figures_.show();
-      replica->stream().set_recorded_time(!live || cut_off_ ||
+    if (chosen_ != nullptr) {
+      figures_.add(chosen_->receiver.counters(), chosen_->counted);
+      status.state = live ? State::live : State::catching_up;
+      status.upstream = chosen_->receiver.peer();
+    } else {
+      const State waiting = unrelated_ ? State::unrelated : State::connecting;
+      status.state = stalled_ ? State::stalled : waiting;
+      status.upstream = {};
+    }
+    if (Replica* const replica = keeper_.replica()) {
+      status.last_seq = last_sequence();
+      replica->stream().set_recorded_time(!live || status.cut_off ||
                                           chosen_->heard.welcome->recorded_time);
     }
-    tell_gateway();
-
-    const std::unique_lock lock(mutex_, std::try_to_lock);
-    if (!lock) return;
-    status_.state = chosen_ != nullptr ? (live ? State::live : State::catching_up)
-                    : stalled_         ? State::stalled
-                    : unrelated_       ? State::unrelated
-                                       : State::connecting;
-    status_.open = replica != nullptr;
-    status_.cut_off = cut_off_;
-    status_.upstream = chosen_ != nullptr ? chosen_->receiver.peer() : port::Endpoint{};
-    if (replica != nullptr) status_.last_seq = last;
-    status_.upstream_last_seq = upstream_last_;
-    status_.trouble = trouble_;
+    return reporter_.publish(route_.upstreams(), path_);
   }
 
-  void tell_gateway() {
-    const auto& told = standing_told_;
-    if (options_.gateway == nullptr || (told && told->cut_off == cut_off_ && told->path == path_ &&
-                                        std::ranges::equal(told->addresses, route_.upstreams()))) {
-      return;
-    }
-    standing_told_ = {{route_.upstreams().begin(), route_.upstreams().end()}, cut_off_, path_};
-    options_.gateway->set_upstream(options_.stream, *standing_told_);
+  void attach_replica() {
+    Replica* const replica = keeper_.replica();
+    reporter_.attach(replica != nullptr ? &replica->stream() : nullptr);
   }
 
   const RelayOptions options_;
@@ -514,7 +493,8 @@ class Relay::Impl {
   std::uint64_t id_;
   Route route_;
   Keeper keeper_;
-  Figures figures_;
+  Reporter reporter_{options_};
+  Figures& figures_ = reporter_.figures;
 
   std::list<Connection> connections_;  // The chosen one, or those that vie for it.
   Connection* chosen_ = nullptr;
@@ -526,22 +506,16 @@ class Relay::Impl {
   std::size_t holes_met_ = 0;
   std::size_t fruitless_moves_ = 0;
   std::uint64_t messages_watched_ = 0;
-  Sequence upstream_last_ = 0;
-  bool cut_off_ = true;
   bool stalled_ = false;
   bool unrelated_ = false;
   bool had_replica_ = false;
   bool fetching_history_ = false;
   std::vector<std::uint64_t> path_;
-  std::optional<gateway::Upstream> standing_told_;
-  std::string trouble_;
-  std::set<std::string> told_;
 
-  mutable std::mutex mutex_;
-  std::atomic<bool> redirected_{false};
+  std::mutex mutex_;  // For what `set_upstreams` hands over.
+  std::atomic<bool> has_new_upstreams_{false};
   std::vector<port::Endpoint> new_upstreams_;
   bool must_move_ = false;
-  RelayStatus status_;
 };
 
 Relay::Relay(Engine& engine, port::Port& port, RelayOptions options)
