@@ -1,5 +1,7 @@
 #include "relay/keeper.hpp"
 
+#include <unistd.h>
+
 #include <utility>
 
 #include "gateway/gateway.hpp"
@@ -7,6 +9,13 @@
 namespace fanwire::relay {
 
 Keeper::Keeper(Engine& engine, const RelayOptions& options) : engine_(engine), options_(options) {
+  // Now, since a new replica is made only when its upstream has answered.
+  std::error_code error;
+  std::filesystem::create_directories(engine.dir(), error);
+  if (!has_stream(options.stream, engine.dir()) && access(engine.dir().c_str(), W_OK) != 0) {
+    if (!error) error.assign(errno, std::generic_category());
+    throw Error("cannot create a stream in " + engine.dir().string() + ": " + error.message());
+  }
   open_as_it_is();
   offer();
 }

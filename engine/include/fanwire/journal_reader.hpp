@@ -22,8 +22,8 @@ struct StoredControl {
 /// It sees what subscribers can, and checks each record. One thread at a time may call it, and what
 /// it returns is valid until the next call. It may wait for the disk to read old records.
 ///
-/// A step forwards costs nanoseconds, and a jump among recent messages under a microsecond once it
-/// has walked them; a jump further back takes some system calls.
+/// A step forwards costs nanoseconds, and a jump among recent messages a microsecond once it has
+/// walked them; a jump further back goes by the index, in some ten microseconds.
 class JournalReader {
  public:
   /// It must be destroyed before the stream is closed.
