@@ -59,8 +59,8 @@ void Keeper::reopen(Original original) {
     }
     try {
       if (!replica_) open_as_it_is();
-    } catch (const std::exception&) {
-      // For the same cause, most likely, and the relay tries again.
+    } catch (const std::exception& error) {
+      failure_ = error.what();
     }
     finished_ = true;
     engine_.wake();
