@@ -45,7 +45,7 @@ const Decisions& Coordinator::decide(const Cluster& cluster, Time now) {
     if (found.origin == nullptr && !planned) continue;
     const Plan& plan = decisions_.plans[stream];
     if (found.origin == nullptr && plan.tiers.empty() && found.carriers.empty()) continue;
-    Keeper& keeper = keepers_.try_emplace(stream, stream, plan, found, pacing_, log_).first->second;
+    Keeper& keeper = keepers_.try_emplace(stream, stream, plan, found, pacing_, log_, now).first->second;
     demands[stream] = keeper.assess(plan, found, now);
   }
   std::erase_if(keepers_, [&](const auto& entry) { return !demands.contains(entry.first); });

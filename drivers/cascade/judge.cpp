@@ -24,6 +24,10 @@ AddressMap<bool> parents_in_use(const Plan& plan, const Survey& survey) {
 
 }  // namespace
 
+Judge::Judge(const Pacing& pacing, const std::vector<Address>& suspects, Time now) : pacing_(pacing) {
+  for (const Address address : suspects) barred_at_[address] = now - pacing.bar();
+}
+
 std::vector<Judge::Verdict> Judge::review(const Plan& plan, const Survey& survey, Time now) {
   std::erase_if(barred_at_,
                 [&](const auto& entry) { return now - entry.second > pacing_.bar() * 20; });

@@ -15,7 +15,8 @@ class Judge {
     std::string_view reason;
   };
 
-  explicit Judge(const Pacing& pacing) : pacing_(pacing) {}
+  /// Those that an earlier planner suspected start as doubted.
+  Judge(const Pacing& pacing, const std::vector<Address>& suspects, Time now);
 
   /// Bars the members of `plan` that have failed for long enough, and returns them.
   std::vector<Verdict> review(const Plan& plan, const Survey& survey, Time now);

@@ -19,14 +19,14 @@ std::uint64_t coarsely(std::uint64_t rate) {
 }  // namespace
 
 Keeper::Keeper(std::string stream, const Plan& adopted, const Survey& survey, const Pacing& pacing,
-               Log log)
+               Log log, Time now)
     : stream_(std::move(stream)),
       pacing_(pacing),
       log_(std::move(log)),
       // With no plan to go by, relays that are at work must not be drained for want of demand.
       subscribers_(pacing, adopted.tiers.empty() ? survey.subscribers : adopted.demand),
       rate_(pacing, coarsely(survey.bytes_per_second)),
-      judge_(pacing),
+      judge_(pacing, adopted.suspects, now),
       last_known_{.origin = adopted.origin,
                   .origin_capacity = {.fanout = std::max(adopted.origin_slots, 1U)}} {}
 

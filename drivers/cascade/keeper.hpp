@@ -11,7 +11,7 @@ namespace fanwire::cascade {
 class Keeper {
  public:
   Keeper(std::string stream, const Plan& adopted, const Survey& survey, const Pacing& pacing,
-         Log log);
+         Log log, Time now);
 
   [[nodiscard]] Demand assess(const Plan& plan, const Survey& survey, Time now);
   void give_orders(const Plan& plan, const Survey& survey, Time now,

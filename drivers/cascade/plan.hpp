@@ -35,6 +35,7 @@ struct Plan {
   /// From the origin down, each sorted by address. None while the origin serves all itself.
   std::vector<std::vector<Member>> tiers = {};
   Shortfall shortfall = {};
+  std::vector<Address> suspects = {};  ///< Lately found at fault, for the next planner to know.
 
   bool operator==(const Plan&) const = default;
 

@@ -194,6 +194,10 @@ class Ledger {
 
 Plan make_plan(const Demand& demand, Ledger& ledger, const Plan& previous) {
   Plan plan{.origin = demand.origin, .demand = demand.subscribers};
+  for (const auto& [address, standing] : demand.standings) {
+    if (standing.trust != Standing::Trust::full) plan.suspects.push_back(address);
+  }
+  std::ranges::sort(plan.suspects);
   const std::uint32_t origin_room = ledger.origin_room(demand);
   if (demand.subscribers <= origin_room) {
     seat(plan, {}, demand.subscribers);

@@ -49,6 +49,15 @@ void read(const Json& json, Shortfall& shortfall) {
   read_number(json.at("subscribers"), shortfall.subscribers, demand_max);
 }
 
+Json write(const std::vector<Address>& addresses) {
+  Json json = Json::array();
+  for (const Address address : addresses) json.push_back(to_string(address));
+  return json;
+}
+void read(const Json& json, std::vector<Address>& addresses) {
+  for (const Json& item : list(json)) addresses.push_back(read_address(item));
+}
+
 Json write(const std::vector<Quota>& quotas) {
   Json json = Json::array();
   for (const Quota& quota : quotas)
@@ -87,11 +96,9 @@ void read(const Json& json, StreamReport& report) {
 }
 
 Json write(const Order& order) {
-  Json upstreams = Json::array();
-  for (const Address address : order.upstreams) upstreams.push_back(to_string(address));
   return {{"id", write_id(order.stream_id)},
           {"tier", order.tier},
-          {"upstreams", std::move(upstreams)},
+          {"upstreams", write(order.upstreams)},
           {"has_parent", order.has_parent},
           {"moves_id", order.moves_id},
           {"moves", write(order.moves)},
@@ -101,7 +108,7 @@ Json write(const Order& order) {
 void read(const Json& json, Order& order) {
   order.stream_id = read_id(json.at("id"));
   read_number(json.at("tier"), order.tier);
-  for (const Json& item : list(json.at("upstreams"))) order.upstreams.push_back(read_address(item));
+  read(json.at("upstreams"), order.upstreams);
   order.has_parent = json.at("has_parent").get<bool>();
   if ((order.has_parent || order.tier != 0) && order.upstreams.empty())
     throw Error("a relay has no upstream");
@@ -175,13 +182,14 @@ Json write(const Plan& plan) {
           {"origin_slots", plan.origin_slots},
           {"demand", plan.demand},
           {"tiers", std::move(tiers)},
-          {"shortfall", write(plan.shortfall)}};
+          {"shortfall", write(plan.shortfall)}, {"suspects", write(plan.suspects)}};
 }
 void read(const Json& json, Plan& plan) {
   plan.origin = read_address(json.at("origin"));
   read_number(json.at("origin_slots"), plan.origin_slots, fanout_max);
   read_number(json.at("demand"), plan.demand, demand_max);
   read(json.at("shortfall"), plan.shortfall);
+  read(json.at("suspects"), plan.suspects);
   if (plan.shortfall.subscribers > plan.demand) throw Error("the shortfall exceeds the demand");
   std::vector<Member> above{{.address = plan.origin}};
   for (const Json& members : list(json.at("tiers"))) {
