@@ -211,7 +211,9 @@ std::optional<Notice> decode_notice(Bytes bytes) {
   if (!decode_variant(bytes, notice)) return std::nullopt;
   if (auto* end = std::get_if<End>(&notice)) replace_controls(end->reason);
   if (auto* event = std::get_if<Event>(&notice)) {
-    if (event->refused > BookmarkRefused::Cause::behind) return std::nullopt;
+    if (event->refused > BookmarkRefused::Cause::behind || event->gap.cause < Gap::Cause::feed) {
+      return std::nullopt;
+    }
     replace_controls(event->reason);
   }
   return notice;

@@ -75,7 +75,7 @@ class Writer {
   std::size_t size_ = 0;
 };
 
-/// After a fault it gives zeros and nothing else, so one check at the end is enough.
+/// After a fault it reads nothing more, so one check at the end is enough.
 class Reader {
  public:
   explicit Reader(Bytes bytes) noexcept : rest_(bytes) {}
@@ -136,7 +136,6 @@ class Reader {
       choice(byte, std::uint8_t{1});
       value = byte != 0;
     } else if constexpr (Scalar<Value>) {
-      value = {};
       copy_to(&value, sizeof value);
     } else if constexpr (std::is_convertible_v<Value, std::string_view>) {
       value = as_text(take(count()));
