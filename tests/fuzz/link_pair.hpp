@@ -1,13 +1,12 @@
 // A link's two ends, joined by a network that the fuzzer's input scripts.
 #pragma once
 
-#include <fuzzer/FuzzedDataProvider.h>
-
 #include <deque>
 #include <set>
 
 #include "drivers/link/journal.hpp"
 #include "fuzz.hpp"
+#include "link/fields.hpp"
 #include "link/receiver.hpp"
 
 namespace fanwire::fuzz {
@@ -19,9 +18,9 @@ class LinkPair {
 
   /// Only what goes to `target` is changed. A sender that hears lies must still send the truth.
   static void run(Target target, const std::uint8_t* data, std::size_t size) {
-    FuzzedDataProvider script(data, size);
+    link::wire::Reader script(std::as_bytes(std::span(data, size)));
     LinkPair pair(target);
-    for (int steps = 0; steps < 200 && script.remaining_bytes() != 0; ++steps) pair.step(script);
+    for (int steps = 0; steps < 200 && script.sound(); ++steps) pair.step(script);
   }
 
   /// Scripts that only let the two talk.
@@ -58,11 +57,16 @@ class LinkPair {
 
   explicit LinkPair(Target target) : target_(target) {}
 
-  void step(FuzzedDataProvider& script) {
+  void step(link::wire::Reader& script) {
+    const auto next = [&] {
+      std::uint8_t byte = 0;
+      script(byte);
+      return std::size_t{byte};
+    };
     std::deque<std::string>& aimed = (target_ == Target::sender ? up_ : down_).datagrams;
-    const auto action = script.ConsumeIntegral<std::uint8_t>() % 8;
+    const auto action = next() % 8;
     if (action == 1) {
-      now_ += std::chrono::milliseconds(script.ConsumeIntegral<std::uint8_t>());
+      now_ += std::chrono::milliseconds(next());
     } else if (action == 2 && sender_) {
       sender_->add(Event{Event::Kind::gap}, now_, down_out_);
       sender_->add(link::Standing{.path = {added_}}, now_, down_out_);
@@ -71,9 +75,11 @@ class LinkPair {
     } else if (action == 4 && !down_.datagrams.empty()) {
       down_.datagrams.pop_front();
     } else if (action > 4 && !aimed.empty()) {
-      std::string& datagram = aimed[script.ConsumeIntegral<std::uint8_t>() % aimed.size()];
-      const std::size_t at = script.ConsumeIntegralInRange<std::size_t>(0, datagram.size());
-      const std::string bytes = script.ConsumeRandomLengthString(64);
+      std::string& datagram = aimed[next() % aimed.size()];
+      const std::size_t near = next();
+      const std::size_t at = (near + 256 * (next() / 32)) % (datagram.size() + 1);
+      std::string bytes(next() % 16, '\0');
+      for (char& byte : bytes) script(byte);
       datagram.replace(at, action == 7 ? std::string::npos : bytes.size(), bytes);
     } else {
       exchange();

@@ -66,7 +66,9 @@ TEST_F(LinkDelivery, one_nak_repairs_several_holes) {
   set_faults({.delay = 10ms});
   server.history = server.count = 600;
   down.drops = [count = 0](Bytes datagram) mutable {
-    return wire::read_header(datagram)->type() == wire::data && ++count < 15 && count % 3 == 0;
+    if (wire::read_header(datagram)->type() != wire::data) return false;
+    ++count;
+    return count < 15 && count % 3 == 0;
   };
   run(1s);
   EXPECT_EQ(client.messages, 600);

@@ -1,7 +1,5 @@
 #include "journal.hpp"
 
-#include <random>
-
 namespace fanwire::link::test {
 namespace {
 
@@ -33,9 +31,7 @@ constexpr std::size_t payload_starts = 4096;
 Bytes noise() {
   static const std::vector<std::byte> bytes = [] {
     std::vector<std::byte> made(payload_bytes_max + payload_starts);
-    std::ranges::generate(made, [random = std::minstd_rand()]() mutable {
-      return static_cast<std::byte>(random() >> 8);
-    });
+    for (std::size_t at = 0; at < made.size(); ++at) made[at] = static_cast<std::byte>(mix(at));
     return made;
   }();
   return bytes;

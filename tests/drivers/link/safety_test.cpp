@@ -170,7 +170,7 @@ TEST_F(LinkSafety, garbage_is_counted_and_does_no_harm) {
   server.secret = client.options.secret = std::nullopt;
   server.history = 0;
   run(10ms);
-  std::mt19937 random(1);
+  std::mt19937_64& random = server.random;
   for (int count = 0; count < 500; ++count) {
     std::string noise(random() % 2000, '\0');
     for (char& byte : noise) byte = static_cast<char>(random());
