@@ -1,0 +1,301 @@
+"""`serve --upstream`: on loopback, and across a switch that loses datagrams."""
+
+import os
+import random
+import re
+import secrets
+import shutil
+import time
+from contextlib import ExitStack
+from itertools import islice
+
+import pytest
+from full_disk_test import use_small_disk
+from harness import BINARY, Fanwire, Line, assert_exactly, data_file, numbered
+from namespaces import Namespace
+from output_test import Served, SoupClient, accepted, sequenced
+from wire import SESSION, add_order, frame, manifest, mold, mold_packet, pcap
+
+TOPS = "iex_tops16_20260713.pcap.gz"
+SMALL = ["--segment-size", "4MiB"]
+HOSTS = {"origin": "192.0.2.1", "relay": "192.0.2.2", "desk": "192.0.2.3"}
+ORIGIN, RELAY = f"{HOSTS['origin']}:7000", f"{HOSTS['relay']}:7000"
+LOSS_PERCENT = 3
+SELECTIONS = [["--key", "SQQQ"], ["--key", "SPY", "--key", "NVDA", "--prefix", "A"], []]
+
+
+@pytest.fixture
+def host(fanwire):
+    """Makes another host's commands, with a folder of streams of its own."""
+    made = []
+
+    def make():
+        scratch = fanwire.scratch / f"host-{len(made)}"
+        scratch.mkdir()
+        made.append(Fanwire(scratch))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
+
+
+@pytest.fixture
+def address():
+    return Line().endpoint
+
+
+@pytest.fixture
+def origin(fanwire, address):
+    return fanwire.serve("s", "--listen", address, *SMALL)
+
+
+def new_secret(fanwire):
+    return fanwire.file(secrets.token_hex(32).encode())
+
+
+def wait_for_last(commands, engine, last):
+    def reached():
+        done = commands.run("range", "s", "--json", status=None)
+        return done.popen.returncode == 0 and done.json()["last_seq"] == last
+
+    engine.wait_until(reached, f"sequence {last}")
+
+
+def test_a_relay_waits_for_its_origin_and_a_cursor_outlasts_both(fanwire, host, address):
+    near = host()
+    relay = near.start("serve", "s", "--upstream", address, *SMALL)
+    relay.wait_for_err(f"upstream {address}")
+    origin = fanwire.serve("s", "--listen", address, *SMALL)
+    fanwire.run("pub", "s", input=numbered(1, 100))
+    wait_for_last(near, relay, 100)
+    read = ["sub", "s", "--cursor", "c", "--from", "earliest", "--format", "tsv"]
+    assert_exactly(near.run(*read, "--count", 60).rows(), range(1, 61))
+    origin.kill()
+    relay.kill()
+    near.serve("s", "--upstream", address, *SMALL)
+    reader = near.start(*read, "--count", 140)
+    reader.wait_for_lines(40)
+    fanwire.serve("s", "--listen", address, *SMALL)
+    fanwire.run("pub", "s", input=numbered(101, 200))
+    assert_exactly(reader.wait().rows(), range(61, 201))
+    near.run("verify", "s", "--against", fanwire.dir)
+    near.wait_for_counters("s", relay_connected=1, relay_lag=0, relay_messages=100)
+
+
+def test_a_copy_takes_nothing_but_its_upstream_and_an_origin_becomes_no_copy(
+    fanwire, host, origin, address
+):
+    near = host()
+    relay = near.serve("s", "--upstream", address, *SMALL)
+    assert "publish at its origin" in near.run("pub", "s", input=numbered(1, 1), status=1).err
+    relay.stop()
+    assert "relay's copy" in near.run("serve", "s", status=1).err
+    assert "relay's copy" in near.run("import", "s", data_file(TOPS), status=1).err
+    origin.stop()
+    assert "is an origin's" in fanwire.run("serve", "s", "--upstream", address, status=1).err
+
+
+def test_sessions_and_gaps_are_copied_once_however_often_a_relay_is_killed(fanwire, host, address):
+    # Synthetic: a packet a second, with a gap after each.
+    packets = [mold(1 + 30 * n, 20, b"SESSION%03d" % (n // 100)) for n in range(600)]
+    capture = fanwire.file(pcap(map(frame, packets), seconds_apart=1))
+    origin = fanwire.serve("s", "--feed", capture, "--speed", 300, "--listen", address, *SMALL)
+    near, pauses = host(), random.Random(1)
+    for sync in ["background", "always"] * 4:
+        relay = near.start("serve", "s", "--upstream", address, "--sync", sync, *SMALL)
+        time.sleep(pauses.uniform(0, 0.3))
+        relay.kill()
+    relay = near.serve("s", "--upstream", address, "--sync", "always", *SMALL)
+    origin.wait_for_err("the feed has ended")
+    wait_for_last(near, relay, fanwire.range("s")["last_seq"])
+    original, copy = (each.run("verify", "s", "--json", status=None) for each in (fanwire, near))
+    assert original.json()["messages"] == 12_000 and original.json()["gap_count"] > 500
+    for field in ("digest", "gaps"):
+        assert copy.json()[field] == original.json()[field]
+    for field in ("sessions", "epochs"):
+        assert near.range("s")[field] == fanwire.range("s")[field]
+
+
+def boot_again(commands):
+    """Later commands see another boot id, as after a power cut."""
+    if os.geteuid() != 0:
+        pytest.skip("another boot id needs root")
+    script = 'mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@"'
+    boot_id = commands.file(secrets.token_hex(16).encode())
+    commands.launcher = ["unshare", "--mount", "sh", "-c", script, boot_id, BINARY]
+
+
+def test_a_power_cut_begins_an_epoch_at_the_origin_alone(fanwire, host, origin, address):
+    near = host()
+    fanwire.run("pub", "s", input=numbered(1, 10))
+    relay = near.serve("s", "--upstream", address, *SMALL)
+    wait_for_last(near, relay, 10)
+    reader = near.subscribe("s", "--from", 1, "--until", 20, "--format", "tsv")
+    relay.kill()
+    boot_again(near)
+    near.serve("s", "--upstream", address, *SMALL).wait_for_err("is fetched again")
+    assert len(near.range("s")["epochs"]) == 1
+
+    origin.kill()
+    boot_again(fanwire)
+    fanwire.serve("s", "--listen", address, *SMALL)
+    fanwire.run("pub", "s", input=numbered(11, 20))
+    assert_exactly(reader.wait().rows(), range(1, 21))
+    assert len(near.range("s")["epochs"]) == 2
+    assert near.range("s")["epochs"] == fanwire.range("s")["epochs"]
+
+
+def test_a_folder_that_cannot_be_made_is_refused_before_upstream_answers(fanwire, address):
+    folder = fanwire.file(b"") / "streams"
+    error = fanwire.run("serve", "s", "--upstream", address, "--dir", folder, status=1).err
+    assert "Not a directory" in error
+
+
+def test_a_stream_that_was_created_again_is_reported(fanwire, host, origin, address):
+    near = host()
+    fanwire.run("pub", "s", input=numbered(1, 10))
+    relay = near.serve("s", "--upstream", address, *SMALL)
+    wait_for_last(near, relay, 10)
+    origin.stop()
+    shutil.rmtree(fanwire.dir)
+    fanwire.serve("s", "--listen", address, *SMALL)
+    fanwire.run("pub", "s", input=numbered(1, 20))
+    relay.wait_for_err("created again")
+    assert near.range("s")["last_seq"] == 10
+
+
+def test_two_relays_that_name_each_other_say_that_it_is_a_loop(host):
+    a, b = Line().endpoint, Line().endpoint
+    relays = [
+        host().start("serve", "s", "--listen", own, "--upstream", other)
+        for own, other in [(a, b), (b, a)]
+    ]
+    relays[0].wait_until(lambda: any("loop" in relay.err for relay in relays), "the refusal")
+
+
+def test_a_wrong_secret_is_named(fanwire, host, address):
+    ours, theirs = new_secret(fanwire), new_secret(fanwire)
+    fanwire.serve("s", "--listen", address, "--secret-file", ours, *SMALL)
+    relay = host().start("serve", "s", "--upstream", address, "--secret-file", theirs)
+    relay.wait_until(lambda: re.search(f"upstream {address}: .*secret", relay.err), "the refusal")
+
+
+def test_history_older_than_a_relay_holds_comes_from_upstream(fanwire, host, origin, address):
+    near, own = host(), Line().endpoint
+    relay = near.serve("s", "--upstream", address, "--listen", own, "--retain-count", 10, *SMALL)
+    fanwire.run("pub", "s", input=numbered(1, 10_000, padding=1000))
+    wait_for_last(near, relay, 10_000)
+    relay.wait_until(lambda: near.range("s")["first_seq"] > 1, "retention")
+    read = ["sub", "s", "--connect", own, "--from", 1, "--until", 10_000, "--format", "tsv"]
+    assert_exactly(host().run(*read).rows(), range(1, 10_001))
+
+
+def test_a_full_disk_stalls_a_relay_and_loses_nothing(fanwire, host, origin, address):
+    near = host()
+    ballast = use_small_disk(near, "64m") / "ballast"
+    ballast.write_bytes(bytes(48 << 20))
+    relay = near.serve("s", "--upstream", address, *SMALL)
+    reader = near.subscribe("s", "--format", "tsv", "--until", 20_000)
+    fanwire.run("pub", "s", input=numbered(1, 20_000, padding=1000))
+    relay.wait_for_err("the relay waits: the disk is full")
+    reader.wait_for_err("stalled")
+    ballast.unlink()
+    assert_exactly(reader.wait().rows(), range(1, 20_001))
+
+
+@pytest.mark.parametrize("before_the_feed", [False, True])
+def test_a_relays_outputs_keep_the_feeds_session_and_numbers(
+    fanwire, host, address, before_the_feed
+):
+    line = Line()
+    fanwire.serve("s", "--feed", line.url, "--listen", address, "--reorder-wait", "1ms", *SMALL)
+    if not before_the_feed:
+        line.send(mold(101, 3))
+        fanwire.wait_for_counters("s", feed_messages=3)
+    near = host()
+    served = Served(near, "--upstream", address, *SMALL)
+    near.wait_until_hosted(served.engine, "s")
+    line.send(mold(101, 3))
+    wait_for_last(near, served.engine, 3)
+    client = SoupClient(served.soup, 102)
+    assert client.next() == accepted(SESSION, 102)
+    line.send(mold(104, 2), mold_packet(106, [])[:18] + b"\xff\xff")
+    messages, end = served.mold.until_end()
+    assert end[:2] == (SESSION, 106)
+    assert {n: messages[n] for n in (104, 105)} == {n: add_order(n) for n in (104, 105)}
+    packets = islice(filter(lambda packet: packet != b"H", iter(client.next, b"")), 5)
+    assert list(packets) == [*sequenced(map(add_order, range(102, 106))), b"Z"]
+    start = f"feed:{SESSION.decode().strip()}:104"
+    assert near.run("sub", "s", "--from", start, "--count", 1, "--format", "tsv").sequences() == [4]
+
+
+def build_lossy_switch(switch, ends, on_dpdk):
+    """The switch drops, since a host's own filter never sees what AF_XDP takes. It also holds the
+    relay up part of the way, until the chain `dam` is flushed."""
+    if not shutil.which("nft"):
+        pytest.skip("needs nftables")
+    switch.run("ip link add br0 type bridge; ip link set br0 up")
+    for name, end in ends.items():
+        switch.run(f"""
+            ip link add to-{name} type veth peer name {name} netns {end.pid}
+            ip link set to-{name} master br0 up""")
+        # One datagram a frame, as on a wire.
+        end.run(f"ip link set {name} gso_max_segs 1 up; ip link set lo up")
+        if name not in on_dpdk:
+            end.run(f"ip address add {HOSTS[name]}/24 dev {name}")
+    switch.run(f"""nft '
+        table bridge faults {{
+            counter lost {{}}
+            chain loss {{
+                type filter hook forward priority 0;
+                ip protocol udp numgen random mod 100 < {LOSS_PERCENT} counter name lost drop;
+            }}
+            chain dam {{
+                type filter hook forward priority 1;
+                iifname to-origin oifname to-relay ip protocol udp quota over 3 mbytes drop;
+            }}
+        }}'""")
+
+
+@pytest.mark.parametrize("on_dpdk", [[], ["origin", "relay"]], ids=["sockets", "af_xdp"])
+def test_the_real_capture_crosses_a_lossy_network_through_a_relay_that_is_killed(
+    fanwire, host, on_dpdk
+):
+    capture, total = data_file(TOPS), manifest(TOPS)["messages"]
+    secret = ["--secret-file", new_secret(fanwire)]
+    fanwire.run("import", "s", capture)
+    with ExitStack() as stack:
+        switch = stack.enter_context(Namespace())
+        ends = {name: stack.enter_context(Namespace()) for name in HOSTS}
+        build_lossy_switch(switch, ends, on_dpdk)
+        origin, relay, desk = (ends[name].adopt(host()) for name in HOSTS)
+
+        def serve(commands, name, *arguments):
+            nic = ["--nic", f"net_af_xdp0,iface={name}", "--ip", f"{HOSTS[name]}/24"]
+            options = [*secret, *SMALL, "--idle", "adaptive", *(nic if name in on_dpdk else [])]
+            return commands.serve("s", "--listen", f"{HOSTS[name]}:7000", *options, *arguments)
+
+        serve(origin, "origin", "--feed", capture, "--speed", 1500)
+        first_run = serve(relay, "relay", "--upstream", ORIGIN)
+        whole = ["--from", 1, "--until", total, "--digest", "--format", "tsv"]
+        readers = [
+            desk.start("sub", "s", "--connect", RELAY, *secret, *whole, *selection)
+            for selection in SELECTIONS
+        ]
+        for reader in readers:
+            reader.wait_for_lines(100)
+        first_run.kill()
+        assert 0 < relay.range("s")["last_seq"] < total
+        switch.run("nft flush chain bridge faults dam")
+        serve(relay, "relay", "--upstream", ORIGIN)
+
+        for reader, selection in zip(readers, SELECTIONS):
+            digest = fanwire.run("verify", "s", "--json", *selection).json()["digest"]
+            assert digest in reader.wait().err
+        relay.run("verify", "s", "--against", origin.dir)
+        desk.dir = fanwire.dir
+        for address in (ORIGIN, RELAY):
+            desk.run("verify", "s", "--against", address, *secret)
+        assert relay.stat("s")["counters"]["relay_missed"] > 0
+        assert int(re.search(r"packets (\d+)", switch.run("nft list counters"))[1]) > 100
