@@ -22,7 +22,7 @@ relay::RelayOptions HostedRelay::relay_options() {
                               .from = config_.upstream.from.value_or(Position::earliest()),
                               .journal = config_.options,
                               .gateway = host_.gateway,
-                              .log = log_};
+                              .log = host_.config.engine.log};  // It names the stream itself.
   options.on_open = [this](Stream& stream) { on_open(stream); };
   options.on_close = [this](Stream& stream) { on_close(stream); };
   options.on_source = [this](std::string_view source, std::uint64_t next_number) {
