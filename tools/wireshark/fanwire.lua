@@ -328,7 +328,12 @@ function proto.dissector(buffer, packet, root)
 end
 
 proto:register_heuristic("udp", function(buffer, packet, root)
-  return buffer:len() > HEADER_BYTES and types[buffer(3, 1):uint() % PROTECTED] ~= nil
-    and buffer(2, 1):uint() < 32 and proto.dissector(buffer, packet, root) > 0
+  if buffer:len() <= HEADER_BYTES or not types[buffer(3, 1):uint() % PROTECTED]
+    or proto.dissector(buffer, packet, root) == 0 then
+    return false
+  end
+  -- Or else a protocol that owns the port's number, as AFS does 7000, would take some datagrams.
+  packet.conversation = proto
+  return true
 end)
 DissectorTable.get("udp.port"):add_for_decode_as(proto)
