@@ -6,14 +6,15 @@
 #include <optional>
 
 #include "port/descriptor.hpp"
-#include "port/port.hpp"
+#include "port/socket_bursts.hpp"
 
 namespace fanwire::port {
 
 /// Decides when there is a twin, and which socket to use.
 class DirectLine {
  public:
-  /// Sets a new socket up like the port's own, and binds it there. Throws Error.
+  /// Sets a new socket up like the port's own, but to merge nothing, and binds it there. Throws
+  /// Error.
   using SetUp = std::function<void(const Descriptor& twin, Endpoint local)>;
   using Drops = std::uint64_t (*)(const Descriptor& socket);
 
@@ -22,7 +23,7 @@ class DirectLine {
 
   /// The twin, if these can all go by it.
   [[nodiscard]] std::optional<int> for_sending(std::span<const Outgoing> datagrams) noexcept;
-  [[nodiscard]] int for_receiving() noexcept;
+  [[nodiscard]] SocketInlet for_receiving() noexcept;
   /// What that socket gave.
   void on_received(std::span<const Datagram> burst) noexcept;
   /// Closes the twin, as only the port's own socket is watched. False if it is yet to be read.
@@ -34,6 +35,7 @@ class DirectLine {
  private:
   void open() noexcept;
   void close() noexcept;
+  void watch_size(std::size_t bytes) noexcept;
 
   const Descriptor& socket_;
   Endpoint local_;
@@ -42,6 +44,9 @@ class DirectLine {
   std::optional<Descriptor> twin_;
   Endpoint peer_;
   std::uint32_t source_ = 0;
+  std::uint32_t address_ = 0;
+  bool plain_ = true;  // Until a full datagram shows that merging would pay.
+  std::uint64_t small_bursts_ = 0;
   bool unwanted_ = false;
   bool reads_twin_ = false;
   unsigned twin_reads_left_ = 0;

@@ -86,8 +86,8 @@ SocketReader::SocketReader(Endpoint local, bool bulk)
   }
 }
 
-std::span<const Datagram> SocketReader::read(int socket) {
-  if (!holds_more() && !fill(socket)) return {};
+std::span<const Datagram> SocketReader::read(const SocketInlet& inlet) {
+  if (!holds_more() && !fill(inlet)) return {};
   std::size_t count = 0;
   while (count < burst_max && holds_more()) {
     Datagram& datagram = burst_[count++];
@@ -99,8 +99,22 @@ std::span<const Datagram> SocketReader::read(int socket) {
   return std::span(burst_).first(count);
 }
 
-bool SocketReader::fill(int socket) {
-  const int received = recvmmsg(socket, headers_.data(), buffers_wanted_, 0, nullptr);
+int SocketReader::take(const SocketInlet& inlet) noexcept {
+  if (buffers_wanted_ > 1)
+    return recvmmsg(inlet.socket, headers_.data(), buffers_wanted_, 0, nullptr);
+  auto& [header, size] = headers_.front();
+  const ssize_t got = inlet.plain
+                          ? recvfrom(inlet.socket, buffers_.get(), buffer_bytes, 0,
+                                     static_cast<sockaddr*>(header.msg_name), &header.msg_namelen)
+                          : recvmsg(inlet.socket, &header, 0);
+  if (got < 0) return -1;
+  size = static_cast<unsigned>(got);
+  if (inlet.plain) header.msg_controllen = 0;
+  return 1;
+}
+
+bool SocketReader::fill(const SocketInlet& inlet) {
+  const int received = take(inlet);
   if (received < 0) {
     const int error = errno;
     if (error != EAGAIN && error != EINTR && !is_from_icmp(error)) {
@@ -112,6 +126,7 @@ bool SocketReader::fill(int socket) {
   }
   filled_ = static_cast<unsigned>(received);
   next_ = 0;
+  filled_at_ = {inlet.address != 0 ? inlet.address : local_.address, local_.port};
   open_next();
   if (bulk_) {
     buffers_wanted_ = segment_bytes_ < rest_.payload.size() ? merged_buffers_max : burst_max;
@@ -121,7 +136,7 @@ bool SocketReader::fill(int socket) {
 
 void SocketReader::open_next() noexcept {
   auto& [header, size] = headers_[next_];
-  rest_ = {{&buffers_[next_ * buffer_bytes], size}, endpoint_of(labels_[next_].peer), local_};
+  rest_ = {{&buffers_[next_ * buffer_bytes], size}, endpoint_of(labels_[next_].peer), filled_at_};
   segment_bytes_ = size;
   for (cmsghdr* control = CMSG_FIRSTHDR(&header); control != nullptr;
        control = CMSG_NXTHDR(&header, control)) {

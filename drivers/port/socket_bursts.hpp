@@ -28,22 +28,32 @@ struct SocketLabel {
       std::array<std::byte, CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(in_pktinfo))> control{};
 };
 
+/// A socket to read.
+struct SocketInlet {
+  int socket = -1;
+  std::uint32_t address = 0;  ///< Its own, if it is connected and does not tell each datagram's.
+  bool plain = false;  ///< It merges nothing either, and the kernel has a quicker call for that.
+};
+
 class SocketReader {
  public:
   /// With `bulk`, the socket may have UDP_GRO and IP_PKTINFO set.
   SocketReader(Endpoint local, bool bulk);
 
   /// As Port::receive. It reads the socket only if it holds no more.
-  [[nodiscard]] std::span<const Datagram> read(int socket);
+  [[nodiscard]] std::span<const Datagram> read(const SocketInlet& inlet);
   /// True if datagrams have left the socket but not yet been read.
   [[nodiscard]] bool holds_more() const noexcept { return next_ != filled_; }
 
  private:
-  bool fill(int socket);
+  bool fill(const SocketInlet& inlet);
+  /// As recvmmsg.
+  int take(const SocketInlet& inlet) noexcept;
   /// Makes `rest_` and `segment_bytes_` those of the buffer `next_`.
   void open_next() noexcept;
 
   Endpoint local_;
+  Endpoint filled_at_;
   bool bulk_;
   unsigned buffers_wanted_ = burst_max;
   unsigned filled_ = 0;

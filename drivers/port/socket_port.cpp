@@ -118,6 +118,7 @@ struct SocketPort::Impl {
     if (!options.bulk) return;
     const auto set_up_twin = [like = options](const Descriptor& twin, Endpoint local) mutable {
       like.destination = local;
+      like.bulk = false;
       set_up(twin, like);
     };
     direct.emplace(socket, destination, set_up_twin, drops_of);
@@ -139,7 +140,8 @@ SocketPort::~SocketPort() = default;
 std::span<const Datagram> SocketPort::receive() {
   Impl& self = *impl_;
   const bool direct = self.direct && !self.incoming.holds_more();
-  const auto burst = self.incoming.read(direct ? self.direct->for_receiving() : self.socket.get());
+  const auto burst =
+      self.incoming.read(direct ? self.direct->for_receiving() : SocketInlet{self.socket.get()});
   if (direct) self.direct->on_received(burst);
   self.counters.frames += burst.size();
   return burst;

@@ -175,13 +175,14 @@ Endpoint pass(Port& from, Port& to, Endpoint destination, std::uint32_t source =
 
 TEST(socket_port, a_spinning_port_with_one_peer_connects_to_it_and_stays_open_to_others) {
   SocketPort server({.destination = {}, .bulk = true});
-  std::optional<SocketPort> client(SocketOptions{any_loopback_port});
+  std::optional<SocketPort> client(SocketOptions{.destination = any_loopback_port, .bulk = true});
   SocketPort other({any_loopback_port});
   const Endpoint asked{INADDR_LOOPBACK + 8, server.local().port};
   const Endpoint peer = client->local();
   const std::ptrdiff_t before = open_descriptors();
   const auto rally = [&] {
     for (int turn = 0; turn < 100; ++turn) {
+      static_cast<void>(client->wakeup());  // It stays as it is.
       ASSERT_EQ(pass(*client, server, asked), peer);
       ASSERT_EQ(pass(server, *client, peer, asked.address), asked);
       for (int polls = 0; polls < 20; ++polls) ASSERT_TRUE(server.receive().empty());
@@ -189,6 +190,19 @@ TEST(socket_port, a_spinning_port_with_one_peer_connects_to_it_and_stays_open_to
     ASSERT_EQ(open_descriptors(), before + 1);
   };
   rally();
+  const std::string full(1400, 'x');
+  for (int burst = 0; burst < 2; ++burst) {
+    const std::vector<Outgoing> run(10, {as_bytes(full), asked});
+    ASSERT_EQ(client->send(run), run.size());
+    std::size_t count = 0;
+    for (int polls = 0; count < run.size() && polls < 10'000'000; ++polls) {
+      for (const Datagram& datagram : server.receive()) {
+        EXPECT_TRUE(as_text(datagram.payload) == full && datagram.destination == asked);
+        ++count;
+      }
+    }
+    EXPECT_EQ(count, run.size());
+  }
   EXPECT_EQ(pass(other, server, asked), other.local());
   EXPECT_PRED2(contains, error_of([&] { const SocketPort port({asked}); }), "already in use");
 
