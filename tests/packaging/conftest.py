@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -42,11 +43,16 @@ def without_dpdk(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def debs(clone):
-    # debhelper has a HOME of its own, in which ccache would start afresh.
+def debs(clone, tmp_path_factory):
+    # debhelper has a HOME and a locale of its own, and with either, ccache would start afresh.
     cache = run("ccache", "--get-config", "cache_dir").strip()
+    locale = f"LC_ALL={os.environ['LC_ALL']}" if "LC_ALL" in os.environ else "-u LC_ALL"
+    shim = tmp_path_factory.mktemp("bin") / "ccache"
+    shim.write_text(f'#!/bin/sh\nexec env {locale} {shutil.which("ccache")} "$@"\n')
+    shim.chmod(0o755)
     run("dpkg-buildpackage", "--build=binary", "--no-sign", cwd=clone,
-        env={"CCACHE_DIR": cache, "DPKG_DEB_COMPRESSOR_TYPE": "none"})
+        env={"CCACHE_DIR": cache, "PATH": f"{shim.parent}:{os.environ['PATH']}",
+             "DPKG_DEB_COMPRESSOR_TYPE": "none"})
     return sorted(clone.parent.glob("*.deb"))
 
 

@@ -71,6 +71,11 @@ def test_the_c_library_is_versioned_and_exports_what_its_header_declares(debian,
     assert set(listed.split()) == {"FANWIRE_0"} | {f"{name}@@FANWIRE_0" for name in declared}
 
     flags = debian.run("pkg-config", "--cflags", "--libs", "fanwire-c").split()
+    source = (ROOT / "docs" / "c.md").read_text().split("```c\n")[1].split("```")[0]
     debian.run("cc", "-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror",
-               f"{EXAMPLES}/epoll_consumer.c", "-o", tmp_path / "consumer", *flags)
-    assert "libfanwire-c.so.0 => /" in debian.run("ldd", tmp_path / "consumer")
+               "-xc", "-", "-o", tmp_path / "print", *flags, input=source)
+    assert "libfanwire-c.so.0 => /" in debian.run("ldd", tmp_path / "print")
+    streams = {"FANWIRE_DIR": str(tmp_path)}
+    debian.run("/usr/bin/python3", "-Ic", "import fanwire; fanwire.Engine().open('ticks')"
+               ".publish_many([('AAPL', 'yes'), ('IBM', 'no')])", env=streams)
+    assert debian.run(tmp_path / "print", env=streams) == "yes\n"

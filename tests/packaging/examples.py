@@ -37,11 +37,11 @@ def backtest_line(symbol, quotes):
 def check_examples(commands, launcher_of):
     """`launcher_of(name)` gives the start of an example's command line."""
 
-    def start(name, *arguments):
+    def start(name, *arguments, **options):
         launcher, commands.launcher = commands.launcher, launcher_of(name)
         # A shell that runs this in the background has made it ignore SIGINT.
         process = commands.start(
-            *arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+            *arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **options)
         commands.launcher = launcher
         return process
 
@@ -70,7 +70,8 @@ def check_examples(commands, launcher_of):
 
     book = start("top_of_book", "iex", "SQQQ")
     book.wait_for_lines(2)
-    commands.serve("iex", "--segment-size", "4MiB")
+    address = Line().endpoint
+    commands.serve("iex", "--segment-size", "4MiB", "--listen", address)
     live = QUOTE.pack(b"Q", 0, 0, b"SQQQ    ", 1, 20_000, 30_001, 4)
     commands.run("pub", "iex", input=b"SQQQ\t" + live + b"\n")
     book.wait_for_lines(3)
@@ -80,3 +81,11 @@ def check_examples(commands, launcher_of):
         f"live from sequence {manifest(TOPS)['messages'] + 1}",
         "SQQQ 1 x 2.0000 / 4 x 3.0001",
     ]
+
+    # It cannot see the journal, so what it gets has crossed the link.
+    desk = commands.environment(FANWIRE_DIR=str(commands.scratch / "desk"))
+    consumer = start("epoll_consumer", "iex", "ZYME", address, env=desk)
+    expected = commands.run("sub", "iex", "--key", "ZYME", "--until", "end", "--format", "tsv")
+    consumer.wait_for_lines(len(expected.sequences()))
+    printed = interrupt(consumer).splitlines()
+    assert [int(line.split(":")[0]) for line in printed] == expected.sequences()

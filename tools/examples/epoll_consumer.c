@@ -1,6 +1,6 @@
 /* Serves a subscription from the program's own epoll loop, and resumes where it left off.
  *
- *   epoll_consumer STREAM KEY */
+ *   epoll_consumer STREAM KEY [HOST:PORT]       with an address, the stream is on that host */
 #define _POSIX_C_SOURCE 200809L
 #include <fanwire/fanwire.h>
 #include <inttypes.h>
@@ -29,16 +29,24 @@ static void on_message(void* out, const fanwire_message* message) {
 }
 
 int main(int argc, char** argv) {
-  if (argc != 3) fail("usage: epoll_consumer STREAM KEY");
+  if (argc != 3 && argc != 4) fail("usage: epoll_consumer STREAM KEY [HOST:PORT]");
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigprocmask(SIG_BLOCK, &signals, NULL);
   const int interrupt = signalfd(-1, &signals, 0);
 
+  fanwire_remote* remote = NULL;
+  const char* address = argv[3];
+  const fanwire_remote_options host = {.addresses = &address, .address_count = 1};
+  if (address != NULL) check(fanwire_connect(&host, &remote));
+
   const fanwire_bytes key = fanwire_text(argv[2]);
-  const fanwire_subscribe_options options = {
-      .keys = &key, .key_count = 1, .from = {.kind = FANWIRE_AT_EARLIEST}, .cursor = "example"};
+  const fanwire_subscribe_options options = {.keys = &key,
+                                             .key_count = 1,
+                                             .from = {.kind = FANWIRE_AT_EARLIEST},
+                                             .cursor = "example",
+                                             .remote = remote};
   fanwire_poller* poller;
   fanwire_subscription* subscription;
   int ready;
@@ -61,5 +69,6 @@ int main(int argc, char** argv) {
   }
   fanwire_subscription_close(subscription);
   fanwire_poller_close(poller);
+  fanwire_remote_close(remote);
   return 0;
 }

@@ -131,7 +131,7 @@ TEST_F(CApi, every_way_to_publish_reaches_a_subscriber_after_the_engine_has_gone
       std::tuple(1U, 4U, 1000, got.times.back()));
 }
 
-TEST_F(CApi, bursts_of_every_small_size_are_whole_and_pass_their_checksums) {
+TEST_F(CApi, bursts_of_every_small_size_are_whole) {
   std::string letters;
   for (char letter = '!'; letter <= '~'; ++letter) letters += letter;
   std::vector<std::string> expected;
@@ -306,6 +306,13 @@ TEST_F(CApi, bad_arguments_give_a_status_and_a_cause) {
   options = live;
   options.dir = "";
   expect(subscribe(options), FANWIRE_BAD_ARGUMENT, "folder");
+  fanwire_remote* remote = nullptr;
+  expect(fanwire_connect(nullptr, &remote), FANWIRE_FAILED, "either addresses or etcd");
+  fanwire_remote_options host = {};
+  host.etcd.endpoints = "ftp://127.0.0.1";
+  expect(fanwire_connect(&host, &remote), FANWIRE_FAILED, "ftp");
+  host.secret_file = "";
+  expect(fanwire_connect(&host, &remote), FANWIRE_BAD_ARGUMENT, "secret");
   std::jthread([] { EXPECT_STREQ(fanwire_last_error(), ""); });
 
   EXPECT_OK(fanwire_engine_close(nullptr));

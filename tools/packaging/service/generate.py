@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 HERE = Path(__file__).parent
-# CLI11 puts two blanks or more before a description, or a new line after a long name.
-ENTRY = re.compile(r"^  (?P<usage>\S+(?: \S+)*)(?:\s{2,}(?P<help>.*(?:\n {3,}.*)*))?", re.MULTILINE)
+# CLI11 starts a description at column 30, on the next line if the name reaches that far.
+ENTRY = re.compile(r"^  (?P<usage>\S.{27,}\n {30}|\S.{0,27})(?P<help>.*)", re.MULTILINE)
 SECTION = re.compile(r"^(\w[\w ]*):\n((?: .*\n)+)", re.MULTILINE)
 CHOICES = re.compile(r"[a-z][\w-]*(\|[a-z][\w-]*)+")
 
@@ -52,7 +52,7 @@ def read_command(binary: str, *names: str) -> Command:
                 command.commands.append(read_command(binary, name))
             else:
                 value = " ".join(word for word in rest if word not in ("REQUIRED", "..."))
-                command.options.append(Option(name, value, " ".join((entry["help"] or "").split())))
+                command.options.append(Option(name, value, entry["help"].strip()))
     return command
 
 

@@ -31,5 +31,6 @@ install_data('fanwire.sysusers', rename: 'fanwire.conf', install_dir: 'lib/sysus
 install_data('dpdk.conf', install_dir: datadir / 'fanwire')
 
 root = meson.project_source_root()
+install_data(root / 'tools/wireshark/fanwire.lua', install_dir: datadir / 'fanwire')
 install_data(root / 'README.md', install_dir: datadir / 'doc/fanwire')
 install_subdir(root / 'docs', install_dir: datadir / 'doc/fanwire')
