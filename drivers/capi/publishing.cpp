@@ -44,10 +44,12 @@ template <std::size_t Size>
   for (const fanwire_outgoing_by_id message : messages) {
     const auto* const payload = static_cast<const std::byte*>(message.payload);
     const auto fill = [payload](std::span<std::byte> space) __attribute__((always_inline)) {
-      std::array<std::uint64_t, Size / 8> words;
-      for (std::size_t at = 0; at < words.size(); ++at)
-        words[at] = detail::load_word(payload + 8 * at);
-      for (std::size_t at = 0; at < words.size(); ++at) std::memcpy(&space[8 * at], &words[at], 8);
+#pragma GCC unroll 8
+      for (std::size_t at = 0; at < Size; at += 8) {
+        std::uint64_t word = detail::load_word(payload + at);
+        asm("" : "+r"(word));  // Copied as vectors, each word would be extracted for the checksum.
+        std::memcpy(&space[at], &word, sizeof word);
+      }
     };
     if (message.payload_size != Size || payload == nullptr ||
         batch.claim(KeyId{message.key_id}, Size, fill) != Status::ok) [[unlikely]] {
