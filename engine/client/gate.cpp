@@ -11,6 +11,8 @@ using namespace std::chrono_literals;
 void Gate::start_at(const Position& position) {
   if (position.kind == Position::Kind::time) {
     start_time_.emplace(position.at);
+  } else if (position.kind == Position::Kind::sequence) {
+    start_sequence_ = position.value;
   } else {
     start_source_.emplace(position.source_name, position.value);
   }
@@ -34,12 +36,14 @@ bool Gate::review(View& view, replay::Bounds& bounds) {
   if (started) {
     start_time_.reset();
     start_source_.reset();
+    start_sequence_ = 0;
   }
   return started || (ended && !seeking());
 }
 
 bool Gate::review_start(View& view, replay::Bounds& bounds, Mark tail) {
   const bool range_is_over = bounds.until.sequence <= tail.sequence;
+  if (start_sequence_ != 0) return start_sequence_ <= tail.sequence || range_is_over;
   if (!start_time_) return review_source(view, bounds, tail) || range_is_over;
   const bool found = start_time_->look(view.segments(), view.progress(), tail).has_value();
   bounds.from = found || range_is_over ? start_time_->earlier() : tail;

@@ -30,7 +30,9 @@ class Gate {
     return seeking() || end_ || numbered || speed_ != 0 || on_lag_ != OnLag::lossless;
   }
   /// Whether the start is still to come.
-  [[nodiscard]] bool seeking() const noexcept { return start_time_ || start_source_; }
+  [[nodiscard]] bool seeking() const noexcept {
+    return start_time_ || start_source_ || start_sequence_ != 0;
+  }
   /// Whether a gap event before `place` is sure to be before the end.
   [[nodiscard]] bool vouches_for(journal::Place place) const noexcept {
     return !end_ || place <= reviewed_until_;
@@ -66,6 +68,7 @@ class Gate {
   OnLag on_lag_;
   std::optional<journal::TimeSeeker> start_time_;
   std::optional<journal::SourceSeeker> start_source_;
+  Sequence start_sequence_ = 0;
   std::optional<journal::TimeSeeker> end_;
   std::optional<Gap> missing_;
   journal::Place reviewed_until_ = 0;

@@ -125,6 +125,8 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
     gate.lag_counts_from = options.resume->lag_from;
   const bool is_future = bounds.from.sequence > view.progress().tail.load().sequence;
   reader.awaited = is_future && !resumed ? bounds.from.sequence : 0;
+  // The engine would wait for it with a live ring, which carries no control records.
+  if (is_future && reader.controls) gate.start_at(Position::sequence(bounds.from.sequence));
   reader.first = std::max(bounds.from.sequence, bounds.latest.sequence);
   reader.begin(view);
 }

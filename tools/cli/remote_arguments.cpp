@@ -30,16 +30,20 @@ std::string parse_peer(std::string_view text) {
   return port::to_string(peer);
 }
 
+void declare_device(Options& options, port::NetworkOptions& network) {
+  options.value("--nic DEVICE", network.nic, parse_device,
+                "Carry all UDP through DPDK, on a PCI address or a virtual device");
+  options.value("--ip ADDR/LEN", network.ip, port::parse_interface_address,
+                "The NIC's own address");
+  options.value("--gateway ADDR", network.gateway, parse_gateway,
+                "The NIC's router, for hosts beyond its subnet");
+  options.count("--vlan N", network.vlan, "The NIC sends and takes only frames with this tag");
+}
+
 void LinkArguments::declare(Options& options) {
   options.value("--secret-file FILE", secret_file_, parse_secret_file,
                 "Holds the secret that the other host's serve was given");
-  options.value("--nic DEVICE", network_.nic, parse_device,
-                "Reach the other host through DPDK, on a PCI address or a virtual device");
-  options.value("--ip ADDR/LEN", network_.ip, port::parse_interface_address,
-                "The NIC's own address");
-  options.value("--gateway ADDR", network_.gateway, parse_gateway,
-                "The NIC's router, for hosts beyond its subnet");
-  options.count("--vlan N", network_.vlan, "The NIC sends and takes only frames with this tag");
+  declare_device(options, network_);
 }
 
 void LinkArguments::refuse_without(std::string_view needed) const {

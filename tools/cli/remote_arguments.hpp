@@ -17,6 +17,9 @@ namespace fanwire::cli {
 /// HOST:PORT, or a PORT of loopback as `serve --listen` takes it. A name is looked up now.
 [[nodiscard]] std::string parse_peer(std::string_view text);
 
+/// --nic, --ip, --gateway and --vlan.
+void declare_device(Options& options, port::NetworkOptions& network);
+
 /// --secret-file, and --nic with its addresses.
 class LinkArguments {
  public:

@@ -61,5 +61,20 @@ TEST_F(Pauses, with_no_engine_a_paused_replay_lets_its_poller_sleep) {
   tally.read_through(subscriber, 99'999);
 }
 
+TEST_F(Pauses, a_ration_bounds_each_poll) {
+  Stream& stream = host();
+  Subscriber subscriber = subscribe_live({.keys = {"odd"}});
+  subscriber.ration(30);
+  publish_numbered(stream, 4000, 100);
+  Sequence next = 1;
+  eventually([&] {
+    const auto on_message = [&](const Message& message) {
+      EXPECT_EQ(message.sequence, std::exchange(next, next + 2));
+    };
+    EXPECT_LE(subscriber.poll(on_message), 60U);
+    return next > 4000;
+  });
+}
+
 }  // namespace
 }  // namespace fanwire::testing
