@@ -30,7 +30,7 @@ void Gatherer::start(Reader& reader) {
   reader.mode = Mode::ring;
   if (reader.index >= by_index_.size()) {
     by_index_.resize(2 * (std::size_t{reader.index} + 1));
-    queue_.reserve(by_index_.size());
+    queue_.reserve(2 * by_index_.size());  // One with a ration may go to the back.
     drained_.reserve(by_index_.size());
   }
   reader.ignores_ring = reader.seeking();
@@ -277,13 +277,28 @@ bool Gatherer::take_event(Reader& reader, ring::Entry::Head head, const ring::En
   }
 }
 
+std::uint32_t Gatherer::take_ration(Reader& reader, std::uint32_t entries, Harvest& harvest) {
+  for (std::uint32_t taken = 0; entries != 0 && taken < reader.ration && harvest.has_room();
+       taken += harvest.last_count()) {
+    entries = take_entry(reader, harvest) ? entries - 1 : 0;
+  }
+  return entries;
+}
+
 // Each ring is read as far as announced. With equal turns, busy rings would fall behind quiet ones
 // until they overflowed. One that a whole harvest cannot empty goes to the back.
 void Gatherer::gather_queued(Harvest& harvest) {
   constexpr std::uint32_t read_ahead = 4;
   std::size_t served = 0;
-  for (; served < queue_.size(); ++served) {
+  for (const std::size_t queued = queue_.size(); served < queued; ++served) {
     Reader& reader = *queue_[served];
+    if (reader.ration != 0) [[unlikely]] {
+      if (!harvest.has_room()) break;
+      reader.announced = take_ration(reader, reader.announced, harvest);
+      reader.queued = reader.announced != 0;
+      if (reader.queued) queue_.push_back(&reader);
+      continue;
+    }
     // No further: a look at the next entry would take its line from the producer.
     std::uint32_t left = reader.announced;
     while (left != 0 && harvest.has_room()) {
@@ -303,6 +318,10 @@ inline bool Gatherer::gather_watched(Watch& watch, bool one_entry, Harvest& harv
   const ring::Entry::Head head = reader.ring.entry().load_head();
   const bool news = reader.ring.is_news(head);
   bool more = news && harvest.has_room() && take_entry(reader, harvest) && !one_entry;
+  if (more && reader.ration != 0) [[unlikely]] {
+    take_ration(reader, ring::capacity, harvest);
+    more = false;
+  }
   while (more && !harvest.half_full()) more = take_entry(reader, harvest);
   watch.entry = &reader.ring.entry();
   watch.quiet_head = news ? look_again : head.bits;

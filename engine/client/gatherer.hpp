@@ -58,6 +58,8 @@ class Gatherer {
   void consume(Reader& reader, ring::Entry::Head head) noexcept;
   void listen(ring::DoorbellListener& bell) noexcept;
   void gather_queued(Harvest& harvest);
+  /// Takes of so many entries what the reader's ration allows, and says how many may be left.
+  std::uint32_t take_ration(Reader& reader, std::uint32_t entries, Harvest& harvest);
   /// False once the ring has nothing more for now.
   template <bool Gated = false>
   bool take_entry(Reader& reader, Harvest& harvest);

@@ -25,6 +25,8 @@ class Harvest {
   }
 
   void add(const detail::Delivery& delivery) noexcept { *end_++ = delivery; }
+  /// Of the delivery that was added last.
+  [[nodiscard]] std::uint32_t last_count() const noexcept { return end_[-1].count; }
   void add_event(Event event);
 
   /// Messages found by walking a segment.

@@ -66,6 +66,7 @@ void Subscription::commit() { state_->commit_through({}); }
 void Subscription::commit(Sequence last) { state_->commit_through(last); }
 void Subscription::pause() { state_->set_paused(true); }
 void Subscription::resume() { state_->set_paused(false); }
+void Subscription::ration(std::uint32_t messages) noexcept { state_->ration = messages; }
 std::string Subscription::address() const { return state_->address(); }
 void Subscription::close() { state_->close(); }
 bool Subscription::ended() const noexcept { return state_->ended; }

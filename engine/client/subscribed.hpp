@@ -28,6 +28,7 @@ class Subscribed {
   const bool bookmarks;
   const bool controls;  ///< The journal's own control records, as it wants every message.
   bool ended = false;
+  std::uint32_t ration = 0;
 
  protected:
   using Names = std::set<std::string, std::less<>>;

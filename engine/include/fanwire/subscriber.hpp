@@ -81,6 +81,9 @@ class Subscription {
   /// costs the poller nothing: the journal is its backlog. Neither call involves the engine.
   void pause();
   void resume();
+  /// Has each poll deliver it about this many messages at most, or a run of up to 256 if it wants
+  /// every message. For a local subscription whose handler has only so much room; 0 is no limit.
+  void ration(std::uint32_t messages) noexcept;
 
   /// The address that serves a remote subscription. Empty while none does, or for a local one.
   [[nodiscard]] std::string address() const;

@@ -60,7 +60,7 @@ TEST_F(Controls, come_in_order_live_replayed_and_with_no_engine) {
 TEST_F(Controls, come_after_a_start_that_was_still_to_come) {
   Stream& stream = host();
   Subscriber waiting = subscribe({.from = Position::sequence(4), .controls = true});
-  take(waiting, 2);
+  EXPECT_EQ(take(waiting, 1), Lines{"subscribed 4"});
   publish_session(stream);
   EXPECT_EQ(take_records(waiting, 4), Lines(session_.end() - 4, session_.end()));
 }
