@@ -86,10 +86,9 @@ void Agent::follow(const std::string& name, Stream& stream, const Order& order, 
       stream.returns = 0;
     }
   }
-  if (order.tier != stream.applied.tier) {
-    plane_.set_counter(name, "cascade_tier", order.tier);
-    if (order.tier == 0) log_(fmt::format("{}: draining it", name));
-  }
+  // Each time, since a replica has no counters until its upstream has answered.
+  plane_.set_counter(name, "cascade_tier", order.tier);
+  if (order.tier == 0 && stream.applied.tier != 0) log_(fmt::format("{}: draining it", name));
   stream.applied = order;
 }
 

@@ -42,6 +42,7 @@ class Node::Impl {
     const Etcd::Snapshot origins = etcd_.read({is_relay() ? keys::planner : keys::origins});
     if (options_.address.address == 0)
       options_.address.address = port::parse_address(etcd_.local_address());
+    warn_of_loopback();
     for (const std::string& stream : options_.origins) {
       announce(stream, find_in(origins.entries, keys::origins + stream));
     }
@@ -75,6 +76,16 @@ class Node::Impl {
   [[nodiscard]] std::string name() const { return to_string(options_.address); }
   [[nodiscard]] std::string announcement() const {
     return encode(Announcement{options_.address, options_.spare});
+  }
+
+  void warn_of_loopback() const {
+    const std::string& local = etcd_.local_address();
+    if (name().starts_with("127.") && !local.starts_with("127.") && local != "::1") {
+      options_.log(
+          fmt::format("{} is on loopback and etcd is not, so no other host can reach it; give "
+                      "--listen this host's address",
+                      name()));
+    }
   }
 
   /// The other origin that holds a stream, if one does. Our own address is no other: this process
