@@ -15,6 +15,8 @@ using Cause = link::End::Cause;
 
 /// A poll gives no more, and the rest gather more messages for their datagrams meanwhile.
 constexpr std::size_t turns_per_poll = 64;
+constexpr std::size_t bursts_per_poll = 4;
+constexpr unsigned polls_per_backlog = 4;
 /// Time for the largest request on a slow path.
 constexpr std::chrono::seconds ask_timeout{60};
 
@@ -70,13 +72,19 @@ std::size_t Loop::poll() {
     delivered_at_ = now_;
     work += calls + give_turns();
   }
-  if (const std::size_t calls = shards_.poll_one_busy(); calls != 0) {
+  // Those who have been given much have their turn before more is read, unless that takes long.
+  const bool turns_first = agenda_.has_due() && ++polls_with_turns_left_ % polls_per_backlog != 0;
+  if (const std::size_t calls = turns_first ? 0 : shards_.poll_one_busy(); calls != 0) {
     read_clock();
     delivered_at_ = now_;
     work += calls + give_turns();
   }
-  work += receive();
-  for (std::size_t rung = 0; rung < turns_per_poll / 4 && agenda_.ring_alarm(now_);) ++rung;
+  for (std::size_t bursts = 0; bursts < bursts_per_poll; ++bursts) {
+    const std::size_t heard = receive();
+    work += heard;
+    if (heard < port::burst_max) break;
+  }
+  for (std::size_t rung = 0; rung < turns_per_poll && agenda_.ring_alarm(now_);) ++rung;
   work += give_turns();
   shards_.dispatch();
   rest_journals();
@@ -161,11 +169,14 @@ void Loop::report_strangers(port::Endpoint latest) {
 std::size_t Loop::give_turns() {
   std::size_t turns = 0;
   for (; turns < turns_per_poll && agenda_.has_due(); ++turns) give_turn(agenda_.next());
-  if (!out_.empty()) {
-    out_.send();
-    door_->unsent.set(port_.counters().unsent);
-  }
+  send();
   return turns;
+}
+
+void Loop::send() {
+  if (out_.empty()) return;
+  out_.send();
+  door_->unsent.set(port_.counters().unsent);
 }
 
 void Loop::give_turn(Peer& peer) {
@@ -183,7 +194,10 @@ void Loop::give_turn(Peer& peer) {
       peer.told_recorded_time != peer.service()->recorded_time()) [[unlikely]] {
     welcome(peer, 0, [](Peer&) {});
   }
-  peer.take_turn(Shards::reach(peer), now_);
+  Subscription* const subscription = Shards::reach(peer);
+  peer.send_what_is_due(subscription, now_);
+  if (!agenda_.has_due()) send();  // No message waits for the books.
+  peer.settle(subscription, now_);
   if (peer.finishing()) [[unlikely]] {
     shards_.close(peer);
     if (peer.sender().ended()) return retire(peer);

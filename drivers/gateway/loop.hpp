@@ -42,6 +42,7 @@ class Loop {
   void admit(const link::Admission& admission, std::uint32_t asked);
   void report_strangers(port::Endpoint latest);
   std::size_t give_turns();
+  void send();
   void give_turn(Peer& peer);
   void rest_journals();
   void retire(Peer& peer);
@@ -73,6 +74,7 @@ class Loop {
   std::span<const port::Datagram> unread_;
   link::Instant received_at_{};
   unsigned polls_to_skip_ = 0;
+  unsigned polls_with_turns_left_ = 0;
   std::uint64_t strangers_reported_ = 0;
   link::Instant next_report_at_{};
 

@@ -26,7 +26,9 @@ void Peer::join(std::shared_ptr<Service> service, const link::Subscribe& request
   tell_standing(now);
 }
 
-link::Sender* Peer::begin_messages(Instant now) {
+link::Sender* Peer::begin_messages(const Message& first, Instant now) {
+  constexpr double head_bytes = 8;
+  message_bytes_ += (static_cast<double>(first.payload.size()) + head_bytes - message_bytes_) / 8;
   release_start(now);
   out_.set_source(asked_);
   return finishing_ ? nullptr : &sender_;
@@ -104,7 +106,7 @@ void Peer::tell_standing(Instant now) {
   tell(standing_, now);
 }
 
-void Peer::take_turn(Subscription* subscription, Instant now) {
+void Peer::send_what_is_due(Subscription* subscription, Instant now) {
   release_start(now);
   if (subscription != nullptr && !finishing_ && sender_.heartbeat_due(now)) {
     const Bookmark bookmark = subscription->bookmark();
@@ -113,16 +115,29 @@ void Peer::take_turn(Subscription* subscription, Instant now) {
   }
   out_.set_source(asked_);
   sender_.flush(now, out_);
+}
+
+void Peer::settle(Subscription* subscription, Instant now) {
   finishing_ = finishing_ || sender_.ended();
-  if (subscription != nullptr && paused_ == (!finishing_ && sender_.wants_more(now))) {
-    paused_ = !paused_;
-    if (paused_) {
-      subscription->pause();
-    } else {
-      subscription->resume();
-    }
-  }
+  if (subscription != nullptr) throttle(*subscription, now);
   show_figures(now);
+}
+
+// What it is given beyond its room has to be found in the journal again, at far greater cost.
+void Peer::throttle(Subscription& subscription, Instant now) {
+  constexpr double ration_min = 32;
+  constexpr double ration_max = 2048;
+  const bool wants_more = !finishing_ && sender_.wants_more(now);
+  if (wants_more) {
+    subscription.ration(static_cast<std::uint32_t>(
+        std::clamp(sender_.room_bytes(now) / message_bytes_, ration_min, ration_max)));
+  }
+  if (std::exchange(paused_, !wants_more) == !wants_more) return;
+  if (paused_) {
+    subscription.pause();
+  } else {
+    subscription.resume();
+  }
 }
 
 void Peer::show_figures(Instant now) noexcept {

@@ -26,7 +26,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   [[nodiscard]] const std::shared_ptr<Service>& service() const noexcept { return service_; }
 
   /// The sender for a run of its subscription's messages, or null if it takes no more.
-  [[nodiscard]] link::Sender* begin_messages(link::Instant now);
+  [[nodiscard]] link::Sender* begin_messages(const Message& first, link::Instant now);
   void on_event(const Event& event, link::Instant now);
   /// It has a new subscription, which is not paused.
   void expect_start() noexcept { paused_ = false; }
@@ -48,9 +48,11 @@ class Peer : public std::enable_shared_from_this<Peer> {
   [[nodiscard]] bool is_live() const noexcept { return live_; }
   [[nodiscard]] bool is_paused() const noexcept { return paused_; }
 
-  /// Sends what is due, and stops or goes on reading, as the window is. `subscription` is its own,
-  /// or null while that is out of reach.
-  void take_turn(Subscription* subscription, link::Instant now);
+  // A turn is these two. `subscription` is its own, or null while that is out of reach.
+
+  void send_what_is_due(Subscription* subscription, link::Instant now);
+  /// Stops or goes on reading, as the window is, and shows its figures.
+  void settle(Subscription* subscription, link::Instant now);
 
   const port::Endpoint address;
   const link::Instant admitted_at;
@@ -76,6 +78,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
  private:
   void release_start(link::Instant now);
   [[nodiscard]] bool misses_history(const Event& event) const noexcept;
+  void throttle(Subscription& subscription, link::Instant now);
   void show_figures(link::Instant now) noexcept;
 
   link::Sender sender_;
@@ -88,7 +91,8 @@ class Peer : public std::enable_shared_from_this<Peer> {
   std::unique_ptr<Event> start_;
   std::uint64_t relay_ = 0;
   std::size_t changes_owed_ = 0;
-  Sequence read_until_ = 0;  // As of the last heartbeat.
+  Sequence read_until_ = 0;    // As of the last heartbeat.
+  double message_bytes_ = 64;  // What one has taken of late.
   bool may_redirect_ = false;
   bool from_earliest_ = false;
   bool finishing_ = false;

@@ -80,7 +80,7 @@ std::size_t Shards::poll_one_busy() {
 std::size_t Shards::look(Shard& shard) {
   Poller* const poller = shard.poller();
   // An empty poll would arm the descriptor, which takes system calls.
-  return poller != nullptr && poller->ready() ? deliver(shard) : 0;
+  return poller != nullptr && (wait_ == Wait::spin || poller->ready()) ? deliver(shard) : 0;
 }
 
 std::size_t Shards::deliver(Shard& shard) {
@@ -92,7 +92,7 @@ std::size_t Shards::deliver(Shard& shard) {
         if (message.tag != tag) [[unlikely]] {
           tag = message.tag;
           agenda_.make_due(peer_of(tag));
-          sender = peer_of(tag).begin_messages(now);
+          sender = peer_of(tag).begin_messages(message, now);
         }
         if (sender != nullptr) [[likely]] {
           sender->add(message, now, out_);
