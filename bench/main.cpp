@@ -22,11 +22,14 @@ std::vector<Benchmark> all_benchmarks() {
   add_c_cases(catalog);
   add_python_cases(catalog);
   add_scrape_cases(catalog);
+  add_link_cases(catalog);
+  add_link_floor_cases(catalog);
   add_iceoryx_cases(catalog);
   add_jetstream_cases(catalog);
   add_zeromq_cases(catalog);
 #ifdef FANWIRE_BENCH_AERON
   add_aeron_cases(catalog);
+  add_aeron_udp_cases(catalog);
 #endif
   std::vector<Benchmark> benchmarks = catalog.benchmarks();
   std::ranges::sort(benchmarks, {}, &Benchmark::name);

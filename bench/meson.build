@@ -7,6 +7,7 @@ harness_lib = static_library('fanwire-bench-harness',
   'harness/samples.cpp',
   'harness/settings.cpp',
   'harness/stage.cpp',
+  'harness/veth.cpp',
   'harness/workload.cpp',
   dependencies: [engine_dep, fmt, scratch_dir_dep])
 harness_dep = declare_dependency(link_with: harness_lib, include_directories: '.',
@@ -35,6 +36,7 @@ if aeron_prefix != ''
   bench_args += ['-march=native', '-DFANWIRE_BENCH_AERON']
   bench_link_args += ['-march=native', '-O3', '-flto=auto']
   aeron_adapter = static_library('fanwire-bench-aeron', 'systems/aeron.cpp',
+    'systems/aeron_udp.cpp',
     cpp_args: bench_args + ['-flto', '-isystem' + aeron_prefix / 'include/aeron',
       '-isystem' + aeron_prefix / 'include/aeronmd'],
     dependencies: harness_dep)

@@ -3,6 +3,7 @@
 // A system is made from a Scene before the round forks, and has these parts, each made from it in
 // its own process. A constructor returns once messages would flow.
 //   Sender    `send<Size>(Stamp)`, and `send_burst<Size>(Script, first)` if it can batch.
+//             `carry()`, if it has one, is called from its last message until that has arrived.
 //   Receiver  `poll(handler)` calls `handler(subscriber, payload)` and returns how often it did;
 //             `wait()` is called when that was never.
 //   Echo      `serve(stop)` returns a Caller's messages until `stop` is raised.
@@ -159,7 +160,11 @@ Figures play_publisher(System& system, const Scene& scene) {
     send_bursts<Size>(sender, scene.workload);
   });
   stage.sent.raise();
+  if constexpr (requires { sender.carry(); }) {
+    while (!stage.received.raised()) sender.carry();
+  }
   Figures figures = stage.end_leading();
+  if constexpr (requires { sender.figures(); }) figures.merge(sender.figures());
   stage.done.wait();
   return figures;
 }
@@ -181,6 +186,7 @@ Figures play_subscriber(System& system, const Scene& scene) {
                    : receive(receiver, digests.handler(), wanted, stage.sent);
   const Ticks end = ticks_after_loads();
   const double slept = times_slept() - slept_before;
+  stage.received.raise();
   calls += count_strays(receiver, stage.sent);
   stage.end_following();
   Figures figures = receiver.figures();

@@ -5,6 +5,14 @@
 
 namespace fanwire::bench {
 
+/// What lies between the two sides of a round that crosses a network.
+struct Path {
+  bool xdp = false;    ///< DPDK's AF_XDP driver, and not kernel sockets.
+  bool lossy = false;  ///< One packet in a hundred is dropped, each way.
+  bool split = false;  ///< Datagrams cross one by one, as on a wire, and never as a merged buffer.
+  bool encrypted = false;
+};
+
 struct Plan {
   Audience audience = {};
   std::size_t payload_bytes = small_payload_bytes;
@@ -13,6 +21,7 @@ struct Plan {
   bool parked = false;          ///< The subscriber sleeps between messages.
   bool sustained = false;       ///< No space is prepared, and retention runs.
   bool synced = false;          ///< A message is on the disk before it is delivered.
+  Path path = {};
 
   [[nodiscard]] bool timed() const noexcept { return period_ns != 0; }
   /// What one message takes in fanwire's journal.

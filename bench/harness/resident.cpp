@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
+#include <sstream>
 #include <vector>
 
 #include "harness/posix.hpp"
@@ -30,6 +32,19 @@ std::uint64_t allocated_bytes(const std::string& mapping) {
   return static_cast<std::uint64_t>(allocated) * page_bytes;
 }
 
+/// The same for two mappings of the same pages, as a gateway and its engine have of each ring.
+std::string stretch_of(const std::string& mapping) {
+  std::istringstream fields(mapping);
+  std::uintptr_t begin = 0;
+  std::uintptr_t end = 0;
+  char dash = 0;
+  std::string permissions;
+  std::string offset_and_file;
+  std::getline(fields >> std::hex >> begin >> dash >> end >> permissions, offset_and_file, '/');
+  offset_and_file.erase(offset_and_file.find_last_not_of(' ') + 1);
+  return std::to_string(end - begin) + offset_and_file;
+}
+
 }  // namespace
 
 std::uint64_t resident_bytes() {
@@ -38,13 +53,16 @@ std::uint64_t resident_bytes() {
   if (!smaps) throw_errno("read /proc/self/smaps");
   std::uint64_t total = 0;
   std::string mapping;
+  std::set<std::string> shared;
   for (std::string line; std::getline(smaps, line);) {
     // Fields start with a capital, and a mapping's first line with its address.
     if (std::isupper(line[0]) == 0) mapping = line;
     if (!line.starts_with(resident_field) || is_journal(mapping)) continue;
-    total += mapping.find("/memfd:") != std::string::npos
-                 ? allocated_bytes(mapping)
-                 : std::stoul(line.substr(resident_field.size())) * 1024;
+    if (mapping.find("/memfd:") == std::string::npos) {
+      total += std::stoul(line.substr(resident_field.size())) * 1024;
+    } else if (shared.insert(stretch_of(mapping)).second) {
+      total += allocated_bytes(mapping);
+    }
   }
   return total;
 }

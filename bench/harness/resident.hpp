@@ -8,7 +8,7 @@
 namespace fanwire::bench {
 
 /// Resident pages of every mapping but the journal's segments. Of shared memory that the process
-/// maps, all pages count, whoever touched them.
+/// maps, all pages count once, whoever touched them.
 [[nodiscard]] std::uint64_t resident_bytes();
 
 /// Samples resident_bytes on a thread of its own.

@@ -18,11 +18,12 @@ constexpr double like_floor_ratio_max = 1.5;
 
 }  // namespace
 
-void settle() {
+void settle(const std::function<void()>& upkeep) {
   constexpr std::chrono::milliseconds look{20};
   constexpr int looks_max = 100;
   constexpr std::clock_t quiet_cpu_max = CLOCKS_PER_SEC / 1000;
   for (int looks = 0; looks < looks_max; ++looks) {
+    upkeep();
     const std::clock_t before = std::clock();
     std::this_thread::sleep_for(look);
     if (std::clock() - before <= quiet_cpu_max) return;
@@ -33,9 +34,8 @@ Ticks Stage::begin_leading(const std::function<void()>& upkeep) {
   pin_thread(cpus().publisher);
   leader_ready_.raise();
   follower_ready_.wait(upkeep);
-  upkeep();
-  settle();
-  follower_settled_.wait();
+  settle(upkeep);
+  follower_settled_.wait(upkeep);
   settled_.raise();
   floor_before_ns_ = probe_floor_ns();
   start_ = ticks() + to_ticks(start_ahead_ns);
@@ -47,10 +47,9 @@ Ticks Stage::begin_following(const std::function<void()>& upkeep) {
   pin_thread(cpus().subscriber);
   follower_ready_.raise();
   leader_ready_.wait(upkeep);
-  upkeep();
-  settle();
+  settle(upkeep);
   follower_settled_.raise();
-  settled_.wait();
+  settled_.wait(upkeep);
   echo_probe();
   while (!scheduled_.raised()) {
   }

@@ -39,16 +39,17 @@ class alignas(128) Signal {
 
 /// Sleeps until this process has finished what set-up left in the background, such as mapping
 /// ahead: until it has been idle for 20 ms, or for 2 s at most.
-void settle();
+void settle(const std::function<void()>& upkeep = [] {});
 
 /// Lives in shared memory. The leader runs on the publisher's CPU and the follower on the
 /// subscriber's; each calls its `begin` once it is set up, and its `end` once its clock has
 /// stopped.
 class Stage {
  public:
-  Signal opened;  ///< The side that hosts the system is ready for the other to connect.
-  Signal sent;    ///< The last message is published.
-  Signal done;    ///< Nobody needs the host any more.
+  Signal opened;    ///< The side that hosts the system is ready for the other to connect.
+  Signal sent;      ///< The last message is published.
+  Signal received;  ///< The last message has arrived, or never will.
+  Signal done;      ///< Nobody needs the host any more.
 
   /// Both return the time at which the round starts, just ahead.
   Ticks begin_leading(const std::function<void()>& upkeep = [] {});

@@ -42,8 +42,9 @@ void run_until(const Signal& stop, Engine& engine, std::span<Input* const> input
                    });
 }
 
-void await_caught_up(Poller& poller, std::size_t count) {
+void await_caught_up(Poller& poller, std::size_t count, const std::function<void()>& upkeep) {
   while (count > 0) {
+    upkeep();
     const std::size_t calls =
         poller.poll([](const Message&) { throw Error("a message came before the round began"); },
                     [&](const Event& event) {
@@ -75,21 +76,29 @@ void check_journal(const std::filesystem::path& dir, const Workload& workload) {
 }
 
 void Subscribers::subscribe(const std::filesystem::path& dir, std::uint32_t count,
-                            const std::function<std::vector<std::string>(std::uint32_t)>& keys_of) {
+                            const std::function<std::vector<std::string>(std::uint32_t)>& keys_of,
+                            const Reach& reach) {
   for (std::uint32_t subscriber = 0; subscriber < count; ++subscriber) {
-    poller_.subscribe(stream_name, {.keys = keys_of(subscriber), .tag = subscriber, .dir = dir});
+    poller_.subscribe(
+        stream_name,
+        {.keys = keys_of(subscriber), .tag = subscriber, .dir = dir, .remote = reach.remote});
   }
-  await_caught_up(poller_, count);
+  await_caught_up(poller_, count, reach.upkeep);
   dir_ = dir;
 }
 
 void Subscribers::subscribe(const Scene& scene,
-                            const std::function<std::string(std::uint32_t)>& name_of) {
-  subscribe(scene.round.dir(), scene.plan.audience.subscribers, [&](std::uint32_t subscriber) {
-    std::vector<std::string> keys;
-    for (const std::uint16_t key : scene.workload.keys_of(subscriber)) keys.push_back(name_of(key));
-    return keys;
-  });
+                            const std::function<std::string(std::uint32_t)>& name_of,
+                            const Reach& reach) {
+  subscribe(
+      scene.round.dir(), scene.plan.audience.subscribers,
+      [&](std::uint32_t subscriber) {
+        std::vector<std::string> keys;
+        for (const std::uint16_t key : scene.workload.keys_of(subscriber))
+          keys.push_back(name_of(key));
+        return keys;
+      },
+      reach);
 }
 
 Figures Subscribers::figures() const {

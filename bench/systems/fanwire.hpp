@@ -22,7 +22,8 @@ std::vector<KeyId> define_keys(Stream& stream, std::uint32_t count = key_count);
 void run_until(const Signal& stop, Engine& engine, std::span<Input* const> inputs = {});
 
 /// Polls until `count` subscriptions are live. No message may come meanwhile.
-void await_caught_up(Poller& poller, std::size_t count);
+void await_caught_up(
+    Poller& poller, std::size_t count, const std::function<void()>& upkeep = [] {});
 
 /// Hands `digests` a journal's messages `from` there on, as subscriber 0, and returns how many.
 std::uint64_t read_journal(const std::filesystem::path& dir, Digests& digests,
@@ -38,6 +39,23 @@ template <std::size_t Size, class Target, class Key>
                      [stamp](std::span<std::byte> space) { stamp.write<Size>(space.data()); }));
 }
 
+/// One batch of the script's messages, from `first` on.
+template <std::size_t Size>
+[[gnu::always_inline]] inline void publish_burst(Stream& stream, const KeyId* ids, Script script,
+                                                 std::uint32_t first) {
+  Batch batch = stream.batch();
+  for (std::uint32_t index = first; index != first + burst_messages; ++index) {
+    const Stamp stamp = script[index];
+    publish<Size>(batch, ids[stamp.key()], stamp);
+  }
+}
+
+/// For subscribing to another host.
+struct Reach {
+  std::shared_ptr<Remote> remote = {};
+  std::function<void()> upkeep = [] {};  ///< Called while they wait to be live.
+};
+
 /// Subscriptions that share one poller, told apart by their tags.
 class Subscribers : public Part {
  public:
@@ -45,9 +63,11 @@ class Subscribers : public Part {
 
   /// Subscribes to each list of keys, and returns once all are live.
   void subscribe(const std::filesystem::path& dir, std::uint32_t count,
-                 const std::function<std::vector<std::string>(std::uint32_t)>& keys_of);
+                 const std::function<std::vector<std::string>(std::uint32_t)>& keys_of,
+                 const Reach& reach = {});
   /// The same for a scene's audience. `name_of` gives a key's text.
-  void subscribe(const Scene& scene, const std::function<std::string(std::uint32_t)>& name_of);
+  void subscribe(const Scene& scene, const std::function<std::string(std::uint32_t)>& name_of,
+                 const Reach& reach = {});
 
   template <class Handler>
   std::size_t poll(Handler handler) {
@@ -88,12 +108,7 @@ struct Fanwire {
 
     template <std::size_t Size>
     void send_burst(Script script, std::uint32_t first) {
-      const KeyId* const ids = ids_.data();
-      Batch batch = stream_.batch();
-      for (std::uint32_t index = first; index != first + burst_messages; ++index) {
-        const Stamp stamp = script[index];
-        publish<Size>(batch, ids[stamp.key()], stamp);
-      }
+      publish_burst<Size>(stream_, ids_.data(), script, first);
     }
 
     [[nodiscard]] Stream& stream() noexcept { return stream_; }
