@@ -74,7 +74,14 @@ void Host::Impl::join_cascade() {
 
 void Host::Impl::serve_metrics() {
   metrics::ServerOptions options{.listen = *config.metrics, .dir = config.engine.dir};
-  options.streams = [this] { return roster.names(); };
+  options.streams = [this] {
+    // A relay that has never reached its upstream has no stream open, and must show as down.
+    std::vector<std::string> names = roster.names();
+    for (const StreamConfig& stream : config.streams) {
+      if (std::ranges::find(names, stream.name) == names.end()) names.push_back(stream.name);
+    }
+    return names;
+  };
   if (node) options.node_counters = [this] { return node->counters(); };
   options.place_threads = placer(config.engine.cpu);
   config.metrics = metrics.emplace(std::move(options)).address();

@@ -6,13 +6,15 @@ import re
 import signal
 import socket
 import urllib.request
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from alerts_test import RULES, promtool
+from cascade import Cascade
 from harness import PATIENCE_S, ROOT, Line, free_tcp_port, numbered, wait_until
 from top_test import ODD_NAME, stopped_subscriber
-from wire import mold
+from wire import frame, mold, pcap
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -84,6 +86,14 @@ def test_a_feeds_gaps_and_each_lines_losses_are_counted(fanwire):
     assert "fanwire_other" not in metrics.text()
 
 
+def test_a_dpdk_device_shows_its_losses(fanwire):
+    nic = f"net_pcap0,rx_pcap={fanwire.file(pcap([frame(mold(1, 2))]))}"
+    metrics = serve(fanwire, "--nic", nic, "--idle", "adaptive")
+    expected = {"port_frames_total": 1, "nic_dropped_frames_total": 0, "port_link_up": 1}
+    metrics.wait_for(expected)
+    assert "fanwire_other" not in metrics.text()
+
+
 def test_an_origin_and_its_relay_show_their_link(fanwire):
     link = Line().endpoint
     origin = serve(fanwire, "--listen", link)
@@ -93,8 +103,30 @@ def test_an_origin_and_its_relay_show_their_link(fanwire):
     origin.wait_for({"link_relays": 1, "link_messages_total": 30})
     assert re.search(r'subscriber_lag_messages\{.*address="127\.0\.0\.1:\d+"', origin.text())
     assert "fanwire_other" not in origin.text() + relay.text()
-    origin.engine.kill()
+    origin.engine.stop()
     relay.wait_for({"relay_connected": 0, "relay_cut_off": 1})
+
+
+def test_a_relay_that_has_never_reached_its_upstream_is_down(fanwire):
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as silent:
+        silent.bind(("127.0.0.1", 0))
+        serve(fanwire, "--upstream", "%s:%d" % silent.getsockname()).wait_for({"stream_up": 0})
+
+
+def test_a_cascade_shows_its_state_and_a_relays_streams_as_they_come(fanwire):
+    origin, relay = Endpoint(), Endpoint()
+    with closing(Cascade(fanwire.scratch)) as cascade:
+        cascade.start_origin("--fanout", 2, "--metrics", origin.port)
+        cascade.start_relay(Cascade.FIRST_RELAY, "--fanout", 4, "--metrics", relay.port)
+        cascade.relays[Cascade.FIRST_RELAY].wait_for_err("metrics at")
+        relay.wait_for({"cascade_etcd_up": 1, "cascade_streams": 0})
+        assert "stream_up" not in relay.series()
+        for _ in range(3):
+            cascade.subscribe()
+        relay.wait_for({"stream_up": 1, "cascade_tier": 1, "relay_connected": 1})
+        wait_until(lambda: origin.series().get("cascade_shortfall_relays"), "the shortfall")
+        assert sum(node.series()["cascade_is_planner"] for node in (origin, relay)) == 1
+        assert "fanwire_other" not in origin.text() + relay.text()
 
 
 def test_its_threads_keep_off_the_sequencers_cpu(fanwire):
