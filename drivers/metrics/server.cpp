@@ -84,7 +84,8 @@ void knock(port::Endpoint address) noexcept {
   const int client = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   if (client < 0) return;
   const sockaddr_in to{AF_INET, htons(address.port), {htonl(address.address)}, {}};
-  static_cast<void>(connect(client, reinterpret_cast<const sockaddr*>(&to), sizeof to));
+  // NOLINTNEXTLINE(bugprone-unused-return-value): without it, stopping only takes longer.
+  connect(client, reinterpret_cast<const sockaddr*>(&to), sizeof to);
   close(client);
 }
 

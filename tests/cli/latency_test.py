@@ -1,6 +1,7 @@
 """`latency`: what it counts and writes. No test here depends on how fast the machine is."""
 
 import os
+import shlex
 import shutil
 import signal
 import socket
@@ -59,6 +60,14 @@ def test_the_table_and_the_plot_show_each_run_beside_the_floor_and_jitter(fanwir
     assert {"1 subscriber", "70 subscribers", "floor", "jitter", "p99", "percentile"} <= texts
 
 
+@pytest.mark.parametrize("keyed", [[], ["--keyed"]])
+def test_several_threads_share_the_subscribers(fanwire, keyed):
+    first, second, *_ = os.sched_getaffinity(0)
+    options = ["--cpu", f"{first},{second},{second},{second}", "--wait", "futex", *keyed]
+    report = fanwire.run("latency", *options, "--rate", "2k", "--subscribers", 7, *SHORT, "--json")
+    assert_whole(report.json()["runs"][0])
+
+
 def test_a_stall_counts_against_every_message_that_it_held_up(fanwire):
     options = ["--rate", 1000, "--duration", "500ms", "--overdue", "1m", "--json"]
     process = fanwire.start("latency", *options)
@@ -102,10 +111,12 @@ def test_a_signal_keeps_the_finished_runs_and_leaves_no_journal(fanwire):
         ("--rate 1 --duration 10ms", 2, "makes 0.01 messages"),
         ("--rate 100M --duration 1h", 2, "4 billion"),
         ("--cpu 0", 2, "two CPUs"),
-        ("--cpu 0,0", 2, "all different"),
+        ("--cpu 0,0", 2, "the publisher's own"),
+        ("--cpu 0,1,1", 2, "cannot share a CPU"),
         ("--cpu 8000,8001", 1, "no CPU 8000"),
         ("--plot plot.gif", 2, ".svg, .png or .pdf"),
         ("--hgrm /dev/null/x", 1, "cannot write in /dev/null/x"),
+        ("--secret-file '' --listen OURS --connect OURS", 2, "name is empty"),
         ("--echo", 2, "need --listen and --connect"),
         ("--connect OURS", 2, "both --listen and --connect"),
         ("--echo --listen OURS --connect OURS --rate 1k", 2, "belong to the other host"),
@@ -116,7 +127,7 @@ def test_nonsense_is_refused_with_its_cause(fanwire, arguments, status, expected
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as ours:
         ours.bind(("127.0.0.1", 0))
         arguments = arguments.replace("OURS", "%s:%d" % ours.getsockname())
-        done = fanwire.run("latency", *arguments.split(), status=status)
+        done = fanwire.run("latency", *shlex.split(arguments), status=status)
     assert expected in done.err and done.out == b""
 
 

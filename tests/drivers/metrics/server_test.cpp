@@ -1,6 +1,7 @@
 #include "metrics/server.hpp"
 
 #include <gmock/gmock.h>
+#include <netinet/in.h>
 #include <sched.h>
 
 #include <csignal>
@@ -17,7 +18,7 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::ThrowsMessage;
 
-const port::Endpoint any_port{port::parse_address("127.0.0.1"), 0};
+constexpr port::Endpoint any_port{INADDR_LOOPBACK, 0};
 
 TEST(MetricsServer, follows_streams_that_come_and_go) {
   const ScratchDir dir;

@@ -17,6 +17,7 @@
 #include "output.hpp"
 #include "port/descriptor.hpp"
 #include "process.hpp"
+#include "remote_arguments.hpp"
 #include "scratch_dir.hpp"
 
 namespace fanwire::cli {
@@ -105,16 +106,17 @@ class Latency final : public Command {
     options.value("--plot FILE", plot_file_, parse_plot_file,
                   "Draw the runs with gnuplot, as .svg, .png or .pdf");
 
-    options.value("--connect HOST:PORT", peer_, host::resolve,
+    options.value("--connect HOST:PORT", peer_, host::resolve_listener,
                   "Measure a round trip; this is the other host's --listen");
     options.value("--listen [HOST:]PORT", listen_, host::resolve_listener,
                   "This host's end. The next UDP port is used too, for the floor");
     options.flag("--echo", echo_, "Be the far end, until stopped");
     options.value("--patience SPAN", patience_, parse_span,
                   "How long to wait for the far end (default: 30s)");
-    options.text("--secret-file FILE", end_.secret_file, "Encrypt with the secret in this file");
+    options.value("--secret-file FILE", end_.secret_file, parse_secret_file,
+                  "Encrypt with the secret in this file");
     options.flag("--open", end_.open, "Listen beyond loopback with no secret");
-    declare_network(options);
+    declare_device(options, end_.network);
   }
 
   Exit run(const std::filesystem::path& dir) override {
@@ -142,14 +144,6 @@ class Latency final : public Command {
   }
 
  private:
-  void declare_network(Options& options) {
-    port::NetworkOptions& network = end_.network;
-    options.text("--nic DEVICE", network.nic, "Go through DPDK, as serve does");
-    options.value("--ip ADDR/LEN", network.ip, port::parse_interface_address, "The NIC's address");
-    options.value("--gateway ADDR", network.gateway, port::parse_address, "The NIC's router");
-    options.count("--vlan N", network.vlan, "The NIC's VLAN tag");
-  }
-
   static void make_folder(const std::filesystem::path& dir) {
     std::error_code error;
     create_directories(dir, error);
@@ -169,8 +163,11 @@ class Latency final : public Command {
       refuse_if(echo_ || patience_ || end_.open || !end_.secret_file.empty() || network.ip ||
                     !network.nic.empty() || network.gateway != 0 || network.vlan,
                 "--echo and the network's options need --listen and --connect");
-      refuse_if(cpus_.size() == 1 || distinct_or(cpus_, 0U).size() < cpus_.size(),
-                "--cpu needs two CPUs at least, all different: the publisher's, then subscribers'");
+      if (cpus_.empty()) return;
+      refuse_if(cpus_.size() == 1 || std::ranges::count(cpus_, cpus_.front()) > 1,
+                "--cpu needs two CPUs at least: the publisher's own, and then the subscribers'");
+      refuse_if(wait_ != Wait::futex && distinct_or(cpus_, 0U).size() < cpus_.size(),
+                "threads that spin cannot share a CPU; give each its own, or --wait futex");
       return;
     }
     refuse_if(cpus_.size() > 1, "each end of a round trip runs on one CPU");
@@ -178,6 +175,7 @@ class Latency final : public Command {
     refuse_if(echo_ && (!rates_.empty() || !sizes_.empty() || !subscribers_.empty() || keyed_ ||
                         duration_ || overdue_ || json_ || hgrm_dir_ || plot_file_ || patience_),
               "the sweep and its outputs belong to the other host, not to --echo");
+    refuse_if(peer_->multicast(), "--connect names a multicast group, not a host");
     refuse_if(*peer_ == *listen_, "--connect must name the other end, not this one");
     for (const port::Endpoint address : {*peer_, *listen_}) {
       refuse_if(address.port == 0 || address.port == 65535, "ports must be from 1 to 65534");
@@ -251,7 +249,7 @@ class Latency final : public Command {
         peer_ ? make_link_rig(dir, report.cpus.front(), end_)
               : make_local_rig(dir, report.cpus, wait_.value_or(Wait::spin));
     const auto baseline = std::clamp<std::chrono::nanoseconds>(loads.front().duration, 10ms, 10s);
-    report.jitter = measure_jitter(report.cpus, baseline);
+    report.jitter = measure_jitter(distinct_or(report.cpus, 0U), baseline);
     report.floor = rig->floor(baseline);
     if (!json_) print(table_head(report));
     for (const Load& load : loads) {

@@ -126,6 +126,7 @@ std::string percentile_panel(const Report& report, const std::vector<Axis>& vari
 
 std::string sweep_panel(const Report& report, const Axis& axis) {
   std::vector<const Run*> runs;
+  runs.reserve(report.runs.size());
   for (const Run& run : report.runs) runs.push_back(&run);
   std::ranges::sort(runs, {}, [&](const Run* run) { return axis.of(run->load); });
   Panel panel;
@@ -144,6 +145,7 @@ std::string sweep_panel(const Report& report, const Axis& axis) {
   add("floor p50", "with lines lc '#000000' dt 2", [](const Run& run) { return run.floor_p50_ns; });
 
   std::vector<std::string> tics;
+  tics.reserve(runs.size());
   for (const Run* run : runs) {
     tics.push_back(fmt::format("'{}{}' {}", exact_text(axis.of(run->load)),
                                run->latency ? "" : " (overloaded)", axis.of(run->load)));

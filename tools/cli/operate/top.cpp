@@ -20,16 +20,24 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
+/// One that this user may not open is listed too, so that its row can say so.
+bool may_be_stream(const std::string& name, const std::filesystem::path& dir) {
+  bool well_named = false;
+  try {
+    check_stream_name(name);
+    well_named = true;
+    return is_directory(dir / name) && has_stream(name, dir);
+  } catch (const std::runtime_error&) {
+    return well_named;
+  }
+}
+
 std::vector<std::string> streams_in(const std::filesystem::path& dir) {
   std::vector<std::string> names;
   if (!exists(dir)) return names;
   for (const auto& entry : std::filesystem::directory_iterator(dir)) {
     const std::string name = entry.path().filename();
-    try {
-      if (has_stream(name, dir)) names.push_back(name);
-    } catch (const Error&) {
-      // Some other folder, such as lost+found, or another user's stream.
-    }
+    if (may_be_stream(name, dir)) names.push_back(name);
   }
   return names;
 }
