@@ -98,6 +98,15 @@ def index_share(case: str) -> Limit:
     return Limit(case, "indexes, of records", share, lambda _: INDEX_SHARE_MAX, "{:.1%}".format)
 
 
+def link_limits() -> list[Limit]:
+    def for_each_receiver(figures: Round) -> float:
+        keys = 32 * figures["subscribed_keys"]
+        return (figures["bytes"] - figures["bytes_before"] - keys) / figures["subscribers"]
+
+    what = "for each remote subscriber, beside its keys"
+    return [Limit("memory/link:2000", what, for_each_receiver, lambda _: 256 * KIB, show_bytes)]
+
+
 def limits() -> list[Limit]:
     rows = [in_all("memory/engine")]
     for subscribers in (100, 10_000):
@@ -109,6 +118,7 @@ def limits() -> list[Limit]:
         )
     rows += for_each("memory/subscribed-keys", "key subscribed to", "subscribed_keys", lambda _: 32)
     return rows + [
+        *link_limits(),
         in_all("memory/lagging"),
         in_all("memory/import:1"),
         in_all("memory/import:10"),
@@ -142,6 +152,30 @@ def history() -> list[Comparison]:
         Comparison("latency/replay-key", "jetstream-default", by_floor=False),
         Comparison("latency/seek", "jetstream-default", by_floor=False),
         Comparison("latency/resume", "floor", 0.8),
+    ]
+
+
+def network() -> list[Comparison]:
+    """Between two network namespaces. Aeron has no AF_XDP, so both latencies face its sockets."""
+    encrypted = "fanwire-encrypted"
+    return [
+        Comparison("latency/link-socket", "aeron", 1),
+        Comparison("latency/link-socket", "floor"),
+        Comparison("latency/link-socket", "fanwire", system=encrypted),
+        Comparison("latency/link-xdp", "aeron", 1.6),
+        Comparison("latency/link-xdp", "floor"),
+        Comparison("latency/link-xdp", "fanwire", system=encrypted),
+        Comparison("rate/link", "aeron", 4),
+        Comparison("rate/link", "floor"),
+        Comparison("rate/link", "fanwire", system=encrypted),
+        Comparison("rate/link", "aeron", system="fanwire-xdp"),
+        Comparison("rate/link", "aeron", system="fanwire-split"),
+        Comparison("rate/link-keyed:64", "aeron", 4),
+        Comparison("rate/link-keyed:64", "aeron-mdc", rounds_max=1),
+        Comparison("rate/link-keyed:64", "fanwire", system=encrypted),
+        Comparison("rate/link-loss", "floor", 0.5),
+        Comparison("rate/link-loss", "floor-split", 0.5, system="fanwire-split"),
+        Comparison("rate/link-loss", "aeron"),
     ]
 
 
@@ -189,6 +223,7 @@ def comparisons() -> list[Comparison]:
         Comparison("rate/import", "floor", 0.25, by_floor=False, rounds_max=5),
         Comparison("rate/import", "plain-copy", by_floor=False, rounds_max=5),
         *history(),
+        *network(),
         Comparison("latency/sync", "floor", by_floor=False, rounds_max=5),
         Comparison("rate/sync", "floor", by_floor=False, rounds_max=5),
         Comparison("latency/scraped-all:1", "floor", 0.95),
