@@ -69,6 +69,8 @@ struct Connection {
   Heard heard;
   link::ReceiverCounters counted;
   Instant chosen_at = link::never;
+  Instant quiet_since = {};
+  Duration unwatched = {};  // So much of that quiet passed while this thread was held up.
   Instant abreast_at = {};  // When it last held all that the replica does.
 };
 
@@ -280,10 +282,15 @@ class Relay::Impl {
       holes_met_ = 0;
     }
 
-    const Instant heard_at = std::min(receiver.heard_at(), receiver.starved_since());
+    const Instant quiet_since = std::min(receiver.heard_at(), receiver.starved_since());
+    if (std::exchange(connection.quiet_since, quiet_since) != quiet_since)
+      connection.unwatched = {};
+    const Duration late = now - std::max(due_, quiet_since);
+    if (late > chore_period) connection.unwatched += late;
+    const Instant heard_at = quiet_since + connection.unwatched;
     const Duration patience = failover + 2 * receiver.round_trip();
     const bool silent = now - heard_at > patience;
-    const bool behind = now - connection.abreast_at > patience;
+    const bool behind = now - connection.abreast_at > patience + connection.unwatched;
     const bool of_use = !silent && !behind && !standing.cut_off;
     if (of_use) live_at_ = heard_at + (patience - failover);
     if (of_use && now - connection.chosen_at > patience) {

@@ -245,6 +245,17 @@ TEST_F(RelayTest, leaves_a_hung_upstream_for_another_and_is_moved_by_its_owner) 
   await_same(second_);
 }
 
+TEST_F(RelayTest, does_not_take_a_pause_of_its_own_for_silence) {
+  origin_.originate();
+  first_.relay_from({origin_.address()});
+  first_.await(0);
+  first_.relay->set_upstreams({origin_.address(), second_.address()});
+  first_.engine.call([] { std::this_thread::sleep_for(std::chrono::milliseconds(500)); });
+  publish(1);
+  first_.await(1);
+  EXPECT_EQ(first_.counter("relay_connects"), 1U);
+}
+
 TEST_F(RelayTest, leaves_an_upstream_that_is_cut_off) {
   origin_.originate();
   first_.relay_from({origin_.address()});
