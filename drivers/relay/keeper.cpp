@@ -17,7 +17,6 @@ Keeper::Keeper(Engine& engine, const RelayOptions& options) : engine_(engine), o
     throw Error("cannot create a stream in " + engine.dir().string() + ": " + error.message());
   }
   open_as_it_is();
-  offer();
 }
 
 void Keeper::open_as_it_is() {

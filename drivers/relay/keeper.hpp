@@ -8,7 +8,7 @@ namespace fanwire::relay {
 
 class Keeper {
  public:
-  /// Opens and offers the replica at once, if it exists. Throws Error.
+  /// Opens the replica at once, if it exists. Throws Error.
   Keeper(Engine& engine, const RelayOptions& options);
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
@@ -24,14 +24,15 @@ class Keeper {
   /// Once that has finished: offers whatever is open. Returns why it failed, if it did.
   [[nodiscard]] std::string conclude();
 
-  /// Takes it from the gateway and the owner.
+  /// Gives it to the gateway and the owner, if it is open. Throws Error.
+  void offer();
+  /// Takes it back.
   void withdraw();
   /// After `withdraw`, on any thread. Throws Error.
   void close();
 
  private:
   void open_as_it_is();
-  void offer();
 
   Engine& engine_;
   const RelayOptions& options_;

@@ -31,6 +31,8 @@ constexpr Duration dwell = 2s;
 /// Redirects are followed for this long before history that they name is given up for lost.
 constexpr Duration redirect_patience = 5s;
 constexpr Duration chore_period = 10ms;
+/// Begins the path of a relay that has no upstream, so that only an origin's has one node.
+constexpr std::uint64_t no_origin = 0;
 
 Instant clock_now() noexcept { return std::chrono::steady_clock::now().time_since_epoch(); }
 
@@ -87,6 +89,8 @@ class Relay::Impl {
         id_(options_.gateway != nullptr ? options_.gateway->id() : random_id()),
         route_(options_.upstreams, random_id()),
         keeper_(engine, options_) {
+    report();  // First, so that the gateway never takes the replica for an origin's stream.
+    keeper_.offer();
     attach_replica();
     report();
   }
@@ -195,7 +199,7 @@ class Relay::Impl {
 
   /// Starts a connection if one is due. Returns when the next may be.
   Instant attempt(Instant now) {
-    if (keeper_.busy()) return link::never;
+    if (keeper_.busy() || diverged_) return link::never;
     Replica* const replica = keeper_.replica();
     if (stalled_ && now >= pause_until_) {
       stalled_ = replica != nullptr && replica->stall() != Status::ok;
@@ -208,7 +212,10 @@ class Relay::Impl {
           .everything = true,
           .from = replica != nullptr ? Position::sequence(last_sequence() + 1) : Position::now(),
           .controls = true,
-          .no_redirect = now - redirect_patience >= lacking_since_,
+          .no_redirect =
+              now - redirect_patience >= lacking_since_ &&
+              std::ranges::none_of(
+                  connections_, [](const Connection& other) { return other.receiver.answered(); }),
           .relay = id_};
       connections_.emplace_back(*address, ask, receiver_options_, now);
       pause_until_ = now + head_start;
@@ -224,6 +231,14 @@ class Relay::Impl {
     }
     if (heard.welcome && leads_back(heard.welcome->path)) {
       refuse_loop(connection, now);
+    } else if (heard.accepted && has_gone_back(connection)) {
+      unrelated_ = diverged_ = true;
+      fail(connection,
+           "the origin has lost messages that this relay holds, yet began no epoch, as when it is "
+           "restored from an older copy; " +
+               way_out(),
+           now);
+      drop_all(now);
     } else if (heard.accepted) {
       choose(connection, now);
     } else if (heard.refusal != Status::ok) {
@@ -309,7 +324,11 @@ class Relay::Impl {
       route_.come_home();
       if (!route_.is_upstream(receiver.peer())) move_on(connection, "history is fetched", now);
     } else if (route_.size() > 1 && silent) {
-      fail(connection, "it has fallen silent", now);
+      fail(connection,
+           now - receiver.heard_at() > patience
+               ? "it has fallen silent"
+               : "its heartbeats arrive but not its data, as on a path that drops large datagrams",
+           now);
     } else if (route_.size() > 1 && (behind || standing.cut_off) &&
                (fruitless_moves_ < route_.size() || now - connection.chosen_at > dwell)) {
       ++fruitless_moves_;
@@ -329,6 +348,11 @@ class Relay::Impl {
     if (replica == nullptr) {
       // One that failed to open again resumes, as any that exists.
       if (!had_replica_) original.first_seq = first_sequence(welcome.range);
+      // Only a stream that has come so far can say which source is in force there.
+      if (original.first_seq > welcome.range.last_seq + 1) {
+        return move_on(connection,
+                       fmt::format("it has yet to reach sequence {}", original.first_seq), now);
+      }
       return reopen(std::move(original), now);
     }
     const Kinship::Kind kind = replica->compare(original).kind;
@@ -340,12 +364,19 @@ class Relay::Impl {
     }
     unrelated_ = kind == Kinship::Kind::unrelated;
     fail(connection,
-         unrelated_
-             ? fmt::format("its stream is another one, or was deleted and created again; this copy "
-                           "stays as it is. To follow the new one, stop the relay and remove {}",
-                           (engine.dir() / options_.stream).string())
-             : "it has yet to hear of the origin's last epoch",
+         unrelated_ ? "its stream is another one, or was deleted and created again; " + way_out()
+                    : "it has yet to hear of the origin's last epoch",
          now);
+  }
+
+  [[nodiscard]] bool has_gone_back(const Connection& connection) const {
+    const link::Welcome& welcome = *connection.heard.welcome;
+    return welcome.path.size() == 1 && welcome.range.last_seq + 1 < connection.first;
+  }
+
+  [[nodiscard]] std::string way_out() const {
+    return fmt::format("this copy stays as it is. To follow that one, stop the relay and remove {}",
+                       (engine.dir() / options_.stream).string());
   }
 
   [[nodiscard]] Sequence first_sequence(const Range& range) const {
@@ -371,7 +402,9 @@ class Relay::Impl {
 
   void redirect(Connection& connection, const link::End& end, Instant now) {
     ++figures_.redirects;
-    lacking_since_ = std::min(lacking_since_, now);
+    const bool leads_on =
+        !std::ranges::all_of(end.addresses, [&](auto to) { return route_.has(to); });
+    lacking_since_ = leads_on ? now : std::min(lacking_since_, now);
     fetching_history_ = true;
     // As if it failed later, or it would answer before a distant host each time.
     const port::Endpoint peer = connection.receiver.peer();
@@ -386,7 +419,7 @@ class Relay::Impl {
 
   void refuse_loop(Connection& connection, Instant now) {
     ++figures_.loops;
-    path_.clear();
+    path_ = {no_origin};
     fail(connection,
          fmt::format("refused: that is a loop, as it takes the stream from this relay (or through "
                      "{} hosts or more)",
@@ -414,6 +447,7 @@ class Relay::Impl {
   void stall(std::string_view why, Duration pause, Instant now) {
     drop_all(now);
     stalled_ = true;
+    lacking_since_ = link::never;
     pause_until_ = now + pause;
     reporter_.complain(fmt::format("the relay waits: {}", why));
   }
@@ -452,7 +486,7 @@ class Relay::Impl {
     route_.give_back(connection.receiver.peer());
     if (&connection == chosen_) {
       chosen_ = nullptr;
-      path_.clear();
+      path_ = {no_origin};
     }
     connections_.remove_if([&](const Connection& each) { return &each == &connection; });
     if (!stalled_) pause_until_ = now;
@@ -515,9 +549,10 @@ class Relay::Impl {
   std::uint64_t messages_watched_ = 0;
   bool stalled_ = false;
   bool unrelated_ = false;
+  bool diverged_ = false;  // For good, since the origin's sequences will come to match again.
   bool had_replica_ = false;
   bool fetching_history_ = false;
-  std::vector<std::uint64_t> path_;
+  std::vector<std::uint64_t> path_{no_origin};
 
   std::mutex mutex_;  // For what `set_upstreams` hands over.
   std::atomic<bool> has_new_upstreams_{false};

@@ -74,6 +74,10 @@ bool Route::is_upstream(port::Endpoint address) const noexcept {
   return std::ranges::find(upstreams_, address) != upstreams_.end();
 }
 
+bool Route::has(port::Endpoint address) const noexcept {
+  return std::ranges::find(stops_, address, &Stop::address) != stops_.end();
+}
+
 std::vector<Route::Stop>::iterator Route::find(port::Endpoint address) noexcept {
   return std::ranges::find(stops_, address, &Stop::address);
 }

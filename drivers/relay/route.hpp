@@ -31,6 +31,7 @@ class Route {
 
   [[nodiscard]] std::span<const port::Endpoint> upstreams() const noexcept { return upstreams_; }
   [[nodiscard]] bool is_upstream(port::Endpoint address) const noexcept;
+  [[nodiscard]] bool has(port::Endpoint address) const noexcept;
   [[nodiscard]] std::size_t size() const noexcept { return stops_.size(); }
 
  private:

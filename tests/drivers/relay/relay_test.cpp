@@ -339,6 +339,35 @@ TEST_F(RelayTest, never_splices_a_stream_that_was_created_again) {
   EXPECT_EQ(first_.stored(), held);
 }
 
+TEST_F(RelayTest, never_splices_an_origin_that_was_restored_from_an_older_copy) {
+  origin_.originate();
+  publish(10);
+  origin_.stop();
+  fs::copy(origin_.dir() / ticks, origin_.dir() / "older", fs::copy_options::recursive);
+  origin_.originate();
+  publish(10);
+  first_.relay_from({origin_.address()});
+  first_.await(20);
+  origin_.stop();
+  delete_stream(ticks, origin_.dir());
+  fs::rename(origin_.dir() / "older", origin_.dir() / ticks);
+  origin_.originate();
+  first_.await_log("restored from an older copy");
+  publish(20);
+  second_.relay_from({origin_.address()});
+  second_.await(30);
+  EXPECT_EQ(first_.relay->status().state, State::unrelated);
+  EXPECT_EQ(first_.range().last_seq, 20U);
+}
+
+TEST_F(RelayTest, waits_for_a_first_sequence_that_is_still_to_come) {
+  origin_.originate();
+  first_.relay_from({origin_.address()}, {.from = Position::sequence(6)});
+  first_.await_log("yet to reach sequence 6");
+  publish_feed("monday", 10);
+  await_same(first_, 6);
+}
+
 TEST_F(RelayTest, refuses_an_origins_stream) {
   origin_.originate();
   EXPECT_TRUE(contains(error_of([&] { origin_.relay_from({first_.address()}); }), "origin's"));
