@@ -18,6 +18,8 @@ struct RelayOptions {
   std::string stream = {};
   std::vector<port::Endpoint> upstreams = {};  ///< Tried in turn, for ever.
   std::filesystem::path secret_file = {};
+  /// Of the path from upstream, if that is less than the port's: from 576 to 9000.
+  std::optional<std::size_t> mtu = {};
   /// Where a new replica begins: `earliest`, `now` or a sequence. One that exists resumes.
   Position from = Position::earliest();
   StreamOptions journal = {};

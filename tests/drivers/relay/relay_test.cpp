@@ -166,7 +166,8 @@ class RelayTest : public EngineTest {
 
 TEST_F(RelayTest, waits_for_its_upstream_and_copies_every_record_through_two_hops) {
   first_.relay_from({origin_.address()});
-  second_.relay_from({first_.address()});
+  EXPECT_TRUE(contains(error_of([&] { second_.relay_from({}, {.mtu = 575}); }), "MTU"));
+  second_.relay_from({first_.address()}, {.mtu = 576});
   first_.await_log("no stream");
   EXPECT_FALSE(has_stream(ticks, first_.dir()));
   origin_.originate();
