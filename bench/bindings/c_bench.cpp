@@ -63,14 +63,9 @@ class CPoller : public Part {
   }
 
   template <class Handler>
-  static void on_run(void* context, const fanwire_run* given) {
-    const Handler handler = static_cast<Context<Handler>*>(context)->handler;
-    const fanwire_run run = *given;
-    for (const std::uint64_t tag : std::span(run.tags, run.tag_count)) {
-      for (std::size_t index = 0; index < run.count; ++index) {
-        handler(tag, payload_of(fanwire_run_message(&run, index, tag)));
-      }
-    }
+  [[gnu::flatten]] static void on_run(void* context, const fanwire_run* run) {
+    Context<Handler> local = *static_cast<Context<Handler>*>(context);
+    fanwire_run_each(run, on_message<Handler>, &local);
   }
 
   // A loss shows in the round's count.
@@ -118,13 +113,15 @@ class CSender : public Part {
   template <std::size_t Size, std::uint32_t Count, class StampOf>
   void send_all(StampOf stamp_of) {
     std::array<std::array<std::byte, Size>, Count> payloads;
-    std::array<fanwire_outgoing_by_id, Count> burst;
+    std::array<fanwire_key_id, Count> keys;
+    const fanwire_key_id* const ids = ids_.data();
     for (std::uint32_t index = 0; index < Count; ++index) {
       const Stamp stamp = stamp_of(index);
       stamp.write<Size>(payloads[index].data());
-      burst[index] = {payloads[index].data(), Size, ids_[stamp.key()]};
+      keys[index] = ids[stamp.key()];
     }
-    require(fanwire_stream_publish_by_id(stream_, burst.data(), Count, 0, nullptr));
+    require(fanwire_stream_publish_array(stream_, keys.data(), payloads.data(), Size, Count, 0,
+                                         nullptr));
   }
 
   fanwire_engine* engine_ = nullptr;

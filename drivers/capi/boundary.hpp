@@ -37,6 +37,15 @@ template <class Call>
   }
 }
 
+/// The same for `call(count)`, whose count goes to `place` even if it fails, unless that is null.
+template <class Call>
+[[gnu::always_inline]] inline fanwire_status counting(std::size_t* place, Call call) noexcept {
+  std::size_t count = 0;
+  const fanwire_status status = guarded([&] { return call(count); });
+  if (place != nullptr) *place = count;
+  return status;
+}
+
 template <class Value>
 Value* required(Value* pointer, const char* name) {
   if (pointer == nullptr) [[unlikely]] {

@@ -35,55 +35,52 @@ template <class Target>
                        view_of({static_cast<const char*>(message.payload), message.payload_size}));
 }
 
-/// Publishes the leading messages that have this size, until one is refused, and counts them. With
-/// the size known, a record is built and checksummed in registers, as by a C++ caller's own code.
+struct StructArray {
+  std::span<const fanwire_key_id> keys;
+  const std::byte* payloads;
+  std::size_t size;
+  TimeNs time;
+};
+
+/// With the size known, a record is built and checksummed in registers, as by a C++ caller's own
+/// code. A `Size` of 0 serves any other.
 template <std::size_t Size>
-[[gnu::always_inline]] inline std::size_t publish_of_size(
-    Batch& batch, std::span<const fanwire_outgoing_by_id> messages) {
-  std::size_t done = 0;
-  for (const fanwire_outgoing_by_id message : messages) {
-    const auto* const payload = static_cast<const std::byte*>(message.payload);
-    const auto fill = [payload](std::span<std::byte> space) __attribute__((always_inline)) {
+[[gnu::flatten]] Status publish_structs(Stream& stream, StructArray array, std::size_t& done) {
+  Batch batch = batch_at(stream, array.time);
+  const std::byte* payload = array.payloads;
+  const auto fill = [&payload](std::span<std::byte> space) {
 #pragma GCC unroll 8
-      for (std::size_t at = 0; at < Size; at += 8) {
-        std::uint64_t word = detail::load_word(payload + at);
-        asm("" : "+r"(word));  // Copied as vectors, each word would be extracted for the checksum.
-        std::memcpy(&space[at], &word, sizeof word);
-      }
-    };
-    if (message.payload_size != Size || payload == nullptr ||
-        batch.claim(KeyId{message.key_id}, Size, fill) != Status::ok) [[unlikely]] {
-      break;
+    for (std::size_t at = 0; at != Size; at += 8) {
+      std::uint64_t word = detail::load_word(payload + at);
+      asm("" : "+r"(word));  // Copied as vectors, each word would be extracted for the checksum.
+      std::memcpy(&space[at], &word, sizeof word);
     }
-    ++done;
+  };
+  for (const fanwire_key_id& key : array.keys) {
+    const Status status = Size != 0 ? batch.claim(KeyId{key}, Size, fill)
+                                    : batch.publish(KeyId{key}, Bytes(payload, array.size));
+    if (status != Status::ok) [[unlikely]] {
+      done = static_cast<std::size_t>(&key - array.keys.data());
+      return status;
+    }
+    payload += Size != 0 ? Size : array.size;
   }
-  return done;
+  done = array.keys.size();
+  return Status::ok;
 }
 
-/// The same for the first message's size, if it is that of a small struct.
-template <std::size_t Size = 64>
-[[gnu::always_inline]] inline std::size_t publish_structs(
-    Batch& batch, std::span<const fanwire_outgoing_by_id> messages) {
-  if constexpr (Size == 0) {
-    return 0;
-  } else {
-    return messages.front().payload_size == Size ? publish_of_size<Size>(batch, messages)
-                                                 : publish_structs<Size - 8>(batch, messages);
-  }
-}
+constexpr std::array publish_by_words = {
+    publish_structs<0>,  publish_structs<8>,  publish_structs<16>,
+    publish_structs<24>, publish_structs<32>, publish_structs<40>,
+    publish_structs<48>, publish_structs<56>, publish_structs<64>};
 
 template <class Outgoing, class OpenBatch>
 [[gnu::always_inline]] inline fanwire_status publish_burst(const Outgoing* messages,
                                                            std::size_t count, std::size_t* taken,
                                                            OpenBatch open_batch) noexcept {
-  std::size_t done = 0;
-  const fanwire_status outcome = guarded([&] {
+  return counting(taken, [&](std::size_t& done) {
     auto batch = open_batch();
-    const std::span<const Outgoing> all = array_of(messages, count, "the array of messages");
-    if constexpr (std::is_same_v<Outgoing, fanwire_outgoing_by_id>) {
-      if (!all.empty()) done = publish_structs(batch, all);
-    }
-    for (const Outgoing& message : all.subspan(done)) {
+    for (const Outgoing& message : array_of(messages, count, "the array of messages")) {
       const Status status = publish(batch, message);
       if (status != Status::ok) [[unlikely]] {
         return refusal(status);
@@ -92,8 +89,6 @@ template <class Outgoing, class OpenBatch>
     }
     return FANWIRE_OK;
   });
-  if (taken != nullptr) *taken = done;
-  return outcome;
 }
 
 }  // namespace
@@ -165,6 +160,18 @@ fanwire_status fanwire_stream_publish_burst(fanwire_stream* stream,
                                                              size_t count, int64_t time,
                                                              size_t* taken) {
   return publish_burst(messages, count, taken, [&] { return batch_at(stream_of(stream), time); });
+}
+
+fanwire_status fanwire_stream_publish_array(fanwire_stream* stream, const fanwire_key_id* keys,
+                                            const void* payloads, size_t size, size_t count,
+                                            int64_t time, size_t* taken) {
+  return counting(taken, [&](std::size_t& done) {
+    if (size != 0 && count != 0) required(payloads, "the array of payloads");
+    const StructArray array{array_of(keys, count, "the array of keys"),
+                            static_cast<const std::byte*>(payloads), size, time};
+    const std::size_t words = size % 8 == 0 && size / 8 < publish_by_words.size() ? size / 8 : 0;
+    return to_c(publish_by_words[words](stream_of(stream), array, done));
+  });
 }
 
 fanwire_status fanwire_stream_key(fanwire_stream* stream, fanwire_bytes key, fanwire_key_id* id) {

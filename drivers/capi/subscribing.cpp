@@ -138,15 +138,6 @@ std::size_t poll(Poller& poller, fanwire_on_message* on_message, fanwire_on_even
       [=](const Event& event) { tell(event, on_event, context); });
 }
 
-/// `poll_once()` returns how many calls it made.
-template <class Poll>
-[[gnu::always_inline]] inline fanwire_status count_calls(std::size_t* calls, Poll poll_once) {
-  std::size_t made = 0;
-  const fanwire_status status = guarded([&] { made = poll_once(); });
-  if (calls != nullptr) *calls = made;
-  return status;
-}
-
 Subscription& subscription_of(fanwire_subscription* handle) {
   return *required(handle, "the subscription")->subscription;
 }
@@ -205,8 +196,8 @@ fanwire_status fanwire_subscribe(fanwire_poller* poller, const char* stream,
 
 fanwire_status fanwire_poll(fanwire_poller* poller, fanwire_on_message* on_message,
                             fanwire_on_event* on_event, void* context, size_t* calls) {
-  return count_calls(calls, [&] {
-    return poll(*required(poller, "the poller"), required(on_message, "on_message"), on_event,
+  return counting(calls, [&](std::size_t& made) {
+    made = poll(*required(poller, "the poller"), required(on_message, "on_message"), on_event,
                 context);
   });
 }
@@ -214,10 +205,9 @@ fanwire_status fanwire_poll(fanwire_poller* poller, fanwire_on_message* on_messa
 [[gnu::flatten]] fanwire_status fanwire_poll_runs(fanwire_poller* poller, fanwire_on_run* on_run,
                                                   fanwire_on_event* on_event, void* context,
                                                   size_t* calls) {
-  return count_calls(calls, [&] {
+  return counting(calls, [&](std::size_t& made) {
     required(on_run, "on_run");
     required(on_event, "on_event");
-    std::size_t made = 0;
     required(poller, "the poller")->poll_deliveries([&](std::span<const detail::Delivery> found) {
       for (const detail::Delivery& each : found) {
         made += std::size_t{each.count} * each.tag_count;
@@ -232,7 +222,6 @@ fanwire_status fanwire_poll(fanwire_poller* poller, fanwire_on_message* on_messa
         on_run(context, &run);
       }
     });
-    return made;
   });
 }
 

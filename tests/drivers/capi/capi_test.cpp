@@ -30,12 +30,7 @@ struct Received {
   }
 
   static void on_run(void* context, const fanwire_run* run) {
-    for (const std::uint64_t tag : std::span(run->tags, run->tag_count)) {
-      for (std::size_t index = 0; index < run->count; ++index) {
-        const fanwire_message message = fanwire_run_message(run, index, tag);
-        on_message(context, &message);
-      }
-    }
+    fanwire_run_each(run, on_message, context);
   }
 
   static void on_event(void* context, const fanwire_event* event) {
@@ -131,23 +126,27 @@ TEST_F(CApi, every_way_to_publish_reaches_a_subscriber_after_the_engine_has_gone
       std::tuple(1U, 4U, 1000, got.times.back()));
 }
 
-TEST_F(CApi, bursts_of_every_small_size_are_whole) {
-  std::string letters;
-  for (char letter = '!'; letter <= '~'; ++letter) letters += letter;
+TEST_F(CApi, arrays_of_every_small_size_are_published_whole_up_to_a_refusal) {
+  std::string letters(3 * 72, ' ');
+  for (std::size_t at = 0; at < letters.size(); ++at) letters[at] = static_cast<char>(at);
+  std::array<fanwire_key_id, 3> keys{0, 0, 77};
+  EXPECT_OK(fanwire_stream_key(stream, fanwire_text("K"), &keys[1]));
   std::vector<std::string> expected;
-  for (std::uint32_t size = 0; size <= 72; ++size) {
-    const std::array<fanwire_outgoing_by_id, 3> burst{
-        {{&letters[0], size, 0}, {&letters[1], size, 0}, {&letters[2], size + 1, 0}}};
+  for (std::size_t size = 0; size <= 72; ++size) {
+    const std::size_t count = 2 + size / 16 % 2;
     std::size_t taken = 0;
-    EXPECT_OK(fanwire_stream_publish_by_id(stream, burst.data(), burst.size(), 0, &taken));
-    EXPECT_EQ(taken, burst.size());
-    for (const fanwire_outgoing_by_id& each : burst) {
-      expected.push_back(std::to_string(expected.size() + 1) + "  " +
-                         text_of({static_cast<const char*>(each.payload), each.payload_size}));
-    }
+    EXPECT_EQ(
+        fanwire_stream_publish_array(stream, keys.data(), letters.data(), size, count, 0, &taken),
+        count == 2 ? FANWIRE_OK : FANWIRE_UNKNOWN_KEY);
+    EXPECT_EQ(taken, 2);
+    expected.push_back(std::to_string(2 * size + 1) + "  " + letters.substr(0, size));
+    expected.push_back(std::to_string(2 * size + 2) + " K " + letters.substr(size, size));
   }
   EXPECT_OK(fanwire_engine_close(std::exchange(engine, nullptr)));
-  EXPECT_EQ(read(stored).messages, expected);
+  Received got;
+  EXPECT_OK(fanwire_subscribe(poller, "s", &stored, nullptr));
+  poll_until(got, [&] { return fanwire_poller_done(poller); });
+  EXPECT_EQ(got.messages, expected);
 }
 
 TEST_F(CApi, keys_prefixes_and_positions_pick_messages) {

@@ -117,10 +117,15 @@ typedef struct fanwire_outgoing_by_id {
   fanwire_key_id key_id;
 } fanwire_outgoing_by_id;
 
-/* The fastest way to publish: a burst that needs no hashing. It is fastest of all if the payloads
- * have one size, a multiple of 8 up to 64. */
+/* A burst that needs no hashing. */
 fanwire_status fanwire_stream_publish_by_id(fanwire_stream* stream,
                                             const fanwire_outgoing_by_id* messages, size_t count,
+                                            int64_t time, size_t* taken);
+
+/* The same for an array of structs of `size` bytes, with a key for each. This is the fastest way
+ * to publish, above all if `size` is a multiple of 8 up to 64. */
+fanwire_status fanwire_stream_publish_array(fanwire_stream* stream, const fanwire_key_id* keys,
+                                            const void* payloads, size_t size, size_t count,
                                             int64_t time, size_t* taken);
 
 /* Journals what other processes have published, and returns how many messages that was. */
@@ -372,6 +377,28 @@ static inline fanwire_message fanwire_run_message(const fanwire_run* run, size_t
       record->key_id,
       run->key_table};
   return message;
+}
+
+/* Calls `on_message` for each message and tag. Name a function here, and it is inlined. */
+static inline __attribute__((always_inline)) void fanwire_run_each(const fanwire_run* run,
+                                                                   fanwire_on_message* on_message,
+                                                                   void* context) {
+  const fanwire_run local = *run;
+  if (local.count == 1) {
+    fanwire_message message = fanwire_run_message(&local, 0, 0);
+    for (size_t tag = 0; tag < local.tag_count; ++tag) {
+      message.tag = local.tags[tag];
+      on_message(context, &message);
+    }
+    return;
+  }
+  for (size_t at = 0; at < local.tag_count; ++at) {
+    const uint64_t tag = local.tags[at];
+    for (size_t index = 0; index < local.count; ++index) {
+      const fanwire_message message = fanwire_run_message(&local, index, tag);
+      on_message(context, &message);
+    }
+  }
 }
 
 /* ---- Looking at a stream ---- */
