@@ -79,26 +79,10 @@ class CPoller : public Part {
   std::size_t caught_up_ = 0;
 };
 
-class CSender : public Part {
+/// Writes messages in an array of its own, which `Derived::publish_array` then publishes.
+template <class Derived>
+class ArraySender : public Part {
  public:
-  template <class System>
-  explicit CSender(const System& system) {
-    const Scene& scene = system.scene;
-    const fanwire_engine_options engine{scene.round.dir().c_str(), true, cpus().publisher, {}, {}};
-    fanwire_stream_options options = {};
-    options.prepare_bytes = stream_options(scene.plan).prepare_bytes;
-    require(fanwire_engine_create(&engine, &engine_));
-    require(fanwire_engine_open(engine_, std::string(stream_name).c_str(), &options, &stream_));
-    for (std::uint32_t key = 0; key < key_count; ++key) {
-      require(fanwire_stream_key(stream_, fanwire_text(key_name(key).c_str()), &ids_[key]));
-    }
-    require(fanwire_engine_pin(engine_));
-    scene.stage->opened.raise();
-  }
-  CSender(const CSender&) = delete;
-  CSender& operator=(const CSender&) = delete;
-  ~CSender() { fanwire_engine_close(engine_); }
-
   template <std::size_t Size>
   void send(Stamp stamp) {
     send_all<Size, 1>([=](std::uint32_t) { return stamp; });
@@ -109,24 +93,76 @@ class CSender : public Part {
     send_all<Size, burst_messages>([=](std::uint32_t index) { return script[first + index]; });
   }
 
+ protected:
+  std::vector<fanwire_key_id> ids = std::vector<fanwire_key_id>(key_count);
+
  private:
   template <std::size_t Size, std::uint32_t Count, class StampOf>
   void send_all(StampOf stamp_of) {
     std::array<std::array<std::byte, Size>, Count> payloads;
     std::array<fanwire_key_id, Count> keys;
-    const fanwire_key_id* const ids = ids_.data();
+    const fanwire_key_id* const id_of = ids.data();
     for (std::uint32_t index = 0; index < Count; ++index) {
       const Stamp stamp = stamp_of(index);
       stamp.write<Size>(payloads[index].data());
-      keys[index] = ids[stamp.key()];
+      keys[index] = id_of[stamp.key()];
     }
-    require(fanwire_stream_publish_array(stream_, keys.data(), payloads.data(), Size, Count, 0,
-                                         nullptr));
+    static_cast<Derived*>(this)->publish_array(keys, payloads);
+  }
+};
+
+/// C++ that publishes by copy, as C must.
+struct FanwireCopying : Fanwire {
+  using Fanwire::Fanwire;
+
+  class Sender : public ArraySender<Sender> {
+   public:
+    explicit Sender(const FanwireCopying& system) : host_(system) {
+      for (std::uint32_t key = 0; key < key_count; ++key) {
+        ids[key] = static_cast<fanwire_key_id>(host_.stream().key(key_name(key)));
+      }
+    }
+
+    void publish_array(const auto& keys, const auto& payloads) {
+      Batch batch = host_.stream().batch();
+      for (std::size_t index = 0; index < keys.size(); ++index) {
+        check(batch.publish(KeyId{keys[index]}, Bytes(payloads[index])));
+      }
+    }
+
+   private:
+    Fanwire::Sender host_;
+  };
+};
+
+class CSender : public ArraySender<CSender> {
+ public:
+  template <class System>
+  explicit CSender(const System& system) {
+    const Scene& scene = system.scene;
+    const fanwire_engine_options engine{scene.round.dir().c_str(), true, cpus().publisher, {}, {}};
+    fanwire_stream_options options = {};
+    options.prepare_bytes = stream_options(scene.plan).prepare_bytes;
+    require(fanwire_engine_create(&engine, &engine_));
+    require(fanwire_engine_open(engine_, std::string(stream_name).c_str(), &options, &stream_));
+    for (std::uint32_t key = 0; key < key_count; ++key) {
+      require(fanwire_stream_key(stream_, fanwire_text(key_name(key).c_str()), &ids[key]));
+    }
+    require(fanwire_engine_pin(engine_));
+    scene.stage->opened.raise();
+  }
+  CSender(const CSender&) = delete;
+  CSender& operator=(const CSender&) = delete;
+  ~CSender() { fanwire_engine_close(engine_); }
+
+  void publish_array(const auto& keys, const auto& payloads) {
+    require(fanwire_stream_publish_array(stream_, keys.data(), payloads.data(), sizeof payloads[0],
+                                         keys.size(), 0, nullptr));
   }
 
+ private:
   fanwire_engine* engine_ = nullptr;
   fanwire_stream* stream_ = nullptr;
-  std::vector<fanwire_key_id> ids_ = std::vector<fanwire_key_id>(key_count);
 };
 
 template <Polling How>
@@ -192,9 +228,11 @@ void add_c_cases(Catalog& catalog) {
     const Plan rate = rate_plan(audience, bytes, audience.keyed ? 1 : audience.subscribers);
     catalog.add_fan_out("c", one_way<CApi<by_run>>, latency_plan(audience, bytes));
     catalog.add_fan_out("c", one_way<CApi<by_run>>, rate);
-    catalog.add_fan_out("c-subscribing", one_way<CSubscribing>, rate);
-    catalog.add_fan_out("c-calls", one_way<CApi<by_message>>, rate);
   }
+  const Plan lone = rate_plan({}, bytes, 1);
+  catalog.add_fan_out("c-subscribing", one_way<CSubscribing>, lone);
+  catalog.add_fan_out("c-calls", one_way<CApi<by_message>>, lone);
+  catalog.add_fan_out("fanwire-copying", one_way<FanwireCopying>, lone);
   const auto store = std::make_shared<Store>(standard_history(), fill_journal);
   add_queries<CFiles<by_run>>(catalog, "c", store, {Query::Kind::everything});
   add_queries<CFiles<by_message>>(catalog, "c-calls", store, {Query::Kind::everything});

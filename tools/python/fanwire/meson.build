@@ -9,7 +9,15 @@ package_files = files(
   '_subscribing.py',
   'py.typed',
 )
-python.install_sources(package_files, subdir: 'fanwire')
+
+# Under /usr/local, Meson picks a folder in which Debian's interpreter does not look.
+package_dir = 'fanwire'
+if whole_project and not is_disabler(python)
+  if python.get_path('platlib').startswith(get_option('prefix') / 'lib')
+    package_dir = python.get_path('platlib') / 'fanwire'
+  endif
+endif
+python.install_sources(package_files, subdir: package_dir)
 
 # More optimisation would only lengthen its compilation: the loops that matter are in python_core.
 python_module = python.extension_module('_native', '../native/module.cpp',
@@ -18,7 +26,7 @@ python_module = python.extension_module('_native', '../native/module.cpp',
   link_with: python_core,
   link_args: '-Wl,--exclude-libs,ALL',
   override_options: ['optimization=1'],
-  subdir: 'fanwire',
+  subdir: package_dir,
   install: true)
 
 # With these, PYTHONPATH=build/tools/python finds the whole package.
