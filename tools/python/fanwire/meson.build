@@ -13,8 +13,10 @@ package_files = files(
 # Under /usr/local, Meson picks a folder in which Debian's interpreter does not look.
 package_dir = 'fanwire'
 if whole_project and not is_disabler(python)
-  if python.get_path('platlib').startswith(get_option('prefix') / 'lib')
-    package_dir = python.get_path('platlib') / 'fanwire'
+  site = run_command(python, '-c', 'import sysconfig; print(sysconfig.get_path("platlib"))',
+    check: true).stdout().strip()
+  if site.startswith(get_option('prefix') / 'lib')
+    package_dir = site / 'fanwire'
   endif
 endif
 python.install_sources(package_files, subdir: package_dir)
