@@ -58,3 +58,15 @@ def test_one_echo_serves_caller_after_caller_but_only_with_its_secret(fanwire, s
     refused = start("near", *wrong, "--patience", "500ms").wait(1)
     assert "no `fanwire latency --echo` serves at 192.0.2.2:7000" in refused.err
     echo.stop()
+
+
+def test_an_echo_that_dies_is_named_and_costs_no_finished_run(fanwire, start):
+    echo = start("far", "--echo", "--open")
+    hgrm = fanwire.scratch / "hgrm"
+    sweep = ["--rate", ",".join(map(str, range(100, 300))), "--duration", "50ms", "--hgrm", hgrm]
+    echo.wait_for_err("echoing")
+    caller = start("near", "--open", *sweep, "--patience", "3s")
+    caller.wait_for_lines(6)
+    echo.stop()
+    assert "192.0.2.2:7000" in caller.wait(1).err
+    assert (hgrm / "rate100-bytes40-subs1.hgrm").exists()

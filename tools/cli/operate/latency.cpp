@@ -131,19 +131,27 @@ class Latency final : public Command {
       echo(scratch.path(), report.cpus.front(), end_);
       return Exit::done;
     }
+    // However a sweep ends, the runs that it finished are worth having.
     try {
       measure(loads, scratch.path(), report);
     } catch (const Interrupted&) {
-      // The runs that were finished are still worth having.
+      cli::report(fmt::format("stopped after {} of {} runs", report.runs.size(), loads.size()));
+    } catch (const Error&) {
+      if (!report.runs.empty()) write(report);
+      throw;
     }
-    if (hgrm_dir_) write_hgrm_files(report, *hgrm_dir_);
-    if (json_) print(to_json(report));
-    if (plot_file_) plot(report, *plot_file_);
+    write(report);
     const auto carried = [](const Run& run) { return run.latency.has_value(); };
     return std::ranges::all_of(report.runs, carried) ? Exit::done : Exit::incomplete;
   }
 
  private:
+  void write(const Report& report) const {
+    if (hgrm_dir_) write_hgrm_files(report, *hgrm_dir_);
+    if (json_) print(to_json(report));
+    if (plot_file_) plot(report, *plot_file_);
+  }
+
   static void make_folder(const std::filesystem::path& dir) {
     std::error_code error;
     create_directories(dir, error);

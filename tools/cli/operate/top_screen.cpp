@@ -7,6 +7,7 @@
 
 #define NCURSES_NOMACROS
 #include <curses.h>
+#include <term.h>
 
 namespace fanwire::cli::top {
 namespace {
@@ -19,15 +20,21 @@ attr_t attributes_of(Style style) {
                                  : A_BOLD | static_cast<attr_t>(COLOR_PAIR(alarm_colours));
 }
 
+bool can_move_cursor() {
+  int outcome = 0;
+  if (setupterm(nullptr, STDOUT_FILENO, &outcome) != OK) return false;
+  const bool can = tigetstr("cup") != nullptr;
+  del_curterm(cur_term);
+  return can;
+}
+
 }  // namespace
 
 std::unique_ptr<Screen> Screen::open() {
-  if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) return nullptr;
+  if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0 || !can_move_cursor()) return nullptr;
   static_cast<void>(std::setlocale(LC_CTYPE, ""));
   SCREEN* const terminal = newterm(nullptr, stdout, stdin);
-  if (terminal == nullptr) return nullptr;
-  auto opened = std::make_unique<Screen>(terminal);
-  return tigetstr("cup") != nullptr ? std::move(opened) : nullptr;
+  return terminal != nullptr ? std::make_unique<Screen>(terminal) : nullptr;
 }
 
 Screen::Screen(::screen* terminal) : terminal_(terminal) {
