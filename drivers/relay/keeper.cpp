@@ -31,6 +31,7 @@ Keeper::~Keeper() {
 
 void Keeper::offer() {
   if (!replica_) return;
+  has_opened_ = true;
   if (options_.on_open) options_.on_open(replica_->stream());
   try {
     if (options_.gateway != nullptr) options_.gateway->add(replica_->stream());
@@ -69,7 +70,11 @@ void Keeper::reopen(Original original) {
 std::string Keeper::conclude() {
   thread_.join();
   finished_ = false;
-  offer();
+  try {
+    offer();
+  } catch (const Error& error) {
+    failure_ = error.what();  // It must not end the engine's other streams.
+  }
   return std::exchange(failure_, {});
 }
 

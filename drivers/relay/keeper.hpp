@@ -16,6 +16,7 @@ class Keeper {
 
   /// Null before there is one, and while it is being opened.
   [[nodiscard]] Replica* replica() const noexcept { return offered_; }
+  [[nodiscard]] bool has_opened() const noexcept { return has_opened_; }
   [[nodiscard]] bool busy() const noexcept { return thread_.joinable(); }
   [[nodiscard]] bool has_finished() const noexcept { return finished_; }
 
@@ -38,6 +39,7 @@ class Keeper {
   const RelayOptions& options_;
   std::unique_ptr<Replica> replica_;
   Replica* offered_ = nullptr;
+  bool has_opened_ = false;
   std::string failure_;
   std::atomic<bool> finished_{false};
   std::thread thread_;

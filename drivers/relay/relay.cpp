@@ -24,11 +24,13 @@ using State = RelayStatus::State;
 
 /// An upstream that has been of no use for this long, plus its round trips, is left for another.
 constexpr Duration failover = 300ms;
+/// It has this much longer to find another before it sends its own receivers looking.
+constexpr Duration cut_off_after = failover + 70ms;
 /// An address has this long to itself before the next is tried as well.
 constexpr Duration head_start = 75ms;
 /// Once every upstream has been found cut off or behind, it stays with each for this long.
 constexpr Duration dwell = 2s;
-/// Redirects are followed for this long before history that they name is given up for lost.
+/// Upstreams that do not answer are tried for this long before history is given up for lost.
 constexpr Duration redirect_patience = 5s;
 constexpr Duration chore_period = 10ms;
 /// Begins the path of a relay that has no upstream, so that only an origin's has one node.
@@ -191,14 +193,14 @@ class Relay::Impl {
     for (Connection& connection : connections_) connection.receiver.flush(now, outbox_);
     const bool sent = outbox_.send();
 
-    const bool cut_off = now - live_at_ > failover;
+    const bool cut_off = now - live_at_ > cut_off_after;
     if (std::exchange(reporter_.now.cut_off, cut_off) != cut_off) report_at_ = now;
     if (now >= report_at_) {
       report_at_ = now + chore_period;
       report();
     }
     due_ = sent ? next_attempt : now + 1ms;
-    if (!cut_off) due_ = std::min(due_, live_at_ + failover + 1ms);
+    if (!cut_off) due_ = std::min(due_, live_at_ + cut_off_after + 1ms);
     if (chosen_ != nullptr) due_ = std::min(due_, now + failover / 4);
     for (const Connection& connection : connections_)
       due_ = std::min(due_, connection.receiver.next_deadline());
@@ -219,10 +221,7 @@ class Relay::Impl {
           .everything = true,
           .from = replica != nullptr ? Position::sequence(last_sequence() + 1) : Position::now(),
           .controls = true,
-          .no_redirect =
-              now - redirect_patience >= lacking_since_ &&
-              std::ranges::none_of(
-                  connections_, [](const Connection& other) { return other.receiver.answered(); }),
+          .no_redirect = is_out_of_patience(now),
           .relay = id_};
       connections_.emplace_back(*address, ask, receiver_options_, now);
       pause_until_ = now + head_start;
@@ -297,12 +296,7 @@ class Relay::Impl {
     }
     const Sequence upstream_last = reporter_.now.upstream_last_seq =
         std::max(receiver.last_seq(), connection.heard.welcome->range.last_seq);
-    if (upstream_last >= last_sequence() || figures_.messages != messages_watched_)
-      connection.abreast_at = now;
-    if (std::exchange(messages_watched_, figures_.messages) != figures_.messages) {
-      lacking_since_ = link::never;
-      holes_met_ = 0;
-    }
+    if (has_moved_on() || upstream_last >= last_sequence()) connection.abreast_at = now;
 
     const Instant quiet_since = std::min(receiver.heard_at(), receiver.starved_since());
     if (std::exchange(connection.quiet_since, quiet_since) != quiet_since)
@@ -354,7 +348,7 @@ class Relay::Impl {
     const Replica* const replica = keeper_.replica();
     if (replica == nullptr) {
       // One that failed to open again resumes, as any that exists.
-      if (!had_replica_) original.first_seq = first_sequence(welcome.range);
+      if (!keeper_.has_opened()) original.first_seq = first_sequence(welcome.range);
       // Only a stream that has come so far can say which source is in force there.
       if (original.first_seq > welcome.range.last_seq + 1) {
         return move_on(connection,
@@ -397,8 +391,12 @@ class Relay::Impl {
   // A leap cannot be undone, so every upstream is asked first, and the last just now, so that the
   // notes in its welcome are fresh.
   void face_hole(Connection& connection, Gap hole, Instant now) {
+    has_moved_on();
     lacking_since_ = std::min(lacking_since_, now);
-    if (++holes_met_ <= route_.upstreams().size()) return fail(connection, describe(hole), now);
+    const bool said_before = route_.note_lack(connection.receiver.peer());
+    const bool asked_all = route_.all_lack() || is_out_of_patience(now, &connection);
+    if (!asked_all) return let_others_answer(connection, describe(hole), now);
+    if (!said_before) return fail(connection, describe(hole), now);
     Original original = original_of(*connection.heard.welcome);
     original.first_seq = hole.first + hole.count;
     figures_.leapt += hole.count;
@@ -413,11 +411,36 @@ class Relay::Impl {
         !std::ranges::all_of(end.addresses, [&](auto to) { return route_.has(to); });
     lacking_since_ = leads_on ? now : std::min(lacking_since_, now);
     fetching_history_ = true;
-    // As if it failed later, or it would answer before a distant host each time.
-    const port::Endpoint peer = connection.receiver.peer();
-    move_on(connection, end.reason, now);
-    route_.fail(peer, now + redirect_patience / 3);
+    route_.note_lack(connection.receiver.peer());
+    let_others_answer(connection, end.reason, now);
     route_.detour(end.addresses);
+  }
+
+  // As if it failed later, or it would answer before a distant host each time.
+  void let_others_answer(Connection& connection, std::string_view why, Instant now) {
+    const port::Endpoint peer = connection.receiver.peer();
+    move_on(connection, why, now);
+    route_.fail(peer, now + redirect_patience / 3);
+  }
+
+  /// Whether to give up on upstreams that may have its next message. Never while one is answering.
+  [[nodiscard]] bool is_out_of_patience(Instant now, const Connection* apart_from = nullptr) const {
+    return now - redirect_patience >= lacking_since_ &&
+           std::ranges::none_of(connections_, [&](const Connection& other) {
+             return &other != apart_from && other.receiver.answered();
+           });
+  }
+
+  /// Whether messages have come since the last call. What upstreams lacked is then forgotten.
+  bool has_moved_on() noexcept {
+    if (std::exchange(messages_watched_, figures_.messages) == figures_.messages) return false;
+    forget_lack();
+    return true;
+  }
+
+  void forget_lack() noexcept {
+    lacking_since_ = link::never;
+    route_.forget_lack();
   }
 
   [[nodiscard]] bool leads_back(std::span<const std::uint64_t> path) const {
@@ -436,9 +459,7 @@ class Relay::Impl {
 
   void reopen(Original original, Instant now) {
     drop_all(now);
-    had_replica_ = had_replica_ || keeper_.replica() != nullptr;
-    holes_met_ = 0;
-    lacking_since_ = link::never;
+    forget_lack();
     keeper_.reopen(std::move(original));
     attach_replica();
   }
@@ -454,7 +475,7 @@ class Relay::Impl {
   void stall(std::string_view why, Duration pause, Instant now) {
     drop_all(now);
     stalled_ = true;
-    lacking_since_ = link::never;
+    forget_lack();
     pause_until_ = now + pause;
     reporter_.complain(fmt::format("the relay waits: {}", why));
   }
@@ -471,6 +492,7 @@ class Relay::Impl {
       const bool same = chosen_ == nullptr && std::ranges::equal(upstreams, route_.upstreams());
       if (!same) drop_all(now);
     }
+    if (!std::ranges::equal(upstreams, route_.upstreams())) forget_lack();
     route_.set(upstreams);
   }
 
@@ -551,13 +573,11 @@ class Relay::Impl {
   Instant pause_until_ = {};
   Instant live_at_ = {};
   Instant lacking_since_ = link::never;  // Since when upstreams have lacked its next message.
-  std::size_t holes_met_ = 0;
   std::size_t fruitless_moves_ = 0;
   std::uint64_t messages_watched_ = 0;
   bool stalled_ = false;
   bool unrelated_ = false;
   bool diverged_ = false;  // For good, since the origin's sequences will come to match again.
-  bool had_replica_ = false;
   bool fetching_history_ = false;
   std::vector<std::uint64_t> path_{no_origin};
 

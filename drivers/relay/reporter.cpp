@@ -1,7 +1,5 @@
 #include "relay/reporter.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "gateway/gateway.hpp"
@@ -37,7 +35,7 @@ void Figures::add(const link::ReceiverCounters& now, link::ReceiverCounters& add
 void Reporter::tell(const std::string& line) {
   constexpr std::size_t told_max = 64;
   if (told_.size() == told_max) told_.clear();
-  if (told_.insert(line).second) options_.log(fmt::format("{}: {}", options_.stream, line));
+  if (told_.insert(line).second) options_.log(line);
 }
 
 void Reporter::attach(Stream* stream) {
@@ -66,13 +64,19 @@ bool Reporter::publish(std::span<const port::Endpoint> upstreams,
 
   // A reader must not hold the sequencer up.
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (lock) published_ = now;
-  return lock.owns_lock();
+  if (!lock) return false;
+  published_ = now;
+  published_at_ = std::chrono::steady_clock::now();
+  return true;
 }
 
 RelayStatus Reporter::status() const {
   const std::scoped_lock lock(mutex_);
-  return published_;
+  RelayStatus status = published_;
+  // With an upstream it publishes many times a second, unless its thread hangs.
+  if (std::chrono::steady_clock::now() - published_at_ > std::chrono::seconds(1))
+    status.cut_off = true;
+  return status;
 }
 
 }  // namespace fanwire::relay

@@ -58,6 +58,7 @@ class Reporter {
   std::optional<gateway::Upstream> upstream_told_;
   mutable std::mutex mutex_;
   RelayStatus published_;
+  std::chrono::steady_clock::time_point published_at_;
 };
 
 }  // namespace fanwire::relay

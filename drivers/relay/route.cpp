@@ -1,6 +1,7 @@
 #include "relay/route.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace fanwire::relay {
 
@@ -68,6 +69,17 @@ void Route::fail(port::Endpoint address, link::Instant now) {
 
 void Route::served(port::Endpoint address) noexcept {
   if (const auto stop = find(address); stop != stops_.end()) stop->failures = 0;
+}
+
+bool Route::note_lack(port::Endpoint address) noexcept {
+  const auto stop = find(address);
+  return stop != stops_.end() && std::exchange(stop->lacks, true);
+}
+
+bool Route::all_lack() const noexcept { return std::ranges::all_of(stops_, &Stop::lacks); }
+
+void Route::forget_lack() noexcept {
+  for (Stop& stop : stops_) stop.lacks = false;
 }
 
 bool Route::is_upstream(port::Endpoint address) const noexcept {

@@ -29,6 +29,11 @@ class Route {
   void fail(port::Endpoint address, link::Instant now);
   void served(port::Endpoint address) noexcept;
 
+  /// It lacks the relay's next message. True if it has said so before.
+  bool note_lack(port::Endpoint address) noexcept;
+  [[nodiscard]] bool all_lack() const noexcept;
+  void forget_lack() noexcept;
+
   [[nodiscard]] std::span<const port::Endpoint> upstreams() const noexcept { return upstreams_; }
   [[nodiscard]] bool is_upstream(port::Endpoint address) const noexcept;
   [[nodiscard]] bool has(port::Endpoint address) const noexcept;
@@ -40,6 +45,7 @@ class Route {
     link::Instant due = {};
     unsigned failures = 0;
     bool taken = false;
+    bool lacks = false;
   };
 
   [[nodiscard]] std::vector<Stop>::iterator find(port::Endpoint address) noexcept;

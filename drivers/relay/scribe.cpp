@@ -49,8 +49,7 @@ void Scribe::on_event(const Event& event) {
       heard_.caught_up = true;
       return;
     case Event::Kind::stalled:
-      return options_.log(
-          fmt::format("{}: upstream is stalled: {}", options_.stream, event.reason));
+      return options_.log("upstream is stalled: " + event.reason);
     case Event::Kind::failed:
       return end({Cause::unavailable, event.reason});
     default:
@@ -62,7 +61,7 @@ void Scribe::on_gap(const Gap& gap) {
   if (gap.cause == Gap::Cause::feed) return note(replica_->gap(*batch_, gap.first, gap.count));
   if (gap.cause == Gap::Cause::torn) return end({Cause::unavailable, describe(gap)});
   if (gap.count == 0) {
-    return options_.log(fmt::format("{}: upstream: {}", options_.stream, describe(gap)));
+    return options_.log("upstream: " + describe(gap));
   }
   // A sequence so near the limit would wrap around.
   if (gap.first != next_ || gap.count >= (Sequence{1} << 63) - gap.first)

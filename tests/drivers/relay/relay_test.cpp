@@ -246,12 +246,13 @@ TEST_F(RelayTest, leaves_a_hung_upstream_for_another_and_is_moved_by_its_owner) 
   await_same(second_);
 }
 
-TEST_F(RelayTest, does_not_take_a_pause_of_its_own_for_silence) {
+TEST_F(RelayTest, a_pause_of_its_own_shows_in_its_status_and_is_not_taken_for_silence) {
   origin_.originate();
   first_.relay_from({origin_.address()});
   first_.await(0);
+  eventually([&] { return !first_.relay->status().cut_off; });
   first_.relay->set_upstreams({origin_.address(), second_.address()});
-  first_.engine.call([] { std::this_thread::sleep_for(std::chrono::milliseconds(500)); });
+  first_.engine.call([&] { eventually([&] { return first_.relay->status().cut_off; }); });
   publish(1);
   first_.await(1);
   EXPECT_EQ(first_.counter("relay_connects"), 1U);
@@ -287,6 +288,36 @@ TEST_F(RelayTest, what_upstream_has_removed_is_an_exact_gap_for_its_subscribers_
   EXPECT_EQ(first_.stored().at(10), "gap 101 removed 11+90");
   EXPECT_EQ(second_.stored(), first_.stored());
   EXPECT_EQ(first_.counter("relay_leapt"), 90U);
+}
+
+TEST_F(RelayTest, does_not_leap_while_a_slower_upstream_may_have_the_history) {
+  origin_.originate();
+  publish(10);
+  for (Node* node : {&first_, &second_}) node->relay_from({origin_.address()});
+  second_.await(10);
+  second_.stop();
+  publish(90);
+  first_.await(100);
+  ASSERT_EQ(trim_origin(), 101U);
+  first_.engine.remove(first_.gateway);
+  second_.relay_from({origin_.address(), first_.address()});
+  second_.await_log("11 to 100");
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  first_.listen();
+  second_.await(120);
+  EXPECT_EQ(second_.stored().size(), 120U);
+}
+
+TEST_F(RelayTest, an_owner_that_fails_to_take_the_replica_is_offered_it_again) {
+  origin_.originate();
+  bool failed = false;
+  const auto on_open = [&](Stream&) {
+    if (!std::exchange(failed, true)) throw Error("the port is taken");
+  };
+  first_.relay_from({origin_.address()}, {.from = Position::now(), .on_open = on_open});
+  first_.await_log("the relay waits: the port is taken");
+  publish(10);
+  await_same(first_);
 }
 
 TEST_F(RelayTest, fetches_history_from_where_it_is_redirected_and_then_returns) {
