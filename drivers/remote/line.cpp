@@ -105,9 +105,10 @@ link::Ask Line::make_ask() {
   request.prefixes.assign(inbox_.prefixes().begin(), inbox_.prefixes().end());
   request.everything = inbox_.prefixes().contains("");
   if (inbox_.reached() != Bookmark{}) request.resume = inbox_.reached();
-  request.no_redirect =
-      board().settings().options.stay ||
-      (redirected_at_ != never && board().now() - redirected_at_ > redirect_patience);
+  const bool is_out_of_reach = redirected_at_ != never &&
+                               board().now() - redirected_at_ > redirect_patience &&
+                               !search_.has_answer();
+  request.no_redirect = board().settings().options.stay || is_out_of_reach;
   return request;
 }
 
@@ -190,7 +191,9 @@ void Line::hear_attempts(Instant now) {
     }
     if (!listener.end) continue;
     attempt.reset();
-    if (listener.end->cause == Cause::history) redirected_at_ = std::min(redirected_at_, now);
+    if (listener.end->cause == Cause::history &&
+        (redirected_at_ == never || !search_.has_ended(peer)))
+      redirected_at_ = now;
     search_.note_end(peer, std::move(*listener.end));
   }
 }

@@ -64,7 +64,7 @@ void Search::begin_round() {
     if (settings.find) {
       for (const std::string& text : settings.find(stream_)) round_.push_back(port::resolve(text));
     }
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     find_failure_ = error.what();
   }
   std::erase_if(failed_at_,
@@ -109,6 +109,12 @@ const Connection* Search::attempt_at(port::Endpoint peer) const noexcept {
     if (attempt && attempt->receiver.peer() == peer) return attempt.get();
   }
   return nullptr;
+}
+
+bool Search::has_answer() const noexcept {
+  return std::ranges::any_of(attempts_, [&](const auto& attempt) {
+    return attempt && attempt->receiver.answered() && !has_ended(attempt->receiver.peer());
+  });
 }
 
 bool Search::has_news() const noexcept {
@@ -197,12 +203,11 @@ bool Search::exhausted() const {
            (is_lasting(cause) && !(settings.find && cause == Cause::unknown_stream));
   };
   if (all_ended(is_hopeless)) return true;
-  // A large request, or a large answer, takes its time on a slow path.
-  constexpr int busy_timeouts = 20;
-  const bool is_busy = std::ranges::any_of(
-      attempts_, [&](const auto& attempt) { return attempt && attempt->receiver.connected(); });
-  const Duration waited = board_.now() - began_at_ - stagger;
-  return waited / (is_busy ? busy_timeouts : 1) > settings.options.timeout;
+  // A large request or answer takes its time on a slow path, and so does a chain of redirects.
+  constexpr int timeouts_max = 20;
+  const Duration timeout = settings.options.timeout + stagger;
+  if (board_.now() - began_at_ > timeouts_max * timeout) return true;
+  return !has_answer() && board_.now() - attempted_at_ > timeout;
 }
 
 std::string Search::reasons() const {

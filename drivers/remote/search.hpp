@@ -29,6 +29,9 @@ class Search {
   /// An element may be null until `advance`.
   [[nodiscard]] Connections& attempts() noexcept { return attempts_; }
   [[nodiscard]] bool has_attempts() const noexcept { return !attempts_.empty(); }
+  /// Whether an address that has not yet failed this search has answered one.
+  [[nodiscard]] bool has_answer() const noexcept;
+  [[nodiscard]] bool has_ended(port::Endpoint peer) const noexcept { return ends_.contains(peer); }
   /// Whether one of them has something to deliver.
   [[nodiscard]] bool has_news() const noexcept;
   /// Whether an attempt has been answered, and has not yet had its time.

@@ -68,7 +68,7 @@ std::optional<KeyId> RemoteReader::intern(std::string_view key) {
 std::size_t RemoteReader::gather(Harvest& harvest, std::size_t count_max) {
   std::size_t count = 0;
   for (const Item& item : items().subspan(items_taken_)) {
-    if (count == count_max || ended) break;
+    if (count == count_max || !harvest.has_room() || ended) break;
     place_cursor(item);
     ++items_taken_;
     taken_ = item.after;

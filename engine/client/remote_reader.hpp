@@ -15,7 +15,7 @@ class RemoteSession;
 /// One subscription to a stream on another host, as its subscriber holds it.
 class RemoteReader final : public Subscribed, public detail::Inbox {
  public:
-  /// Throws Error.
+  // These two throw Error.
   RemoteReader(RemoteSession& session, const SubscribeOptions& options)
       : Subscribed(options), session_(session), tag_(options.tag) {}
   void start(detail::Uplink& uplink, std::string_view stream, const SubscribeOptions& options,

@@ -4,10 +4,12 @@ import json
 import os
 import shutil
 import signal
+import socket
 import stat
 
 import pytest
-from harness import Line, assert_exactly, data_file, numbered, wait_until
+from harness import PATIENCE_S, Line, assert_exactly, data_file, numbered, wait_until
+from namespaces import Namespace
 
 
 class Far:
@@ -91,6 +93,15 @@ def test_sub_passes_over_a_dead_address_and_ends_cleanly_on_a_signal(fanwire, fa
     wait_until(lambda: not fanwire.stat("s")["subscribers"], "the gateway to let it go")
 
 
+def test_a_start_that_is_still_to_come_is_waited_for(fanwire, far):
+    never = far.follow("--from", "2200-01-01T00:00:00Z")
+    sub = far.follow("--from", "103", "--count", "2")
+    never.wait_for_err("has not reached")
+    fanwire.run("pub", "s", input=numbered(101, 110))
+    assert_exactly(sub.wait().rows(), [103, 104])
+    assert not never.stop().out
+
+
 def test_a_cursor_is_kept_with_the_subscriber(fanwire, far):
     reading = ("sub", "--cursor", "c", "--from", "earliest", "--format", "tsv")
     assert_exactly(far.run(*reading, "--count", "30").rows(), range(1, 31))
@@ -130,6 +141,44 @@ def test_each_failure_to_connect_names_its_cause(fanwire):
     unknown = fanwire.run("sub", "x", "--connect", far.address, "--secret-file", right, status=1)
     assert "no stream named 'x'" in unknown.err
     assert "unreachable" in nowhere.wait(1).err
+
+
+@pytest.fixture
+def mock():
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as peer:
+        peer.bind(("127.0.0.1", 0))
+        peer.settimeout(PATIENCE_S)
+        yield peer
+
+
+def test_a_signal_while_it_waits_for_an_answer_is_a_clean_end(fanwire, mock):
+    sub = fanwire.start("sub", "s", "--connect", mock.getsockname()[1])
+    mock.recv(2048)
+    assert not sub.stop().err
+
+
+def test_another_version_is_named(fanwire, mock):
+    sub = fanwire.start("sub", "s", "--connect", mock.getsockname()[1])
+    hello, address = mock.recvfrom(2048)
+    version, reject = 9, 0
+    mock.sendto(b"FW" + bytes([version, reject]) + hello[4:12] + b"\0", address)
+    assert "speaks version 9" in sub.wait(1).err
+
+
+def test_sub_reads_through_dpdk(fanwire):
+    with Namespace() as server, Namespace() as desk:
+        server.run(f"""
+            ip link add far type veth peer name near netns {desk.pid}
+            ip address add 192.0.2.1/24 dev far
+            ip link set far gso_max_segs 1 up""")
+        desk.run("ip link set near up")
+        server.serve(fanwire, "s", "--listen", "192.0.2.1:7400", "--open")
+        fanwire.run("pub", "s", input=numbered(1, 5000))
+        nic = ["--nic", "net_af_xdp0,iface=near", "--ip", "192.0.2.2/24"]
+        # A time with no zone needs a question, which shares the device with the subscription.
+        reading = ["--from", "2020-01-01 00:00", "--until", "end", "--format", "tsv"]
+        sub = desk.adopt(fanwire).run("sub", "s", "--connect", "192.0.2.1:7400", *nic, *reading)
+        assert_exactly(sub.rows(), range(1, 5001))
 
 
 @pytest.mark.parametrize("words, cause", [

@@ -51,6 +51,17 @@ class Sub final : public Command {
   }
 
   Exit run(const std::filesystem::path& dir) override {
+    try {
+      return subscribe(dir);
+    } catch (const Error&) {
+      // It was stopped while it waited for another host, whose silence is then no failure.
+      if (stop_requested() && subscription_.remote && !place_) return Exit::done;
+      throw;
+    }
+  }
+
+ private:
+  Exit subscribe(const std::filesystem::path& dir) {
     if (subscription_.speed != 0 && subscription_.on_lag != OnLag::lossless) {
       throw UsageError("--speed lags on purpose, so --on-lag must be lossless");
     }
@@ -87,7 +98,6 @@ class Sub final : public Command {
     return missed_ ? Exit::incomplete : Exit::done;
   }
 
- private:
   void follow(Subscriber& subscriber, MessageWriter& writer) {
     bool started = false;
     const auto on_message = [&](const Message& message) {
