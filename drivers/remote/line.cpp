@@ -80,8 +80,7 @@ Line::Line(Switchboard& its_board, std::string_view stream, const SubscribeOptio
                .until = options.until,
                .speed = options.speed,
                .on_lag = options.on_lag,
-               .controls = options.controls,
-               .relay = its_board.settings().options.relay_id},
+               .controls = options.controls},
       narrator_(inbox),
       search_(*this, its_board, request_.stream, [this] { return make_ask(); }) {
   its_board.read_clock();
@@ -112,7 +111,25 @@ link::Ask Line::make_ask() {
   return request;
 }
 
+// The next connection must be able to ask for them all at once.
+void Line::check_key_limits() const {
+  const std::size_t count = inbox_.keys().size() + inbox_.prefixes().size();
+  constexpr std::size_t length_bytes = 2;
+  std::size_t bytes = 0;
+  if (count * (key_bytes_max + length_bytes) > link::ask_bytes_max) {
+    for (const auto* names : {&inbox_.keys(), &inbox_.prefixes()}) {
+      for (const std::string& text : *names) bytes += text.size() + length_bytes;
+    }
+  }
+  if (count <= link::ask_keys_max && bytes <= link::ask_bytes_max) return;
+  throw Error(
+      fmt::format("a remote subscription can have {} keys and prefixes, with {} MiB of text, and "
+                  "this would have more",
+                  link::ask_keys_max, link::ask_bytes_max >> 20));
+}
+
 void Line::change(const Changes& keys, const Changes& prefixes) {
+  check_key_limits();
   std::vector<link::KeyChange> asks;
   // Additions first, so that a key that moves from a prefix to a name of its own is never missed.
   for (const bool add : {true, false}) {
@@ -206,6 +223,7 @@ void Line::adopt(Connection& connection, Event subscribed) {
     log(fmt::format("'{}' now comes from {} ({})", request_.stream, now_at, left_because_));
   }
   last_peer_ = now_at;
+  adopted_at_ = board().now();
   keys_ = {};
   moving_ = false;
   move_delay_ = next_move_at_ = {};

@@ -30,6 +30,7 @@ class Line final : public detail::Uplink::Line, public Party {
   class Listener;
 
   [[nodiscard]] link::Ask make_ask();
+  void check_key_limits() const;
   void hear_peer(Instant now);
   void hear_attempts(Instant now);
   void adopt(Connection& connection, Event subscribed);
@@ -60,6 +61,9 @@ class Line final : public detail::Uplink::Line, public Party {
   Instant troubled_since_ = never;
   std::vector<link::End::Cause> causes_told_;
   bool was_cut_off_ = false;
+  /// Addresses that began to serve it, but then could not carry its data.
+  std::set<port::Endpoint> unsound_;
+  Instant adopted_at_{};
   std::string last_peer_;
   std::string left_because_;
 

@@ -103,13 +103,20 @@ void Line::start_move(Instant now) {
 void Line::on_end(port::Endpoint peer, link::End end, Instant now) {
   if (narrator_.ended()) return;
   const Cause cause = end.cause;
+  // Each new connection there would seem to work, until its first full datagram.
+  constexpr Duration proof_of_soundness = 10s;
+  if (now - adopted_at_ > proof_of_soundness) unsound_.clear();
+  if ((cause == Cause::large_datagrams || cause == Cause::violation) &&
+      !unsound_.insert(peer).second) {
+    return fail(std::move(end));
+  }
   troubled_since_ = std::min(troubled_since_, now);
   moving_ = was_cut_off_ = false;
   if (cause == Cause::history) redirected_at_ = std::min(redirected_at_, now);
   left_because_ = end.reason;
   if (cause != Cause::history && cause != Cause::forgotten) search_.demote(peer);
   search_.begin();
-  search_.note_end(peer, std::move(end));
+  search_.note_loss(peer, std::move(end));
   // A peer forgets a subscriber that does not poll for long, and then nothing was ever wrong.
   if (cause == Cause::unavailable && !search_.knows_other_than(peer) && !narrator_.lost()) {
     narrator_.tell_lost(search_.reasons());
@@ -129,7 +136,6 @@ void Line::judge(Instant now) {
     const bool is_behind = search_.all_ended([](Cause cause) { return cause == Cause::behind; });
     return fail({is_behind ? Cause::behind : Cause::unavailable, search_.reasons()});
   }
-  // Each new connection would seem to work, until its first full datagram.
   if (!peer_ && search_.all_ended([](Cause cause) { return cause == Cause::large_datagrams; })) {
     return fail({Cause::large_datagrams, search_.reasons()});
   }

@@ -52,6 +52,7 @@ void Search::cancel() noexcept {
   attempts_.clear();
   untried_.clear();
   ends_.clear();
+  lost_.reset();
   suggested_.clear();
   next_at_ = never;
 }
@@ -102,6 +103,12 @@ void Search::note_end(port::Endpoint peer, link::End end) {
     demote(peer);
   suggest(end.addresses);
   ends_[peer] = std::move(end);
+  if (lost_ == peer) lost_.reset();
+}
+
+void Search::note_loss(port::Endpoint peer, link::End end) {
+  note_end(peer, std::move(end));
+  lost_ = peer;
 }
 
 const Connection* Search::attempt_at(port::Endpoint peer) const noexcept {
@@ -181,6 +188,7 @@ const link::End* Search::verdict(bool (*is_final)(Cause)) const {
   if (found == ends_.end()) return nullptr;
   const bool is_early = board_.now() < attempted_at_ + board_.settings().options.failover;
   const bool others_may = std::ranges::any_of(round_, [&](port::Endpoint peer) {
+    if (lost_ == peer) return true;
     const Connection* const attempt = attempt_at(peer);
     return !ends_.contains(peer) &&
            (attempt == nullptr || attempt->receiver.answered() || is_early);

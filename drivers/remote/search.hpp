@@ -38,6 +38,8 @@ class Search {
   [[nodiscard]] bool promising() const noexcept { return promised_until() > board_.now(); }
   /// The addresses that it names are tried next.
   void note_end(port::Endpoint peer, link::End end);
+  /// The same for a peer that had served, and so deserves another attempt before any verdict.
+  void note_loss(port::Endpoint peer, link::End end);
   /// Puts it last for a while.
   void demote(port::Endpoint peer) { failed_at_[peer] = board_.now(); }
   /// They are tried next.
@@ -71,6 +73,7 @@ class Search {
 
   Connections attempts_;
   std::optional<port::Endpoint> in_use_;
+  std::optional<port::Endpoint> lost_;  // Until an attempt there has ended.
   std::vector<port::Endpoint> round_;
   std::deque<port::Endpoint> untried_;  // Of the round.
   std::set<port::Endpoint> suggested_;

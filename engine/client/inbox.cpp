@@ -20,8 +20,10 @@ void Inbox::end_run() {
 
 void Inbox::reach(const Bookmark& bookmark) {
   end_run();
-  if (bookmark.stream_id != 0 && std::pair(bookmark.at.next, bookmark.at.gaps) >=
-                                     std::pair(reached_.at.next, reached_.at.gaps)) {
+  if (bookmark.stream_id == 0 || bookmark.at.next < reached_.at.next) return;
+  // At a fork the gaps are counted afresh.
+  if (bookmark.at.next > reached_.at.next || bookmark.at.gaps >= reached_.at.gaps ||
+      bookmark.epoch != reached_.epoch) {
     reached_ = bookmark;
   }
 }

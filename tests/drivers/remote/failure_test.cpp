@@ -1,4 +1,6 @@
 // Whatever keeps a subscription from its messages is named.
+#include <future>
+
 #include "drivers/remote/fixture.hpp"
 
 namespace fanwire::testing {
@@ -69,9 +71,12 @@ TEST_F(Failures, a_secret_that_changes_during_an_outage_is_told_too) {
 TEST_F(Failures, a_path_that_drops_large_datagrams_ends_it_even_with_nothing_to_send) {
   serve();
   first_.port.size_max = 1000;
-  Subscriber subscriber(name,
-                        remotely({.remote = connect({first_.address()}, {.keep_trying = true})}));
-  EXPECT_TRUE(contains(last_event(subscriber).reason, "drops large datagrams"));
+  // The second address never answers, and so never agrees.
+  Subscriber alone(name, remotely({.remote = connect({first_.address()}, {.keep_trying = true})}));
+  Subscriber among(name, remotely({.remote = both({.keep_trying = true})}));
+  auto other = std::async(std::launch::async, [&] { return last_event(among); });
+  EXPECT_TRUE(contains(last_event(alone).reason, "drops large datagrams"));
+  EXPECT_TRUE(contains(other.get().reason, "drops large datagrams"));
 }
 
 TEST_F(Failures, a_relay_that_is_cut_off_does_not_look_healthy) {
@@ -98,6 +103,23 @@ TEST_F(Failures, a_stream_that_was_created_again_is_not_spliced) {
   subscriber.close();
   EXPECT_TRUE(contains(error_of([&] { Subscriber(name, remotely({.cursor = "c"})); }),
                        "the cursor 'c' cannot resume"));
+}
+
+TEST_F(Failures, another_stream_at_another_address_does_not_end_it_while_its_peer_restarts) {
+  Stream& stream = serve();
+  const ScratchDir other_dir;
+  Engine other({.dir = other_dir.path()});
+  Story story;
+  Server stranger;
+  Subscriber subscriber =
+      live(story, {.remote = connect({first_.address(), stranger.address()}, patient)});
+  stranger.start(other.open(name, small), other_dir.path());
+  first_.gateway.reset();
+  story.read_until(subscriber, [&] { return story.events.back().kind != Kind::caught_up; });
+  first_.start(stream, dir());
+  check(stream.publish("k", "v"));
+  story.read_until(subscriber, [&] { return !story.lines.empty() || subscriber.done(); });
+  EXPECT_EQ(story.lines, Lines{"1 k v"});
 }
 
 TEST_F(Failures, a_fork_is_not_spliced) {

@@ -42,8 +42,6 @@ struct ConnectOptions {
   /// Instead of the steady clock, as for a simulated port. Subscribing and asking wait by it.
   std::function<std::chrono::nanoseconds()> clock = {};
 
-  /// For a relay: its own id, by which its upstream knows it for one and finds a loop.
-  std::uint64_t relay_id = 0;
   Log log = {};  ///< Told of each move between addresses, and why. By default nobody is.
 };
 
