@@ -10,6 +10,9 @@ using namespace std::chrono_literals;
 
 constexpr double first_datagrams = 32;  // In the first round trip, and in a burst while starting.
 constexpr double round_datagrams_min = 32;
+/// A slow sender measures less well, rather than take seconds to learn that it may go faster.
+constexpr Duration slow_round = 100ms;
+constexpr double slow_round_datagrams_min = 8;
 constexpr double window_datagrams_min = 8;
 constexpr double datagrams_per_second_min = 16;
 /// Hosts answer in bursts, so a path never counts as shorter than this.
@@ -19,12 +22,16 @@ constexpr Duration quantum = 200us;
 constexpr Duration least_round_trip_period = 10s;
 
 constexpr double starting_gain = 2.5;
+constexpr unsigned rising_rounds_max = 4;  // Then the path has changed, and it starts anew.
 /// Try for more, drain what that queued, and then hold.
 constexpr std::array<double, 8> gains{1.25, 0.75, 1, 1, 1, 1, 1, 1};
+/// Datagrams a second that each try adds besides, so that the slowest on a path gains most.
+constexpr double fair_step = 32;
 constexpr double queueing_gain = 0.9;
 /// It makes up for this much loss, and yields to more.
 constexpr double random_loss_max = 0.4;
 constexpr double calm_loss_max = 0.05;
+constexpr Duration standing_queue_min = 500us;
 
 double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
@@ -82,7 +89,9 @@ void Congestion::on_feedback(const Feedback& feedback, Instant now) noexcept {
   }
   const double sent = passed_ - round_.base.sent_bytes;
   const Duration time = arrival - round_.since;
-  if (sent < round_datagrams_min * datagram_bytes_ ||
+  round_.least = std::min(round_.least, feedback.round_trip);
+  if (sent <
+          (time < slow_round ? round_datagrams_min : slow_round_datagrams_min) * datagram_bytes_ ||
       time < std::max(least_round_trip() / 2, host_delay)) {
     return;
   }
@@ -117,27 +126,43 @@ void Congestion::finish_round(double delivered, double loss, bool limited) noexc
   losses_[rounds_++ % rounds_kept] = loss;
   if (!limited) return;
 
-  const bool grew = delivered > best * 1.1;
+  // Loss behind a standing queue is not random, even if it is other senders that keep it up.
+  const bool overflowing =
+      loss > calm_loss_max && round_.least > least_round_trip() * 9 / 8 + standing_queue_min;
+  if (overflowing) {
+    const double share = delivered * (1 - random_loss());
+    for (double& kept : delivered_) kept = std::min(kept, share);
+  }
+
+  const bool grew = delivered > best * 1.1 && !overflowing;
   if (starting_) {
     flat_rounds_ = grew ? 0 : flat_rounds_ + 1;
-    starting_ = flat_rounds_ < (queueing() || loss > random_loss_max ? 1 : 3);
+    starting_ = flat_rounds_ < (overflowing || queueing() || loss > random_loss_max ? 1 : 3);
     phase_ = 1;
-  } else if (phase_ != 0 || !grew) {
+  } else if (phase_ == 0 && grew) {
+    starting_ = ++rising_rounds_ >= rising_rounds_max && loss <= calm_loss_max && !queueing();
+    flat_rounds_ = 0;
+  } else {
+    rising_rounds_ = 0;
     phase_ = (phase_ + 1) % gains.size();
   }
 }
 
+double Congestion::random_loss() const noexcept {
+  const auto kept = std::span(losses_).first(std::min(rounds_, rounds_kept));
+  return kept.empty() ? 0 : std::min(std::ranges::min(kept), random_loss_max);
+}
+
 void Congestion::set_pace() noexcept {
   const double path_time = seconds(least_round_trip() + host_delay);
-  const auto kept = std::span(losses_).first(std::min(rounds_, rounds_kept));
-  const double random_loss = kept.empty() ? 0 : std::min(std::ranges::min(kept), random_loss_max);
-  double capacity = std::ranges::max(delivered_) / (1 - random_loss);
+  double capacity = std::ranges::max(delivered_) / (1 - random_loss());
   double gain = gains[phase_] == 1 && queueing() ? queueing_gain : gains[phase_];
   if (starting_) {
     capacity = std::max(capacity * starting_gain, first_datagrams * datagram_bytes_ / path_time);
     gain = 1;
   }
-  rate_ = std::max(capacity * gain, datagrams_per_second_min * datagram_bytes_);
+  const double step = phase_ == 0 && !starting_ ? fair_step * datagram_bytes_ : 0;
+  rate_ = std::max(capacity * gain + step, datagrams_per_second_min * datagram_bytes_);
   constexpr double window_bytes_max = 1 << 30;
   window_ = static_cast<std::uint32_t>(
       std::min((starting_ ? 1 : 2) * capacity * path_time + window_datagrams_min * datagram_bytes_,

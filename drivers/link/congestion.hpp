@@ -46,6 +46,7 @@ class Congestion {
     bool measuring = false;  // Its first datagram has arrived.
     Instant since{};
     Feedback base;
+    Duration least = never;   // Its shortest round trip, which shows a standing queue.
     double unused_bytes = 0;  // Credit that lapsed for want of anything to send.
   };
 
@@ -54,6 +55,7 @@ class Congestion {
   [[nodiscard]] double burst_bytes() const noexcept;
   void set_pace() noexcept;
   [[nodiscard]] Duration least_round_trip() const noexcept;
+  [[nodiscard]] double random_loss() const noexcept;
   [[nodiscard]] bool queueing() const noexcept;
 
   double datagram_bytes_;
@@ -77,6 +79,7 @@ class Congestion {
   std::size_t rounds_ = 0;
   bool starting_ = true;
   unsigned flat_rounds_ = 0;
+  unsigned rising_rounds_ = 0;
   unsigned phase_ = 0;
 };
 

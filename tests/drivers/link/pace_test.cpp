@@ -6,6 +6,8 @@
 namespace fanwire::link::test {
 namespace {
 
+constexpr double message_bytes = 45.5;
+
 struct Case {
   double megabits;
   Duration round_trip;
@@ -44,7 +46,6 @@ Outcome replay(const Case& path, std::uint64_t seed = 1) {
   }
   EXPECT_EQ(rig.client.faults, 0);
   EXPECT_FALSE(rig.client.end);
-  constexpr double message_bytes = 45.5;
   const Outcome outcome{
       static_cast<double>(rig.client.messages) * message_bytes /
           (rate * std::chrono::duration<double>(2 * span).count()),
@@ -85,6 +86,54 @@ TEST(LinkPace, thirty_percent_loss_still_delivers_at_a_fair_rate) {
   for (const Case& path :
        {Case{100, 100us, 10ms, 0.3}, Case{100, 10ms, 10ms, 0.3}, Case{2, 250ms, 100ms, 0.3}}) {
     for (const std::uint64_t seed : {1, 2}) EXPECT_GT(replay(path, seed).use, 0.25);
+  }
+}
+
+TEST(LinkPace, replays_share_a_slow_path_and_the_last_takes_it_over) {
+  for (const Case& path : {Case{40, 100us, 30ms}, Case{40, 100us, 5ms}, Case{40, 100us, 1ms},
+                           Case{40, 20ms, 20ms}, Case{10, 100us, 200ms}}) {
+    const double rate = path.megabits * 1e6 / 8;
+    std::deque<Rig> rigs;
+    for (std::uint64_t seed = 1; seed <= 8; ++seed) {
+      Rig& rig = rigs.emplace_back(seed);
+      rig.set_faults({.delay = path.round_trip / 2, .jitter = 100us});
+      rig.down.bytes_per_second = rate;
+      rig.down.buffer = path.buffer;
+      rig.down.free_at = rigs.front().down.free_at;
+      rig.server.history = rig.server.count = 1'000'000'000;
+    }
+    constexpr int seconds = 4;
+    std::array<std::size_t, 8> order{0, 1, 2, 3, 4, 5, 6, 7};
+    for (const Instant end = rigs.front().now() + seconds * 1s; rigs.front().now() < end;) {
+      const Instant next = rigs.front().now() + 200us;
+      std::ranges::rotate(order, order.begin() + 1);
+      for (const std::size_t each : order) rigs[each].run(next - rigs[each].now());
+    }
+    double offered = 0;
+    double overflowed = 0;
+    Rig* slowest = &rigs.front();
+    for (Rig& rig : rigs) {
+      offered += static_cast<double>(rig.down.offered_bytes);
+      overflowed += static_cast<double>(rig.down.overflowed_bytes);
+      if (rig.client.messages < slowest->client.messages) slowest = &rig;
+    }
+    const auto share = [&](int time) {
+      return static_cast<double>(std::exchange(slowest->client.messages, 0)) * message_bytes /
+             rate / time;
+    };
+    const double least = share(seconds);
+    slowest->run(3s);
+    const double alone = share(3);
+    const double use = (offered - overflowed) / rate / seconds;
+    fmt::print(
+        "8 in {} Mbit/s, {} us, buffer {} us: use {:.2f}, overflow {:.3f}, least {:.3f}, alone "
+        "{:.2f}\n",
+        path.megabits, path.round_trip / 1us, path.buffer / 1us, use, overflowed / offered, least,
+        alone);
+    EXPECT_GT(use, 0.8);
+    EXPECT_LT(overflowed / offered, path.buffer > 1ms ? 0.12 : 0.25);
+    EXPECT_GT(least, 0.002);  // Shares are far from equal, but none stops.
+    EXPECT_GT(alone, 0.5);
   }
 }
 

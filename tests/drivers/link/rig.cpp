@@ -11,14 +11,14 @@ std::size_t Path::send(std::span<const port::Outgoing> datagrams) {
     port_.faults() = faults;
     if (bytes_per_second != 0) {
       const Instant now = simulation_.now();
-      last_wait = std::max(free_at_, now) - now;
+      last_wait = std::max(*free_at, now) - now;
       if (last_wait > buffer) {
         overflowed_bytes += size;
         continue;
       }
-      free_at_ = now + last_wait +
+      *free_at = now + last_wait +
                  Duration(std::llround(1e9 * static_cast<double>(size) / bytes_per_second));
-      port_.faults().delay += free_at_ - now;
+      port_.faults().delay += *free_at - now;
     }
     port_.send({&datagram, 1});
   }

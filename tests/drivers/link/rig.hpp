@@ -31,6 +31,8 @@ class Path final : public port::Port {
   port::Faults faults;
   double bytes_per_second = 0;  ///< 0 for no bottleneck.
   Duration buffer = {};         ///< The longest wait at the bottleneck.
+  /// When it is next idle. Paths that share this share the bottleneck.
+  std::shared_ptr<Instant> free_at = std::make_shared<Instant>();
   std::size_t takes_at_once = ~std::size_t{0};
   std::function<bool(Bytes)> drops;  ///< Sees every datagram.
 
@@ -41,7 +43,6 @@ class Path final : public port::Port {
  private:
   port::Simulation& simulation_;
   port::SimulatedPort port_;
-  Instant free_at_{};
 };
 
 /// Stands for a gateway with one receiver. A stream has `history` messages when the rig starts, and

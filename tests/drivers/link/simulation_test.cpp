@@ -1,4 +1,5 @@
 // Exact delivery over bad paths. FANWIRE_SEED names the first seed, and FANWIRE_SEEDS how many.
+#include "link/wire.hpp"
 #include "rig.hpp"
 
 namespace fanwire::link::test {
@@ -20,6 +21,9 @@ TEST(LinkSimulation, every_seed_delivers_exactly_from_replay_into_live) {
       return values.begin()[random() % values.size()];
     };
     Rig rig(seed);
+    // Stamps wrap within the first seconds.
+    rig.simulation.advance(wire::tick * (1LL << 34) - rig.now() - 1ms * (random() % 2000));
+    rig.server.started = rig.now();
     const Duration delay = one_of({20us, 1000us, 20'000us, 125'000us});
     const port::Faults faults{.loss = one_of({0.0, 0.01, 0.1, 0.3, 0.3}),
                               .duplication = one_of({0.0, 0.1}),
