@@ -59,6 +59,7 @@ void Receiver::on_packet(Bytes datagram, Instant now) {
     echo_stamp_ = stamp.time;
     echo_bytes_ = stamp.sent_bytes;
     echo_at_ = now;
+    overrule_rejection();
   }
   if (stamp.wants_ack) ack_due_ = now;
   counters_.bytes += datagram.size();
@@ -172,7 +173,7 @@ Instant Receiver::ack_at() const noexcept {
 }
 
 Instant Receiver::overdue_at() const noexcept {
-  return heard_at_ + options_.heartbeat_interval * 3 / 2;
+  return rejection_ ? heard_at_ : heard_at_ + options_.heartbeat_interval * 3 / 2;
 }
 
 void Receiver::send_ack(Instant now, Outbox& out) {

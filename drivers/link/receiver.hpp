@@ -141,6 +141,7 @@ class Receiver {
   [[nodiscard]] Instant ack_at() const noexcept;
   [[nodiscard]] Instant overdue_at() const noexcept;
   [[nodiscard]] Instant give_up_at() const noexcept;
+  void overrule_rejection() noexcept;
   void give_up();
   void fail(End end);
 
@@ -164,8 +165,8 @@ class Receiver {
   Instant grace_until_{};
   Instant promised_at_ = never;  // The deadline, as of the last flush.
   Duration round_trip_{};
-  std::optional<End> rejection_;  // Nothing vouches for it, so a real answer overrules it.
-  Instant rejected_at_ = never;
+  std::optional<End> rejection_;  // From a reject or a reset. A real answer overrules it.
+  Instant rejection_holds_at_ = never;
   std::uint64_t resets_from_ = 0;  // Earlier datagrams may have overtaken the handshake.
 
   std::uint64_t sent_ = 0;  // Data datagrams that the sender is known to have sent.

@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration first_retry = 25ms;  // It doubles twice.
 constexpr Duration rejection_patience = 200ms;
+constexpr Duration reset_patience = 75ms;  // Time for two requests for a heartbeat.
 
 ReceiverOptions within_limits(ReceiverOptions options) {
   options.datagram_bytes_max =
@@ -81,7 +82,7 @@ bool Receiver::on_handshake(Bytes datagram, Instant now) {
         explain(header, datagram.subspan(wire::header_bytes), port::to_string(peer_));
     if (!end) return false;
     rejection_ = std::move(end);
-    rejected_at_ = std::min(rejected_at_, now);
+    rejection_holds_at_ = std::min(rejection_holds_at_, now + rejection_patience);
     return true;
   }
   const std::optional<Bytes> body = handshake::body_of(datagram, options_.secret);
@@ -93,9 +94,11 @@ bool Receiver::on_handshake(Bytes datagram, Instant now) {
   reader(number);
   if (header.type() != wire::reset || !reader.finished()) return false;
   if (stage_ == Stage::connected && number >= resets_from_ && number < cipher_.sealed()) {
-    close_sent_ = true;
-    fail({End::Cause::forgotten,
-          port::to_string(peer_) + " no longer knows the connection; it may have restarted"});
+    // Any host with the secret makes one for whoever shows it this id, so the sender has its say.
+    rejection_ = {
+        End::Cause::forgotten,
+        port::to_string(peer_) + " no longer knows the connection; it may have restarted"};
+    rejection_holds_at_ = std::min(rejection_holds_at_, now + round_trip_ + reset_patience);
   }
   return true;
 }
@@ -126,12 +129,17 @@ bool Receiver::on_cookie(Bytes body, Instant now) {
   round_trip_ = elapsed - Duration(cookie.echo);
   heard_at_ = handshake_at_ = now;
   handshakes_ = 0;
-  rejection_.reset();
+  overrule_rejection();
   return true;
 }
 
+void Receiver::overrule_rejection() noexcept {
+  rejection_.reset();
+  rejection_holds_at_ = never;
+}
+
 Instant Receiver::give_up_at() const noexcept {
-  if (rejection_) return rejected_at_ + rejection_patience;
+  if (rejection_) return std::max(rejection_holds_at_, grace_until_);
   const Duration timeout =
       stage_ == Stage::connected ? options_.silence_timeout : options_.connect_timeout;
   return std::max(heard_at_ + std::min<Duration>(timeout, 24h * 365), grace_until_);

@@ -117,7 +117,7 @@ TEST_F(LinkFailure, a_restarted_sender_is_noticed_before_the_timeout) {
   run(1s);
   server.sender.reset();
   server.acceptor.reset();
-  expect_end(Cause::forgotten, "restarted", 160ms);
+  expect_end(Cause::forgotten, "restarted", 240ms);
 }
 
 TEST_F(LinkFailure, a_shutdown_is_told_after_what_had_arrived) {

@@ -165,6 +165,16 @@ TEST_F(LinkSafety, a_forged_rejection_is_overruled_by_the_real_answer) {
   EXPECT_TRUE(delivered());
 }
 
+TEST_F(LinkSafety, a_reset_got_from_another_host_does_not_end_a_live_connection) {
+  client.options.heartbeat_interval = 1s;
+  run(2s);
+  Acceptor other(server.secret, Key::random());
+  ASSERT_FALSE(other.on_packet(as_bytes(went_up.back()), client_address, now(), server.out));
+  ASSERT_EQ(other.counters().resets, 1);
+  run(1s);
+  EXPECT_FALSE(client.end);
+}
+
 TEST_F(LinkSafety, garbage_is_counted_and_does_no_harm) {
   server.finishes = true;
   server.secret = client.options.secret = std::nullopt;
