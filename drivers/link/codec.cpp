@@ -97,6 +97,8 @@ void fields(Io& io, Standing& standing) {
 
 namespace {
 
+constexpr std::size_t label_bytes_max = 1024;  // Of a name or a question.
+
 /// A byte that says which alternative, and then its fields.
 template <class Variant>
 std::string encode_variant(const Variant& variant) {
@@ -135,13 +137,26 @@ void check_texts(const std::vector<std::string>& texts, std::size_t others) {
   }
 }
 
+void check_label(std::string_view text, std::string_view what) {
+  if (text.size() > label_bytes_max) {
+    throw Error(fmt::format("{} has {} bytes at most, not {}", what, label_bytes_max, text.size()));
+  }
+}
+
 void check_limits(const Ask& ask) {
   if (const auto* subscribe = std::get_if<Subscribe>(&ask)) {
+    check_label(subscribe->stream, "a stream's name");
+    check_label(subscribe->name, "a remote subscription's name");
+    check_label(subscribe->from.source_name, "a source's name");
+    if (subscribe->until) check_label(subscribe->until->source_name, "a source's name");
     check_texts(subscribe->keys, subscribe->prefixes.size());
     check_texts(subscribe->prefixes, 0);
     if (!std::isfinite(subscribe->speed) || subscribe->speed < 0) {
       throw Error("the speed must be 0 or more");
     }
+  } else if (const auto* query = std::get_if<Query>(&ask)) {
+    check_label(query->stream, "a stream's name");
+    check_label(query->question, "a question");
   } else if (const auto* change = std::get_if<KeyChange>(&ask)) {
     check_texts(change->texts, 0);
   }

@@ -86,7 +86,7 @@ void Sender::on_packet(Bytes datagram, port::Endpoint source, Instant now) {
   } else if (opened.type == wire::ask && opened.body.size() > sizeof(std::uint64_t)) {
     std::uint64_t number = 0;
     wire::Reader{opened.body}(number);
-    asks_.on_chunk(number, opened.body.subspan(sizeof number));
+    if (!finishing_) asks_.on_chunk(number, opened.body.subspan(sizeof number));
     sound = heartbeat_owed_ = true;
   } else if (opened.type == wire::close) {
     std::optional<End> end = decode_as<End>(opened.body);

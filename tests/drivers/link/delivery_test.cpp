@@ -164,6 +164,12 @@ TEST(LinkAsk, one_past_a_limit_is_refused_at_once) {
   refusal(Subscribe{.keys = std::vector<std::string>(ask_keys_max), .prefixes = {"A"}}, "1000000");
   refusal(KeyChange{.texts = {std::string(256, 'k')}}, "255 bytes");
   refusal(KeyChange{.texts = std::vector(140'000, std::string(255, 'k'))}, "32 MiB");
+  const std::string long_text(1025, 'x');
+  for (const Ask& ask : {Ask(Subscribe{.stream = long_text}), Ask(Subscribe{.name = long_text}),
+                         Ask(Subscribe{.from = Position::source(long_text, 1)}),
+                         Ask(Query{long_text}), Ask(Query{"s", long_text})}) {
+    refusal(ask, "1024 bytes");
+  }
   refusal(Subscribe{.speed = std::nan("")}, "speed");
 }
 
