@@ -6,6 +6,8 @@
 
 namespace fanwire::remote {
 
+inline constexpr std::size_t ip_and_udp_bytes = 28;
+
 /// What all that go through one Remote share. It never changes.
 struct Settings {
   ConnectOptions options;

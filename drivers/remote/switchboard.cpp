@@ -47,9 +47,11 @@ Switchboard::Switchboard(const Settings& settings)
 }
 
 link::ReceiverOptions Switchboard::receiver_options() const {
-  link::ReceiverOptions options{.secret = settings_.secret,
-                                .datagram_bytes_max = port_->payload_bytes_max(),
-                                .connect_timeout = settings_.options.timeout};
+  link::ReceiverOptions options{
+      .secret = settings_.secret,
+      .datagram_bytes_max =
+          std::min(port_->payload_bytes_max(), settings_.options.mtu - ip_and_udp_bytes),
+      .connect_timeout = settings_.options.timeout};
   options.heartbeat_interval = std::min(options.heartbeat_interval, settings_.options.failover / 3);
   options.silence_timeout = std::max(options.silence_timeout, 2 * settings_.options.failover);
   return options;

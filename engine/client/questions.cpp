@@ -26,6 +26,7 @@ std::string encode(const Json& value) {
 }
 
 /// Stops at deep nesting, for which the parser would use up the stack.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser is a template.
 class DepthCheck : public nlohmann::detail::json_sax_acceptor<Json> {
  public:
   bool start_object(std::size_t /*size*/) { return ++depth_ < depth_max; }
@@ -37,18 +38,22 @@ class DepthCheck : public nlohmann::detail::json_sax_acceptor<Json> {
   static constexpr int depth_max = 16;
   int depth_ = 0;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 template <class Decode>
 auto ask(Remote& remote, std::string_view stream, std::string_view question, Decode&& decode) {
   check_stream_name(stream);
   const std::string encoded = remote.ask(stream, question);
+  const auto malformed = [&] {
+    return Error(fmt::format("the remote answer to '{}' is malformed", question));
+  };
   try {
     DepthCheck check;
-    if (Json::sax_parse(encoded, &check, Json::input_format_t::cbor)) return decode(encoded);
+    if (!Json::sax_parse(encoded, &check, Json::input_format_t::cbor)) throw malformed();
+    return decode(encoded);
   } catch (const Json::exception&) {
-    // Its text would say no more to a user than the one below.
+    throw malformed();
   }
-  base::fail("the remote answer to '{}' is malformed", question);
 }
 
 template <class Type>

@@ -136,8 +136,9 @@ std::string Reader::encoded_filter() const {
     fanout::Filter::encode_prefix(encoded, {});
     return encoded;
   }
-  for (const std::string& key : keys_) fanout::Filter::encode_key(encoded, key);
-  for (const std::string& prefix : prefixes_) fanout::Filter::encode_prefix(encoded, prefix);
+  for (const std::string& key : wanted_keys()) fanout::Filter::encode_key(encoded, key);
+  for (const std::string& prefix : wanted_prefixes())
+    fanout::Filter::encode_prefix(encoded, prefix);
   return encoded;
 }
 

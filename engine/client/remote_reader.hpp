@@ -39,8 +39,10 @@ class RemoteReader final : public Subscribed, public detail::Inbox {
   void close() override;
 
   [[nodiscard]] std::optional<KeyId> intern(std::string_view key) override;
-  [[nodiscard]] const Subscribed::Names& keys() const noexcept override { return keys_; }
-  [[nodiscard]] const Subscribed::Names& prefixes() const noexcept override { return prefixes_; }
+  [[nodiscard]] const Subscribed::Names& keys() const noexcept override { return wanted_keys(); }
+  [[nodiscard]] const Subscribed::Names& prefixes() const noexcept override {
+    return wanted_prefixes();
+  }
 
   bool touched = false;  ///< Its session has yet to call `act`.
   bool queued = false;   ///< Its session knows that it `has_more`.

@@ -42,11 +42,14 @@ class Subscribed {
 
   virtual void note_change(const Change& change) = 0;
 
-  Names keys_;
-  Names prefixes_;
+  [[nodiscard]] const Names& wanted_keys() const noexcept { return keys_; }
+  [[nodiscard]] const Names& wanted_prefixes() const noexcept { return prefixes_; }
 
  private:
   void change(Names& names, std::string_view text, bool wanted);
+
+  Names keys_;
+  Names prefixes_;
 };
 
 }  // namespace fanwire::client

@@ -43,6 +43,8 @@ void declare_device(Options& options, port::NetworkOptions& network) {
 void LinkArguments::declare(Options& options) {
   options.value("--secret-file FILE", secret_file_, parse_secret_file,
                 "Holds the secret that the other host's serve was given");
+  options.count("--mtu N", mtu_,
+                "The path's MTU, if it is smaller than this host's, as in a tunnel");
   declare_device(options, network_);
 }
 
@@ -51,6 +53,7 @@ void LinkArguments::refuse_without(std::string_view needed) const {
     if (given) throw UsageError(fmt::format("{} has no effect without {}", option, needed));
   };
   refuse_if(!secret_file_.empty(), "--secret-file");
+  refuse_if(mtu_.has_value(), "--mtu");
   refuse_if(has_nic(), "--nic");
   refuse_if(network_.ip.has_value(), "--ip");
   refuse_if(network_.gateway != 0, "--gateway");
@@ -68,6 +71,7 @@ ConnectOptions LinkArguments::open() const {
     throw UsageError(error.what());
   }
   ConnectOptions options{.secret_file = secret_file_, .log = report};
+  if (mtu_) options.mtu = *mtu_;
   if (has_nic()) {
     port::NetworkOptions network = network_;
     network.log = report;

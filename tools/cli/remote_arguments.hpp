@@ -20,7 +20,7 @@ namespace fanwire::cli {
 /// --nic, --ip, --gateway and --vlan.
 void declare_device(Options& options, port::NetworkOptions& network);
 
-/// --secret-file, and --nic with its addresses.
+/// --secret-file, --mtu, and --nic with its addresses.
 class LinkArguments {
  public:
   void declare(Options& options);
@@ -33,6 +33,7 @@ class LinkArguments {
 
  private:
   std::filesystem::path secret_file_;
+  std::optional<std::size_t> mtu_;
   port::NetworkOptions network_;
 };
 

@@ -79,6 +79,18 @@ TEST_F(Failures, a_path_that_drops_large_datagrams_ends_it_even_with_nothing_to_
   EXPECT_TRUE(contains(other.get().reason, "drops large datagrams"));
 }
 
+TEST_F(Failures, a_smaller_mtu_gets_through_such_a_path) {
+  publish_story(serve(), 100, 2000);
+  first_.port.size_max = 1000;
+  Subscriber subscriber(
+      name, remotely({.from = Position::earliest(),
+                      .until = Position::now(),
+                      .remote = connect({first_.address()}, {.timeout = 60s, .mtu = 1028})}));
+  Story story;
+  story.read_to_end(subscriber);
+  EXPECT_TRUE(story.lines == history());
+}
+
 TEST_F(Failures, a_relay_that_is_cut_off_does_not_look_healthy) {
   serve();
   Story story;

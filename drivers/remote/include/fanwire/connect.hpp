@@ -33,6 +33,8 @@ struct ConnectOptions {
   /// Goes to no address but its own, as when one copy is checked. History that they no longer hold
   /// is then a gap, instead of coming from their upstream.
   bool stay = false;
+  /// For a path that carries less than the port does, as a tunnel may: from 576 to 9000.
+  std::size_t mtu = 9000;
 
   /// Carries the datagrams instead of kernel sockets: see port::open_network for DPDK. Whatever
   /// uses one DPDK device must do so from one thread at a time.
