@@ -46,6 +46,13 @@ class JournalReader::Impl {
                                       journal_.progress.tail.load());
   }
 
+  void note_end() {
+    const Mark tail = journal_.progress.tail.load();
+    if (!ends_.empty() && tail.sequence < ends_.back().sequence + end_every) return;
+    if (ends_.size() == ends_max) ends_.pop_front();
+    ends_.push_back(tail);
+  }
+
   void rest() noexcept {
     segment_.reset();
     passed_.clear();
@@ -54,6 +61,8 @@ class JournalReader::Impl {
  private:
   static constexpr Sequence post_every = 32;
   static constexpr std::size_t posts_max = 65'536;
+  static constexpr Sequence end_every = 512;
+  static constexpr std::size_t ends_max = 8192;
   /// Further than this, the index is quicker, if it reaches there.
   static constexpr Sequence walk_max = 4096;
 
@@ -88,7 +97,12 @@ class JournalReader::Impl {
   }
 
   [[nodiscard]] Mark approach(Mark from, Sequence sequence) {
-    const Mark mark = journal::leap_towards(journal_.segments, journal_.progress, from, sequence);
+    const auto later = std::ranges::lower_bound(ends_, sequence, {}, &Mark::sequence);
+    if (later != ends_.begin()) from = journal::later_of(from, *std::prev(later));
+    const Mark mark =
+        from.place != 0 && sequence - from.sequence <= walk_max
+            ? from
+            : journal::leap_towards(journal_.segments, journal_.progress, from, sequence);
     const journal::Place oldest = place_at(journal_.progress.oldest_segment, first_record_offset);
     return mark.place >= oldest ? mark : Mark{oldest, first_sequence()};
   }
@@ -189,6 +203,7 @@ class JournalReader::Impl {
   std::uint32_t sealed_end_ = 0;
   Mark here_;
   std::deque<Mark> posts_;  // Each is just after a message, or at the start of a walk.
+  std::deque<Mark> ends_;
   std::vector<StoredControl> controls_;
   std::vector<std::shared_ptr<journal::Segment>> passed_;  // Those that `controls_` point into.
 };
@@ -204,6 +219,7 @@ std::span<const StoredControl> JournalReader::controls_before(Sequence sequence)
   return impl_->controls_before(sequence);
 }
 Sequence JournalReader::first_sequence() { return impl_->first_sequence(); }
+void JournalReader::note_end() { impl_->note_end(); }
 void JournalReader::rest() noexcept { impl_->rest(); }
 
 }  // namespace fanwire

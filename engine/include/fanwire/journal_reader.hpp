@@ -39,6 +39,10 @@ class JournalReader {
   /// The oldest message that the journal holds, or the next to come.
   [[nodiscard]] Sequence first_sequence();
 
+  /// Notes where the journal ends now, at next to no cost. A first jump among recent messages walks
+  /// only from the last such place, and otherwise over all that the index has yet to reach.
+  void note_end();
+
   /// Lets go of the one segment that it holds, whose disk retention could not free meanwhile.
   void rest() noexcept;
 

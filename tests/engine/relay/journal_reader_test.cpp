@@ -31,6 +31,7 @@ TEST_F(JournalReaderTest, reads_in_any_order_across_segments_and_engines_as_the_
   for (int round = 0; round < 8; ++round) {
     publish_numbered(stream, 20'000, 7);
     check(stream.batch().note("round", std::to_string(round)));
+    if (round >= 4) reader.note_end();
     const Sequence last = stream.last_sequence();
     for (int i = 0; i < 100; ++i) {
       const Sequence reach = i % 10 == 0 ? last : 30'000;
