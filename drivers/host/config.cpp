@@ -8,6 +8,7 @@
 #include "host/addresses.hpp"
 #include "host/link_options.hpp"
 #include "host/output_options.hpp"
+#include "link/mtu.hpp"
 
 namespace fanwire::host {
 namespace {
@@ -115,6 +116,8 @@ void check_link(const HostConfig& config) {
   require(link.listen || !(link.open || link.cpu), "--open and --link-cpu need --listen");
   require(link.listen || relays || link.secret_file.empty(),
           "--secret-file needs --listen or --upstream");
+  require(relays || config.streams.empty() || !link.mtu, "--mtu needs --upstream");
+  if (link.mtu) static_cast<void>(link::datagram_bytes_within(*link.mtu));
   require(link.listen || !config.cascade, "--etcd needs --listen");
   require(!config.cascade || !relays,
           "--etcd announces an origin, so it takes no --upstream; see 'fanwire relay'");

@@ -82,7 +82,8 @@ struct LinkConfig {
   std::optional<port::Endpoint> listen = {};
   std::filesystem::path secret_file = {};
   bool open = false;
-  std::optional<unsigned> cpu = {};  ///< Gives the gateway a thread of its own there.
+  std::optional<unsigned> cpu = {};     ///< Gives the gateway a thread of its own there.
+  std::optional<std::size_t> mtu = {};  ///< Of the paths from upstream, if less than the port's.
 };
 
 struct HostConfig {

@@ -19,6 +19,7 @@ relay::RelayOptions HostedRelay::relay_options() {
   relay::RelayOptions options{.stream = config_.name,
                               .upstreams = config_.upstream.addresses,
                               .secret_file = host_.config.link.secret_file,
+                              .mtu = host_.config.link.mtu,
                               .from = config_.upstream.from.value_or(Position::earliest()),
                               .journal = config_.options,
                               .gateway = host_.gateway,

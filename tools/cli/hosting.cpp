@@ -62,13 +62,7 @@ void Hosting::declare_engine(Options& options) {
 
 void Hosting::declare_network(Options& options) {
   port::NetworkOptions& network = config_.network;
-  options.value("--nic DEVICE", network.nic, parse_device,
-                "Carry all UDP through DPDK, on a PCI address or a virtual device");
-  options.value("--ip ADDR/LEN", network.ip, port::parse_interface_address,
-                "The NIC's own address; on sockets, the interface for multicast");
-  options.value("--gateway ADDR", network.gateway, parse_gateway,
-                "The NIC's router, for hosts beyond its subnet");
-  options.count("--vlan N", network.vlan, "The NIC sends and takes only frames with this tag");
+  declare_device(options, network);
   options.flag("--igmp-v2", network.igmp_v2, "The NIC joins with IGMPv2, for a switch without v3");
   options.flag("--no-verify-checksums", no_verify_checksums_,
                "The NIC takes frames whose IP or UDP checksum is wrong");
@@ -83,6 +77,7 @@ void Hosting::declare_link(Options& options) {
   options.value("--secret-file FILE", link.secret_file, parse_secret_file,
                 "Authenticate and encrypt the link with this secret, from 'fanwire keygen'");
   options.flag("--open", link.open, "Listen beyond loopback with no secret, on a trusted network");
+  options.count("--mtu N", link.mtu, "The MTU of the path from upstream, if less than this host's");
   options.count("--link-cpu N", link.cpu, "Serve other hosts from a thread that spins on this CPU");
 }
 

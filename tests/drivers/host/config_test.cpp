@@ -103,6 +103,8 @@ TEST(host_config, a_link_that_is_unsafe_or_has_idle_settings_is_refused) {
   EXPECT_EQ(refusal_with({.listen = own, .open = true}, {{peer}}, nic()), "");
   EXPECT_PRED2(contains, refusal_with({.listen = Endpoint{0, 9}}), "--secret-file");
   EXPECT_PRED2(contains, refusal_with({.listen = group, .open = true}), "not a group");
+  EXPECT_PRED2(contains, refusal_with({.mtu = 1400}), "--mtu needs --upstream");
+  EXPECT_PRED2(contains, refusal_with({.mtu = 575}, {{peer}}), "from 576 to 9000");
   EXPECT_PRED2(contains, refusal_with({.open = true}), "need --listen");
   EXPECT_PRED2(contains, refusal_with({.secret_file = "a"}), "needs --listen or --upstream");
   EXPECT_PRED2(contains, refusal_with({.listen = loopback}, {{loopback}}), "loop");
