@@ -97,6 +97,9 @@ class ArraySender : public Part {
   std::vector<fanwire_key_id> ids = std::vector<fanwire_key_id>(key_count);
 
  private:
+  friend Derived;
+  ArraySender() = default;
+
   template <std::size_t Size, std::uint32_t Count, class StampOf>
   void send_all(StampOf stamp_of) {
     std::array<std::array<std::byte, Size>, Count> payloads;
@@ -204,8 +207,10 @@ template <Polling How>
 struct CFiles : FanwireFiles {
   using FanwireFiles::FanwireFiles;
 
-  struct Reader : FanwireFiles::Reader {
-    using FanwireFiles::Reader::Reader;
+  struct Reader {
+    static constexpr bool pinned = true;
+
+    explicit Reader(const CFiles& system) : store(system.dir) {}
 
     void read(const Query&, Answer& answer) const {
       fanwire_subscribe_options options = {};
@@ -213,9 +218,11 @@ struct CFiles : FanwireFiles {
       options.until.kind = FANWIRE_AT_NOW;
       answer.begin();
       CPoller<How> poller;
-      poller.subscribe(dir(), options);
+      poller.subscribe(store, options);
       while (!poller.done()) poller.poll([&](std::uint64_t, Bytes payload) { answer(payload); });
     }
+
+    std::filesystem::path store;
   };
 };
 

@@ -1,7 +1,7 @@
 // Python's rates. receive.py takes the time, so that the interpreter's start does not count.
 #include <fmt/core.h>
 
-#include <cinttypes>
+#include <sstream>
 
 #include "cases.hpp"
 #include "systems/fanwire_history.hpp"
@@ -15,16 +15,20 @@ Figures run_python(std::string_view mode, const std::filesystem::path& dir, cons
   setenv("PYTHONPATH", FANWIRE_PYTHON_PATH, 1);
   setenv("FANWIRE_DIR", dir.c_str(), 1);
   setenv("RECEIVE_PY", FANWIRE_RECEIVE_PY, 1);
+  setenv("PYTHON", FANWIRE_PYTHON, 1);
   const std::string command =
-      fmt::format(R"({} -B "$RECEIVE_PY" {} {})", FANWIRE_PYTHON, mode, expected.count);
+      fmt::format(R"("$PYTHON" -B "$RECEIVE_PY" {} {})", mode, expected.count);
+  // NOLINTNEXTLINE(bugprone-command-processor): paths reach the shell only as variables.
   std::FILE* const output = popen(command.c_str(), "r");
   if (output == nullptr) throw_errno("start Python");
+  std::array<char, 128> line = {};
+  const bool printed = std::fgets(line.data(), line.size(), output) != nullptr;
   std::uint64_t count = 0;
   Digests digests(1);
   double seconds = 0;
-  const int fields =
-      std::fscanf(output, "%" SCNu64 "%" SCNu64 "%lf", &count, digests.handler().digests, &seconds);
-  if (pclose(output) != 0 || fields != 3) throw Error("receive.py failed");
+  std::istringstream fields(line.data());
+  fields >> count >> *digests.handler().digests >> seconds;
+  if (pclose(output) != 0 || !printed || !fields) throw Error("receive.py failed");
   require_count(count, expected.count);
   digests.require_equal(expected.expected);
   return {{"per_second", static_cast<double>(count) / seconds}, {"floor_ns", 0}};

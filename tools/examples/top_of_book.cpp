@@ -21,8 +21,7 @@ struct [[gnu::packed]] Quote {
 static void print(std::string_view symbol, Quote quote) {
   const auto dollars = [](std::int64_t price) { return static_cast<double>(price) / 10'000; };
   std::cout << std::fixed << std::setprecision(4) << symbol << ' ' << quote.bid_size << " x "
-            << dollars(quote.bid) << " / " << quote.ask_size << " x " << dollars(quote.ask)
-            << std::endl;
+            << dollars(quote.bid) << " / " << quote.ask_size << " x " << dollars(quote.ask) << '\n';
 }
 
 int main(int argc, char** argv) try {
@@ -45,10 +44,13 @@ int main(int argc, char** argv) try {
     // With no engine running, engine_lost marks the end of the history.
     if (live || (event.kind != Kind::caught_up && event.kind != Kind::engine_lost)) return;
     for (const auto& [symbol, quote] : history) print(symbol, quote);
-    std::cout << "live from sequence " << event.sequence << std::endl;
+    std::cout << "live from sequence " << event.sequence << '\n';
     live = true;
   };
-  quotes.run(on_message, on_event);
+  while (quotes.wait()) {
+    quotes.poll(on_message, on_event);
+    std::cout.flush();
+  }
 } catch (const fanwire::Error& error) {
   std::cerr << "top_of_book: " << error.what() << '\n';
   return 1;

@@ -312,7 +312,7 @@ TEST_F(CApi, bad_arguments_give_a_status_and_a_cause) {
   expect(fanwire_connect(&host, &remote), FANWIRE_FAILED, "ftp");
   host.secret_file = "";
   expect(fanwire_connect(&host, &remote), FANWIRE_BAD_ARGUMENT, "secret");
-  std::jthread([] { EXPECT_STREQ(fanwire_last_error(), ""); });
+  std::thread([] { EXPECT_STREQ(fanwire_last_error(), ""); }).join();
 
   EXPECT_OK(fanwire_engine_close(nullptr));
   EXPECT_OK(fanwire_publisher_close(nullptr));

@@ -348,10 +348,9 @@ void bind_error(py::module_& module) {
   static PyObject* const type = PyErr_NewExceptionWithDoc(
       "fanwire.Error", "What fanwire raises. The text names the cause.", nullptr, nullptr);
   module.attr("Error") = py::handle(type);
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 sets the signature.
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const Error& error) {
       PyErr_SetObject(type, text_of(error.what(), "backslashreplace").ptr());
     }

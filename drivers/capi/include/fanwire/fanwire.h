@@ -368,6 +368,7 @@ typedef struct __attribute__((may_alias)) fanwire_record {
 static inline fanwire_message fanwire_run_message(const fanwire_run* run, size_t index,
                                                   uint64_t tag) {
   const char* const start = run->records + run->offsets[index];
+  /* NOLINTNEXTLINE(bugprone-casting-through-void): records are aligned. */
   const fanwire_record* const record = (const fanwire_record*)(const void*)start;
   const fanwire_message message = {
       run->base_sequence + record->index,
