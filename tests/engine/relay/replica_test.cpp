@@ -17,7 +17,7 @@ constexpr Epoch first_epoch{id, 1};
 class ReplicaTest : public EngineTest {
  protected:
   void SetUp() override { host_nothing(); }
-  void TearDown() override { replica_.reset(); }
+  void TearDown() override { replica.reset(); }
 
   void host_nothing() {
     Stream& origin = host();
@@ -25,19 +25,19 @@ class ReplicaTest : public EngineTest {
     delete_stream(name, dir());
   }
   Stream& follow(const Original& original = {id, {first_epoch}}) {
-    replica_.reset();
-    return replica_.emplace(engine(), name, options_, original).stream();
+    replica.reset();
+    return replica.emplace(engine(), name, options, original).stream();
   }
   Stream& reopen() {
-    replica_.reset();
-    return replica_.emplace(engine(), name, options_).stream();
+    replica.reset();
+    return replica.emplace(engine(), name, options).stream();
   }
   /// Closes it as a power cut would, if only its first `bytes` had reached the disk, and no
   /// checkpoint but the first.
   void lose_tail(const std::function<void()>& fill, std::size_t bytes) {
     fs::copy(file("checkpoint"), dir() / "early");
     fill();
-    replica_.reset();
+    replica.reset();
     fs::rename(dir() / "early", file("checkpoint"));
     std::fstream segment(file("0000000001.segment"), std::ios::in | std::ios::out);
     segment.seekp(static_cast<std::streamoff>(bytes));
@@ -57,8 +57,8 @@ class ReplicaTest : public EngineTest {
     }
   }
 
-  StreamOptions options_ = small;
-  std::optional<Replica> replica_;
+  StreamOptions options = small;
+  std::optional<Replica> replica;
 };
 
 TEST_F(ReplicaTest, begins_at_any_sequence_under_the_origins_id_epochs_times_and_notes) {
@@ -69,7 +69,7 @@ TEST_F(ReplicaTest, begins_at_any_sequence_under_the_origins_id_epochs_times_and
   EXPECT_EQ(range().last_seq, 499U);
   {
     Batch batch = stream.batch(1234);
-    check(replica_->begin_source(batch, "feed", 40));
+    check(replica->begin_source(batch, "feed", 40));
     check(batch.publish("k", "one"));
   }
   check(reopen().batch(1235).publish("k", "two"));
@@ -85,10 +85,10 @@ TEST_F(ReplicaTest, begins_at_any_sequence_under_the_origins_id_epochs_times_and
 }
 
 TEST_F(ReplicaTest, refuses_publishers_and_being_hosted_as_an_origin) {
-  options_.accept_publishers = true;
+  options.accept_publishers = true;
   follow();
   EXPECT_TRUE(contains(error_of([&] { Publisher(name, {.dir = dir()}); }), "relay's copy"));
-  replica_.reset();
+  replica.reset();
   EXPECT_TRUE(contains(error_of([&] { engine().open(name, small); }), "--upstream"));
 }
 
@@ -105,7 +105,7 @@ TEST_F(ReplicaTest, tells_kin_from_strangers_and_follows_neither_a_stranger_nor_
   const Epoch second{2, 100};
   publish_numbered(follow({id, {first_epoch, second}}), 10);
   const auto compare = [&](std::vector<Epoch> epochs, std::uint64_t stream_id = id) {
-    const Kinship kinship = replica_->compare({stream_id, std::move(epochs)});
+    const Kinship kinship = replica->compare({stream_id, std::move(epochs)});
     return std::pair(kinship.kind, kinship.fork);
   };
   EXPECT_EQ(compare({first_epoch, second}).first, Kind::same);
@@ -132,7 +132,7 @@ TEST_F(ReplicaTest, a_leap_reaches_live_and_later_subscribers_as_an_exact_gap) {
     EXPECT_EQ(next_event(*subscriber, "gap"), "gap 101 removed 11+90");
     Tally(101, subscriber == &all ? 1 : 2).read_through(*subscriber, 109);
   }
-  replica_.reset();
+  replica.reset();
   const Lines stored = history();
   ASSERT_EQ(stored.size(), 21U);
   EXPECT_EQ(stored[10], "gap 101 removed 11+90");
@@ -144,11 +144,11 @@ TEST_F(ReplicaTest, a_fork_behind_it_sets_records_aside_and_fails_only_those_pas
   Subscriber before = subscribe({.from = Position::earliest(), .cursor = "before"});
   {
     Batch batch = stream.batch(100);
-    check(replica_->begin_source(batch, "kept", 1));
+    check(replica->begin_source(batch, "kept", 1));
     check(batch.publish("k", "one"));
     check(batch.publish("k", "two"));
-    check(replica_->gap(batch, 3, 5));
-    check(replica_->begin_source(batch, "lost", 1));
+    check(replica->gap(batch, 3, 5));
+    check(replica->begin_source(batch, "lost", 1));
   }
   publish_numbered(stream, 100'000, 100);
   EXPECT_EQ(next_event(past, "1 k"), "1 k one");
@@ -159,7 +159,7 @@ TEST_F(ReplicaTest, a_fork_behind_it_sets_records_aside_and_fails_only_those_pas
 
   const std::vector<Epoch> epochs{first_epoch, {2, 3}};
   Stream& forked = follow({id, epochs});
-  EXPECT_EQ(replica_->source(), "kept");
+  EXPECT_EQ(replica->source(), "kept");
   check(forked.batch(101).publish("k", "anew"));
   EXPECT_TRUE(contains(next_event(past, "failed"), "cut after sequence 2"));
   EXPECT_EQ(history(), (Lines{"1 k one", "2 k two", "3 k anew"}));
@@ -228,7 +228,7 @@ TEST_F(ReplicaTest, a_cursors_place_is_not_trusted_once_other_records_stand_ther
 TEST_F(ReplicaTest, a_lost_checkpoint_costs_it_no_epoch_and_adds_none) {
   const std::vector<Epoch> epochs{first_epoch, {2, 5}};
   publish_numbered(follow({id, epochs, 20}), 10);
-  replica_.reset();
+  replica.reset();
   fs::remove(file("checkpoint"));
   EXPECT_EQ(reopen().last_sequence(), 29U);
   EXPECT_EQ(range().epochs, epochs);
@@ -236,14 +236,14 @@ TEST_F(ReplicaTest, a_lost_checkpoint_costs_it_no_epoch_and_adds_none) {
 
 TEST_F(ReplicaTest, control_records_that_come_again_are_taken_once) {
   const auto send = [&](std::size_t count) {
-    replica_->expect_repeats();
-    Batch batch = replica_->stream().batch(1);
+    replica->expect_repeats();
+    Batch batch = replica->stream().batch(1);
     const std::vector<std::function<Status()>> records{
-        [&] { return replica_->begin_source(batch, "a", 1); },
-        [&] { return replica_->gap(batch, 1, 4); },
-        [&] { return replica_->begin_source(batch, "b", 1); },
-        [&] { return replica_->gap(batch, 1, 4); },
-        [&] { return replica_->gap(batch, 5, 2); },
+        [&] { return replica->begin_source(batch, "a", 1); },
+        [&] { return replica->gap(batch, 1, 4); },
+        [&] { return replica->begin_source(batch, "b", 1); },
+        [&] { return replica->gap(batch, 1, 4); },
+        [&] { return replica->gap(batch, 5, 2); },
         [&] { return batch.publish("k", "first"); }};
     for (std::size_t i = 0; i < count; ++i) check(records[i]());
   };
@@ -260,7 +260,7 @@ TEST_F(ReplicaTest, control_records_that_come_again_are_taken_once) {
 }
 
 TEST_F(ReplicaTest, retention_trims_it_as_any_stream) {
-  options_.retain.count = 1000;
+  options.retain.count = 1000;
   Stream& stream = follow({id, {first_epoch}, 1'000'001});
   publish_numbered(stream, 150'000, 100);
   check(stream.flush());
