@@ -64,26 +64,47 @@ ChunkReceipt AskReader::receipt() const noexcept {
   return receipt;
 }
 
-std::optional<Ask> AskReader::next() {
+std::optional<Bytes> AskReader::front() const {
   const Bytes rest = as_bytes(bytes_).subspan(taken_);
   Length length = 0;
-  if (rest.size() < sizeof length) return std::nullopt;
+  if (lent_ || rest.size() < sizeof length) return std::nullopt;
   std::ranges::copy(rest.first(sizeof length), reinterpret_cast<std::byte*>(&length));
   if (length > ask_bytes_max) throw Error("the request is too long");
   if (rest.size() - sizeof length < length) return std::nullopt;
+  return rest.subspan(sizeof length, length);
+}
 
-  Ask ask = decode_ask(rest.subspan(sizeof length, length));
-  taken_ += sizeof length + length;
+std::optional<Ask> AskReader::next() {
+  const std::optional<Bytes> bytes = front();
+  if (!bytes) return std::nullopt;
+  Ask ask = decode_ask(*bytes);
+  taken_ += sizeof(Length) + bytes->size();
   if (taken_ >= bytes_.size() / 2) {
     bytes_.erase(0, std::exchange(taken_, 0));
     bytes_.shrink_to_fit();
   }
+  accept(ask);
+  return ask;
+}
+
+std::optional<std::string> AskReader::take_long(std::size_t bytes_min) {
+  const std::optional<Bytes> bytes = front();
+  if (!bytes || bytes->size() < bytes_min) return std::nullopt;
+  const std::size_t begin = std::exchange(taken_, 0) + sizeof(Length);
+  std::string taken = std::exchange(bytes_, bytes_.substr(begin + bytes->size()));
+  taken.resize(begin + bytes->size());
+  taken.erase(0, begin);
+  lent_ = true;
+  return taken;
+}
+
+void AskReader::accept(const Ask& ask) {
   if (std::holds_alternative<KeyChange>(ask) ? !subscribed_ : begun_) {
     throw Error("the request came out of turn");
   }
+  lent_ = false;
   begun_ = true;
   subscribed_ |= std::holds_alternative<Subscribe>(ask);
-  return ask;
 }
 
 }  // namespace fanwire::link

@@ -62,12 +62,23 @@ class AskReader {
   [[nodiscard]] ChunkReceipt receipt() const noexcept;
   /// Throws Error for one that is malformed, out of turn or past a limit.
   [[nodiscard]] std::optional<Ask> next();
+  /// Instead of `next`, if that is whole and at least so long: its bytes, for `decode_ask`. No
+  /// later one is given until it has been passed to `accept`.
+  [[nodiscard]] std::optional<std::string> take_long(std::size_t bytes_min);
+  /// Throws Error if it is out of turn.
+  void accept(const Ask& ask);
+  /// What it holds in order.
+  [[nodiscard]] std::size_t bytes() const noexcept { return bytes_.size(); }
 
  private:
+  /// The next ask's bytes, if they have all come. Throws Error if they are too many.
+  [[nodiscard]] std::optional<Bytes> front() const;
+
   std::uint64_t next_ = 0;
   std::map<std::uint64_t, std::string> early_;
   std::string bytes_;
   std::size_t taken_ = 0;
+  bool lent_ = false;
   bool begun_ = false;
   bool subscribed_ = false;
 };

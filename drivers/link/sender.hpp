@@ -59,6 +59,12 @@ class Sender {
   void on_packet(Bytes datagram, port::Endpoint source, Instant now);
   /// A Subscribe or a Query first, then changes of keys. It refuses a bad one itself.
   [[nodiscard]] std::optional<Ask> next_ask();
+  /// To decode a long ask on another thread: see AskReader::take_long. Both throw Error.
+  [[nodiscard]] std::optional<std::string> take_long_ask(std::size_t bytes_min) {
+    return finishing_ ? std::nullopt : asks_.take_long(bytes_min);
+  }
+  void accept_long_ask(const Ask& ask) { asks_.accept(ask); }
+  [[nodiscard]] std::size_t ask_bytes() const noexcept { return asks_.bytes(); }
 
   /// It must be set before the first message, and outlive the last `flush`.
   void set_source(Source& source) noexcept { source_ = &source; }
