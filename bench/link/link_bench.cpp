@@ -255,10 +255,12 @@ void add_link_cases(Catalog& catalog) {
     add_rate("link" + system, {}, {.encrypted = encrypted});
     add_rate("link-keyed:64" + system, {64, true}, {.encrypted = encrypted});
   }
-  add_rate("link-xdp/fanwire", {}, {.xdp = true});
+  add_rate("link/fanwire-xdp", {}, {.xdp = true});
+  add_rate("link/fanwire-split", {}, {.split = true});
   add_rate("link-loss/fanwire", {}, {.lossy = true});
-  add_rate("link-split/fanwire", {}, {.split = true});
-  add_rate("link-split-loss/fanwire", {}, {.lossy = true, .split = true});
+  add_rate("link-loss/floor", {}, {});
+  add_rate("link-loss/fanwire-split", {}, {.lossy = true, .split = true});
+  add_rate("link-loss/floor-split", {}, {.split = true});
   catalog.add("memory/link:2000/fanwire", memory_of_crowd,
               link_rate_plan({scaled(2000), true}, {.encrypted = true}, 1U << 19));
 }

@@ -166,6 +166,7 @@ void add_aeron_udp_cases(Catalog& catalog) {
   constexpr std::uint32_t messages = 1U << 20;
   constexpr Audience keyed{64, true};
   catalog.add("latency/link-socket/aeron", round_trip<Unicast>, link_latency_plan({}));
+  catalog.add("latency/link-xdp/aeron", round_trip<Unicast>, link_latency_plan({}));
   catalog.add("rate/link/aeron", one_way<Unicast>, link_rate_plan({}, {}, messages));
   catalog.add("rate/link-loss/aeron", one_way<Unicast>,
               link_rate_plan({}, {.lossy = true}, messages));
