@@ -5,6 +5,7 @@
 #include "fanwire/sources.hpp"
 #include "gateway/loop.hpp"
 #include "gateway/requests.hpp"
+#include "link/codec.hpp"
 
 namespace fanwire::gateway {
 
@@ -89,6 +90,72 @@ Upstream Loop::upstream_of(const std::string& stream) const {
   return upstream;
 }
 
+void Loop::take_asks(Peer& peer) {
+  // About a thousand keys, which take some tens of microseconds to decode.
+  constexpr std::size_t long_bytes_min = 16'384;
+  constexpr std::size_t change_weight_max = 256;
+  try {
+    while (!peer.finishing()) {
+      // The rest wait in the link, which stops taking them, until these are made and told.
+      peer.heard = peer.change_weight >= change_weight_max;
+      if (peer.heard) return;
+      if (auto bytes = peer.sender().take_long_ask(long_bytes_min)) {
+        return decode_elsewhere(peer, std::move(*bytes));
+      }
+      std::optional<link::Ask> ask = peer.sender().next_ask();
+      if (!ask) return;
+      act_on(peer, *ask);
+    }
+  } catch (const Error& error) {
+    refuse(peer, {Cause::refused, error.what()});
+  }
+}
+
+void Loop::count_ask_bytes(Peer& peer) {
+  // Short requests are never the ones that are turned away.
+  constexpr std::size_t free_bytes = 16'384;
+  const std::size_t bytes = peer.sender().ask_bytes() + peer.lent_ask_bytes;
+  ask_bytes_ = ask_bytes_ - std::exchange(peer.ask_bytes, bytes) + bytes;
+  if (bytes > free_bytes && ask_bytes_ > options_.limits.request_bytes) {
+    door_->refusals.add();
+    peer.abort({Cause::unavailable,
+                fmt::format("the gateway is at its limit of {} bytes of unfinished requests",
+                            options_.limits.request_bytes)});
+  }
+}
+
+void Loop::decode_elsewhere(Peer& peer, std::string bytes) {
+  peer.lent_ask_bytes = bytes.size();
+  queries_.post([this, asker = peer.weak_from_this(), bytes = std::move(bytes)] {
+    std::variant<link::End, link::Ask> outcome;
+    try {
+      outcome = link::decode_ask(as_bytes(bytes));
+    } catch (const std::exception&) {
+      outcome = refusal_of(std::current_exception());
+    }
+    post([this, asker, outcome = std::move(outcome)]() mutable {
+      const std::shared_ptr<Peer> still = asker.lock();
+      if (!still || still->finishing()) return;
+      still->heard = true;
+      still->lent_ask_bytes = 0;
+      agenda_.make_due(*still);
+      auto* const ask = std::get_if<link::Ask>(&outcome);
+      if (ask == nullptr) return refuse(*still, std::get<link::End>(outcome));
+      try {
+        still->sender().accept_long_ask(*ask);
+        act_on(*still, *ask);
+      } catch (const Error& error) {
+        refuse(*still, {Cause::refused, error.what()});
+      }
+    });
+  });
+}
+
+void Loop::act_on(Peer& peer, link::Ask& ask) {
+  peer.has_asked = true;
+  std::visit([&](auto& wish) { on_ask(peer, wish); }, ask);
+}
+
 void Loop::on_ask(Peer& peer, link::Query& query) {
   if (!find_service(peer, query.stream)) return;
   look_up(
@@ -130,7 +197,9 @@ void Loop::on_ask(Peer& peer, link::Subscribe& request) {
 
 void Loop::on_ask(Peer& peer, link::KeyChange& change) {
   const std::size_t count = change.texts.size();
-  if (count_keys(peer, change.add ? peer.keys + count : peer.keys - std::min(peer.keys, count))) {
+  constexpr std::size_t keys_per_weight = 64;
+  peer.change_weight += 1 + count / keys_per_weight;
+  if (count_keys(peer, peer.keys + (change.add ? count : 0))) {
     shards_.change_keys(peer, std::move(change));
   }
 }

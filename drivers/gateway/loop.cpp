@@ -87,12 +87,18 @@ std::size_t Loop::poll() {
   for (std::size_t rung = 0; rung < turns_per_poll && agenda_.ring_alarm(now_);) ++rung;
   work += give_turns();
   shards_.dispatch();
-  rest_journals();
+  tend_journals();
   return work;
 }
 
-// A reader holds a segment, whose disk retention could not free.
-void Loop::rest_journals() {
+void Loop::tend_journals() {
+  // So a repair never walks far to find its messages, while the others wait.
+  constexpr link::Duration note_interval = 200us;
+  if (now_ - ends_noted_at_ >= note_interval && !peers_.empty()) [[unlikely]] {
+    ends_noted_at_ = now_;
+    for (const auto& [name, service] : services_) service->note_end();
+  }
+  // A reader holds a segment, whose disk retention could not free.
   if (now_ >= rest_at_) [[unlikely]] {
     for (const auto& [name, service] : services_) service->rest();
     rest_at_ = link::never;
@@ -180,11 +186,12 @@ void Loop::send() {
 }
 
 void Loop::give_turn(Peer& peer) {
+  if (const auto held = std::exchange(peer.keys_held, std::nullopt)) [[unlikely]] {
+    keys_ = keys_ - std::exchange(peer.keys, *held) + *held;
+  }
   if (std::exchange(peer.heard, false)) {
-    while (std::optional<link::Ask> ask = peer.sender().next_ask()) {
-      peer.has_asked = true;
-      if (!peer.finishing()) std::visit([&](auto& wish) { on_ask(peer, wish); }, *ask);
-    }
+    take_asks(peer);
+    count_ask_bytes(peer);
   }
   if (!peer.has_asked && now_ - peer.admitted_at > ask_timeout) [[unlikely]] {
     peer.abort(
@@ -202,6 +209,7 @@ void Loop::give_turn(Peer& peer) {
     shards_.close(peer);
     if (peer.sender().ended()) return retire(peer);
   }
+  if (peer.heard && peer.change_weight == 0) agenda_.make_due(peer);
   agenda_.make_due_by(peer, peer.sender().next_deadline());
 }
 
@@ -212,6 +220,7 @@ void Loop::retire(Peer& peer) {
                                             end.reason)] { options_.log(line); });
   }
   keys_ -= peer.keys;
+  ask_bytes_ -= peer.ask_bytes;
   agenda_.remove(peer);
   peers_.erase(peer.sender().id());
 }

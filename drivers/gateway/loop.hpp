@@ -44,9 +44,13 @@ class Loop {
   std::size_t give_turns();
   void send();
   void give_turn(Peer& peer);
-  void rest_journals();
+  void tend_journals();
   void retire(Peer& peer);
 
+  void take_asks(Peer& peer);
+  void count_ask_bytes(Peer& peer);
+  void decode_elsewhere(Peer& peer, std::string bytes);
+  void act_on(Peer& peer, link::Ask& ask);
   void on_ask(Peer& peer, link::Subscribe& request);
   void on_ask(Peer& peer, link::KeyChange& change);
   void on_ask(Peer& peer, link::Query& query);
@@ -82,8 +86,10 @@ class Loop {
   std::map<std::string, Upstream> upstreams_;  // Of relays' streams, served yet or not.
   std::unordered_map<link::ConnectionId, std::shared_ptr<Peer>> peers_;
   Loans loans_;
+  link::Instant ends_noted_at_{};
   link::Instant rest_at_ = link::never;
   std::size_t keys_ = 0;
+  std::size_t ask_bytes_ = 0;
   std::size_t look_ups_ = 0;
   Agenda agenda_;
 

@@ -14,6 +14,7 @@ struct Limits {
   std::size_t receivers = 16'384;  ///< Of all streams together.
   std::size_t keys = 16'000'000;   ///< Keys and prefixes, of all receivers together.
   std::size_t queries = 256;       ///< Waiting to be answered. A relay that connects makes one.
+  std::size_t request_bytes = std::size_t{256} << 20;  ///< Of all that are still arriving.
 };
 
 struct GatewayOptions {

@@ -21,6 +21,7 @@ void Peer::join(std::shared_ptr<Service> service, const link::Subscribe& request
   service_ = std::move(service);
   sender_.set_source(*service_);
   relay_ = request.relay;
+  minds_lag_ = request.on_lag == OnLag::disconnect;
   may_redirect_ = !request.no_redirect;
   from_earliest_ = request.from.kind == Position::Kind::earliest && !resumes(request);
   tell_standing(now);
@@ -60,6 +61,11 @@ void Peer::on_event(const Event& event, Instant now) {
                   now);
   }
   release_start(now);
+  // A fault of this host, or of its copy, is no reason to fail where another can serve.
+  if (event.kind == Event::Kind::failed && !event.refused &&
+      (is_shortage(event.reason) || (!service_->upstream.addresses.empty() && !minds_lag_))) {
+    return finish({Cause::unavailable, event.reason}, now);
+  }
   switch (event.kind) {
     case Event::Kind::subscribed:
       read_until_ = event.sequence;
@@ -129,6 +135,7 @@ void Peer::throttle(Subscription& subscription, Instant now) {
   constexpr double ration_max = 2048;
   const bool wants_more = !finishing_ && sender_.wants_more(now);
   if (wants_more) {
+    if (changes_ordered == 0) change_weight = 0;
     subscription.ration(static_cast<std::uint32_t>(
         std::clamp(sender_.room_bytes(now) / message_bytes_, ration_min, ration_max)));
   }

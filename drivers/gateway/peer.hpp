@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fanwire/subscriber.hpp"
+#include "gateway/key_tally.hpp"
 #include "gateway/service.hpp"
 
 namespace fanwire::gateway {
@@ -60,13 +61,20 @@ class Peer : public std::enable_shared_from_this<Peer> {
   struct Local {
     std::optional<Subscription> subscription;
     std::string name;
+    KeyTally tally;
     link::Subscribe request;  ///< With its present keys, while it may yet outgrow its shard.
   };
   Local local;
 
   // The loop's books.
   Shard* shard = nullptr;
-  std::size_t keys = 0;
+  std::size_t keys = 0;  ///< As counted against the limit: each that is being added counts as new.
+  std::optional<std::size_t> keys_held;  ///< The true count, which the loop has yet to take in.
+  std::size_t changes_ordered = 0;       ///< And not yet made.
+  std::size_t change_weight = 0;  ///< Of those taken since it last had none, and room to be told.
+  std::size_t ask_bytes = 0;
+  std::size_t lent_ask_bytes = 0;              ///< Of those, being decoded elsewhere.
+  bool outgrown = false;                       ///< It needs a shard to itself.
   std::vector<link::KeyChange> early_changes;  ///< They came while it had no shard.
   Peer* next_due = nullptr;
   bool due = false;
@@ -93,6 +101,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   std::size_t changes_owed_ = 0;
   Sequence read_until_ = 0;    // As of the last heartbeat.
   double message_bytes_ = 64;  // What one has taken of late.
+  bool minds_lag_ = false;
   bool may_redirect_ = false;
   bool from_earliest_ = false;
   bool finishing_ = false;

@@ -1,5 +1,8 @@
 #include "gateway/requests.hpp"
 
+#include <algorithm>
+#include <system_error>
+
 namespace fanwire::gateway {
 
 using Cause = link::End::Cause;
@@ -19,6 +22,12 @@ SubscribeOptions options_of(link::Subscribe request) {
           .controls = request.controls};
 }
 
+bool is_shortage(std::string_view error) {
+  return std::ranges::any_of(std::array{EMFILE, ENFILE, ENOMEM}, [&](int code) {
+    return error.find(std::generic_category().message(code)) != std::string_view::npos;
+  });
+}
+
 link::End refusal_of(const std::exception_ptr& thrown) {
   try {
     std::rethrow_exception(thrown);
@@ -28,7 +37,7 @@ link::End refusal_of(const std::exception_ptr& thrown) {
   } catch (const BackwardsRange& error) {
     return {Cause::backwards, error.what()};
   } catch (const Error& error) {
-    return {Cause::refused, error.what()};
+    return {is_shortage(error.what()) ? Cause::unavailable : Cause::refused, error.what()};
   } catch (const std::exception& error) {
     return {Cause::unavailable, error.what()};
   }

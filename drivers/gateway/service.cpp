@@ -67,6 +67,10 @@ link::Welcome Service::welcome() {
   return welcome;
 }
 
+void Service::note_end() {
+  if (borrow()) journal_->note_end();
+}
+
 void Service::rest() {
   if (borrow()) journal_->rest();
 }

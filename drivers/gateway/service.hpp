@@ -55,7 +55,8 @@ class Service final : public link::Source, public std::enable_shared_from_this<S
   [[nodiscard]] bool recorded_time() { return borrow() && stream_.recorded_time(); }
   /// Without the notes, which take long to read.
   [[nodiscard]] link::Welcome welcome();
-  /// See JournalReader::rest.
+  // See JournalReader.
+  void note_end();
   void rest();
 
   Upstream upstream;  ///< Its path ends with this gateway.

@@ -13,7 +13,7 @@ constexpr std::size_t trip_cost_max = 4 * call_cost;
 }  // namespace
 
 Shard::Kind kind_for(const Peer& peer, const link::Subscribe& request) noexcept {
-  if (peer.keys >= many_keys) return Shard::Kind::many_keys;
+  if (peer.outgrown) return Shard::Kind::many_keys;
   const bool plain = request.from.kind == Position::Kind::now && !request.until &&
                      !resumes(request) && request.speed == 0 && request.on_lag == OnLag::lossless;
   return plain ? Shard::Kind::live : Shard::Kind::history;
@@ -79,6 +79,8 @@ void Shard::carry_out(Peer& peer, link::Subscribe& request) {
         service_->roll().enter({request.name, peer.address, request.relay != 0, peer.figures()});
   }
   if (std::exchange(request.everything, false)) request.prefixes.emplace_back();
+  peer.local.tally.change(request.keys, false, true);
+  peer.local.tally.change(request.prefixes, true, true);
   if (kind_ != Kind::many_keys) peer.local.request = request;
   SubscribeOptions options = options_of(std::exchange(request, {}));
   options.name = peer.local.name;
@@ -91,6 +93,7 @@ void Shard::carry_out(Peer& peer, link::KeyChange& change) {
   if (!peer.local.subscription) return;
   const auto to_add = change.prefixes ? &Subscription::add_prefix : &Subscription::add_key;
   const auto to_remove = change.prefixes ? &Subscription::remove_prefix : &Subscription::remove_key;
+  peer.local.tally.change(change.texts, change.prefixes, change.add);
   auto& texts = change.prefixes ? peer.local.request.prefixes : peer.local.request.keys;
   for (std::string& text : std::exchange(change.texts, {})) {
     std::invoke(change.add ? to_add : to_remove, *peer.local.subscription, text);
@@ -113,7 +116,10 @@ void Shard::arrive(link::Instant now) {
   armed = false;
   for (Order& order : trip_) {
     if (order.refusal) order.peer->finish(std::move(*order.refusal), now);
-    if (std::holds_alternative<link::KeyChange>(order.wish)) order.peer->expect_changes(1);
+    if (!std::holds_alternative<link::KeyChange>(order.wish)) continue;
+    Peer& peer = *order.peer;
+    peer.expect_changes(1);
+    if (--peer.changes_ordered == 0) peer.keys_held = peer.local.tally.size();
   }
 }
 

@@ -7,6 +7,7 @@ namespace {
 
 // Handler calls in one poll, some microseconds' worth.
 constexpr std::size_t busy_calls = 256;
+constexpr std::size_t backlog_calls = 1280;
 
 Peer& peer_of(std::uint64_t tag) noexcept {
   return *reinterpret_cast<Peer*>(tag);  // NOLINT(performance-no-int-to-ptr)
@@ -25,6 +26,7 @@ Shards::Shards(const GatewayOptions& options, Agenda& agenda, link::Outbox& out,
       helper_("fw-gate-changes", options.place_thread) {}
 
 void Shards::subscribe(Peer& peer, link::Subscribe request) {
+  peer.outgrown = peer.outgrown || peer.keys >= many_keys;
   const Shard::Kind kind = kind_for(peer, request);
   auto found = std::ranges::find_if(
       shards_, [&](const Shared& shard) { return shard->takes(*peer.service(), kind); });
@@ -39,9 +41,11 @@ void Shards::subscribe(Peer& peer, link::Subscribe request) {
 }
 
 void Shards::change_keys(Peer& peer, link::KeyChange change) {
+  ++peer.changes_ordered;
+  peer.outgrown = peer.outgrown || std::max(peer.keys, change.texts.size()) >= many_keys;
   if (peer.shard != nullptr) {
     ask_for_trip(*peer.shard);
-    if (peer.keys < many_keys || peer.shard->kind() == Shard::Kind::many_keys) {
+    if (!peer.outgrown || peer.shard->kind() == Shard::Kind::many_keys) {
       return peer.shard->change_keys(peer, std::move(change));
     }
     peer.shard->close(peer, true);
@@ -72,7 +76,12 @@ std::size_t Shards::poll_one_busy() {
   for (std::size_t left = any_busy_ ? shards_.size() : 0; left != 0; --left) {
     Shard& shard = *shards_[next_busy_++ % shards_.size()];
     if (!std::exchange(shard.busy, false)) continue;
-    if (const std::size_t calls = look(shard); calls != 0) return calls;
+    std::size_t calls = look(shard);
+    // One that follows the journal gets a short run at a poll, and a send costs the same if longer.
+    for (std::size_t last = calls; last == busy_calls && calls < backlog_calls; calls += last) {
+      last = look(shard);
+    }
+    if (calls != 0) return calls;
   }
   return 0;
 }

@@ -110,6 +110,43 @@ TEST_F(service, limits_are_named_and_hold_only_while_they_are_reached) {
   EXPECT_EQ(stat().counters["link_refusals"], 2U);
 }
 
+TEST_F(service, only_keys_that_are_held_count_against_the_limit) {
+  open({.limits = {.keys = 4}});
+  Caller& caller = call({.keys = {"a", "b"}});
+  const auto change = [&](bool add, std::vector<std::string> keys) {
+    caller.kinds.clear();
+    caller.receiver.change_keys({.add = add, .texts = std::move(keys)});
+    run_callers_until([&] { return caller.end || caller.was_told(Event::Kind::changed); });
+    return !caller.end;
+  };
+  for (int again = 0; again < 5; ++again) ASSERT_TRUE(change(true, {"a"}));
+  ASSERT_TRUE(change(false, {"x", "y"}));
+  ASSERT_TRUE(change(false, std::vector<std::string>(20'000, "b")));
+  ASSERT_TRUE(change(true, {"c", "d", "e"}));
+  EXPECT_FALSE(change(true, {"f"}));
+}
+
+TEST_F(service, a_flood_of_changes_is_answered_one_for_one) {
+  open();
+  Caller& caller = call({.keys = {"a"}});
+  constexpr int changes = 1000;
+  for (int index = 0; index < changes; ++index) {
+    caller.receiver.change_keys({.add = index % 2 == 0, .texts = {"b"}});
+  }
+  run_callers_until(
+      [&] { return std::ranges::count(caller.kinds, Event::Kind::changed) >= changes; });
+  EXPECT_EQ(std::ranges::count(caller.kinds, Event::Kind::changed), changes);
+  EXPECT_EQ(stat().subscribers.at(0).keys, 1U);
+}
+
+TEST_F(service, unfinished_requests_have_one_limit) {
+  open({.limits = {.request_bytes = 100'000}});
+  const auto keys = [](std::size_t count) { return std::vector(count, std::string(200, 'k')); };
+  EXPECT_THAT(refusal({.keys = keys(1000)}).reason, HasSubstr("limit of 100000 bytes"));
+  EXPECT_FALSE(call({.keys = keys(300)}).end);
+  EXPECT_FALSE(call({.keys = keys(300)}).end);
+}
+
 TEST_F(service, garbage_is_counted_and_not_answered) {
   open();
   port::SimulatedPort stranger(simulation, one);
