@@ -241,7 +241,6 @@ void Loop::move_subscribers(const Service& service, std::span<const port::Endpoi
   std::erase_if(movable, [](Peer* peer) {
     return peer->is_relay() || !peer->figures()->staying || peer->leaving();
   });
-  std::ranges::partition(movable, &Peer::is_live);
   for (std::size_t at = 0; at < std::min(movable.size(), addresses.size()); ++at) {
     movable[at]->send_away({addresses[at]}, now_);
   }

@@ -50,7 +50,7 @@ class Gateway final : public Input {
 
   // These three ignore a stream that is not served.
 
-  /// Sends one subscriber to each address, live ones first and never a relay. Each is served until
+  /// Sends one live subscriber to each address, and never a relay. Each is served until
   /// it has gone.
   void move_subscribers(std::string_view stream, std::vector<port::Endpoint> addresses);
   /// Sends every receiver away, spread over `elsewhere` or else to its own other addresses, and

@@ -47,7 +47,8 @@ struct Upstream {
   std::vector<std::uint64_t> path = {};
 };
 
-/// What a stream costs its gateway. Receivers that were told to move are not counted.
+/// What a stream costs its gateway. It leaves out those told to move, and subscribers still
+/// replaying.
 struct Load {
   std::size_t subscribers = 0;
   std::size_t relays = 0;

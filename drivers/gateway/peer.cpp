@@ -156,7 +156,9 @@ void Peer::show_figures(Instant now) noexcept {
   figures.behind_from.set(
       sender_.unacknowledged_from().value_or(paused_ || !live_ ? read_until_ : 0));
   // Relaxed: a statistic orders nothing.
-  figures.staying.store(!finishing_ && !leaving() && now - sender_.heard_at() < silence_of_one_gone,
+  // One that replays may need history that no other host has, so it is nobody's to move.
+  figures.staying.store((live_ || is_relay()) && !finishing_ && !leaving() &&
+                            now - sender_.heard_at() < silence_of_one_gone,
                         std::memory_order_relaxed);
 }
 

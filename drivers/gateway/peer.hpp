@@ -46,7 +46,6 @@ class Peer : public std::enable_shared_from_this<Peer> {
   void tell_standing(link::Instant now);
   [[nodiscard]] bool leaving() const noexcept { return standing_.leave; }
   [[nodiscard]] bool is_relay() const noexcept { return relay_ != 0; }
-  [[nodiscard]] bool is_live() const noexcept { return live_; }
   [[nodiscard]] bool is_paused() const noexcept { return paused_; }
 
   // A turn is these two. `subscription` is its own, or null while that is out of reach.
