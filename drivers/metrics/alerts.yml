@@ -53,7 +53,11 @@ groups:
   - name: fanwire-feed
     rules:
       - alert: FanwireFeedGap
-        expr: increase(fanwire_feed_gaps_total[5m]) > 0
+        # What a restart lost is counted before the first scrape, where increase() cannot see it.
+        expr: >-
+          increase(fanwire_feed_gaps_total[5m]) > 0
+          or fanwire_feed_gaps_total > 0
+          and on (job, instance) time() - fanwire_start_time_seconds < 300
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.stream }} has lost messages of its feed"
@@ -71,7 +75,10 @@ groups:
         annotations:
           summary: "Line {{ $labels.line }} of {{ $labels.stream }} is silent, and another is not"
       - alert: FanwirePortDropping
-        expr: increase(fanwire_port_dropped_frames_total[5m]) > 0
+        expr: >-
+          increase(fanwire_port_dropped_frames_total[5m]) > 0
+          or fanwire_port_dropped_frames_total > 0
+          and on (job, instance) time() - fanwire_start_time_seconds < 300
         labels: {severity: warning}
         annotations:
           summary: "The NIC or sockets of {{ $labels.stream }} drop frames: run fanwire doctor"

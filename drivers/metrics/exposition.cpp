@@ -89,6 +89,11 @@ void Exposition::add_disk(const std::string& stream, const DiskUse& disk) {
       disk.size_bytes);
 }
 
+void Exposition::add_start(std::time_t time) {
+  add({"start_time_seconds", Kind::gauge, "When the process began to serve, and to count from 0."},
+      {}, static_cast<std::uint64_t>(time));
+}
+
 void Exposition::add_node(const Counters& counters) { add_counters({}, counters); }
 
 void Exposition::add(const Metric& metric, Labels labels, std::uint64_t value) {

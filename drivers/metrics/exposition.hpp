@@ -3,6 +3,7 @@
 
 #include <prometheus/metric_family.h>
 
+#include <ctime>
 #include <unordered_map>
 
 #include "fanwire/inspect.hpp"
@@ -24,6 +25,7 @@ class Exposition {
   /// For a stream whose engine does not answer.
   void add_silent_stream(const std::string& stream);
   void add_disk(const std::string& stream, const DiskUse& disk);
+  void add_start(std::time_t time);
   void add_node(const Counters& counters);
 
   [[nodiscard]] std::vector<prometheus::MetricFamily> take() && { return std::move(families_); }

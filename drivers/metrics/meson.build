@@ -4,6 +4,7 @@ metrics_lib = static_library('fanwire-metrics',
   'catalog.cpp',
   'exposition.cpp',
   'server.cpp',
+  'watcher.cpp',
   dependencies: [port_dep, fmt, prometheus_core,
     dependency('prometheus-cpp-pull', include_type: 'system'), cxx.find_library('civetweb-cpp')])
 metrics_dep = declare_dependency(link_with: metrics_lib, dependencies: port_dep)

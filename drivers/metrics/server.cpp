@@ -13,6 +13,7 @@
 #include <future>
 
 #include "metrics/exposition.hpp"
+#include "metrics/watcher.hpp"
 
 namespace fanwire::metrics {
 namespace {
@@ -36,8 +37,13 @@ class Collector final : public prometheus::Collectable {
   // An exception would unwind through the web server's C.
   [[nodiscard]] std::vector<prometheus::MetricFamily> Collect() const override try {
     Exposition exposition;
+    exposition.add_start(started_);
     if (options_.streams) {
-      for (const std::string& stream : options_.streams()) add(exposition, stream);
+      // Well within the ten seconds that Prometheus allows a scrape.
+      for (const auto& [stream, answer] :
+           watcher_.look(options_.streams(), std::chrono::seconds(3))) {
+        add(exposition, stream, answer);
+      }
     }
     if (options_.node_counters) exposition.add_node(options_.node_counters());
     return std::move(exposition).take();
@@ -47,16 +53,19 @@ class Collector final : public prometheus::Collectable {
   }
 
  private:
-  void add(Exposition& exposition, const std::string& stream) const {
+  void add(Exposition& exposition, const std::string& stream, const Watcher::Answer& answer) const {
+    if (!answer.reading) return exposition.add_silent_stream(stream);
     try {
       exposition.add_disk(stream, disk_use(options_.dir / stream));
-      exposition.add_stream(stream, read_stat(stream, options_.dir, Pins::skip));
-    } catch (const std::runtime_error&) {
-      exposition.add_silent_stream(stream);
+    } catch (const std::filesystem::filesystem_error&) {
+      return exposition.add_silent_stream(stream);  // It has just been deleted.
     }
+    exposition.add_stream(stream, answer.reading->stat);
   }
 
   ServerOptions options_;
+  std::time_t started_ = std::time(nullptr);
+  mutable Watcher watcher_{options_.dir};  // The exposer runs one scrape at a time.
 };
 
 /// The web server's exception does not name the cause, which it logs on the same thread.

@@ -99,5 +99,9 @@ def test_each_alert_fires_for_its_fault_and_not_for_a_near_miss(tmp_path):
     tests = []
     for alert, (fault, *near_misses) in CASES.items():
         tests += [rule_test(fault, [alert]), *(rule_test(each, []) for each in near_misses)]
+    for alert, total in (("FeedGap", "feed_gaps"), ("PortDropping", "port_dropped_frames")):
+        for age_s, firing in ((60, [alert]), (600, [])):
+            restarted = {f"{total}_total": "1", "start_time_seconds": str(MINUTES * 60 - age_s)}
+            tests.append(rule_test(restarted, firing))
     (tmp_path / "tests.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": tests}))
     promtool("test", "rules", tmp_path / "tests.yml")

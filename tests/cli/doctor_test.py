@@ -41,6 +41,7 @@ def tuned_server():
         "tmpfs /fast tmpfs rw 0 0",
         "proc/sys/vm/max_map_count": 65530,
         "proc/sys/net/core/rmem_max": 1 << 26,
+        "proc/sys/net/core/wmem_max": 1 << 22,
     }
     for node in (0, 1):
         cpus = [cpu for cpu in range(16) if cpu % 8 // 4 == node]
@@ -154,6 +155,11 @@ def test_only_sockets_need_buffers_and_only_a_pci_device_needs_huge_pages(doctor
     changes = {"proc/sys/net/core/rmem_max": 212992, f"{PAGES}/free_hugepages": 0}
     assert list(warnings(doctor(changes, "--json"))) == ["socket buffers"]
     assert list(warnings(doctor(changes, "--nic", NIC, "--json"))) == ["huge pages"]
+
+
+def test_the_send_buffer_is_checked_too(doctor):
+    found = warnings(doctor({"proc/sys/net/core/wmem_max": 212992}, "--json"))
+    assert found["socket buffers"].endswith("=> sysctl -w net.core.wmem_max=4194304")
 
 
 def test_what_the_host_lacks_is_named(fanwire, doctor):

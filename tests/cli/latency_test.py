@@ -87,7 +87,11 @@ def test_a_stall_counts_against_every_message_that_it_held_up(fanwire):
 
 def test_a_load_that_is_too_much_has_no_figures_and_the_sweep_goes_on(fanwire):
     options = ["--rate", "100M,99M", "--duration", "2ms", "--subscribers", 20, "--overdue", "1us"]
-    done = fanwire.run("latency", *options, "--wait", "futex", "--json", status=3)
+    stale = fanwire.scratch / "rate99000000-bytes40-subs20.hgrm"
+    stale.touch()
+    outputs = ["--json", "--hgrm", fanwire.scratch]
+    done = fanwire.run("latency", *options, "--wait", "futex", *outputs, status=3)
+    assert not stale.exists()
     outcomes = [(run["overloaded"], run["latency"]) for run in done.json()["runs"]]
     assert outcomes == [(True, None)] * 2
     assert "overloaded at --rate 99000000" in done.err

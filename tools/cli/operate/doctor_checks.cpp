@@ -347,14 +347,18 @@ class Examination {
 
   [[nodiscard]] Finding socket_buffers() const {
     constexpr auto check = "socket buffers";
-    constexpr std::uint64_t wanted = 64 * mib;
     if (uses_pci()) return {check, ok, "DPDK uses none"};
-    const auto limit = machine_.number("/proc/sys/net/core/rmem_max");
-    if (!limit) return {check, note, "net.core.rmem_max cannot be read"};
-    const std::string text = "net.core.rmem_max is " + bytes_text(*limit);
-    if (*limit >= wanted) return {check, ok, text};
-    return {check, warn, text + ", so without CAP_NET_ADMIN a burst may be dropped",
-            fmt::format("sysctl -w net.core.rmem_max={}", wanted)};
+    std::string text;
+    std::string settings;
+    for (const auto& [name, wanted] : {std::pair{"rmem_max", 64 * mib}, {"wmem_max", 4 * mib}}) {
+      const auto limit = machine_.number(fs::path("/proc/sys/net/core") / name);
+      if (!limit) return {check, note, fmt::format("net.core.{} cannot be read", name)};
+      text += fmt::format("{}{} is {}", text.empty() ? "" : " and ", name, bytes_text(*limit));
+      if (*limit < wanted) settings += fmt::format(" net.core.{}={}", name, wanted);
+    }
+    if (settings.empty()) return {check, ok, text};
+    return {check, warn, text + ", so without CAP_NET_ADMIN a burst may not fit",
+            "sysctl -w" + settings};
   }
 
   [[nodiscard]] Finding file_system() const {

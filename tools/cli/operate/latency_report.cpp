@@ -54,7 +54,10 @@ Json as_json(const Histogram& histogram) {
 }
 
 void write_hgrm(const Histogram& histogram, const std::filesystem::path& file) {
-  if (histogram.count() == 0) return;
+  if (histogram.count() == 0) {
+    std::filesystem::remove(file);  // An earlier sweep's would pass for this one's.
+    return;
+  }
   if (!(std::ofstream(file) << histogram.as_hgrm() << std::flush)) {
     port::throw_errno("cannot write " + file.string());
   }
@@ -108,8 +111,7 @@ void write_hgrm_files(const Report& report, const std::filesystem::path& dir) {
   write_hgrm(report.floor, dir / "floor.hgrm");
   write_hgrm(report.jitter, dir / "jitter.hgrm");
   for (const auto& [load, latency, floor_p50_ns] : report.runs) {
-    if (!latency) continue;
-    write_hgrm(*latency,
+    write_hgrm(latency.value_or(Histogram()),
                dir / fmt::format("rate{}-bytes{}-{}{}.hgrm", load.rate, load.payload_bytes,
                                  load.keyed ? "keyed" : "subs", load.subscribers));
   }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <future>
 #include <thread>
 
 #include "escape.hpp"
@@ -42,59 +41,27 @@ std::vector<std::string> streams_in(const std::filesystem::path& dir) {
   return names;
 }
 
-/// Asks each engine on a thread of its own, since a stopped one keeps its caller for seconds.
-class Watcher {
+/// Each stream's last two readings.
+class Views {
  public:
-  Watcher(std::filesystem::path dir, std::vector<std::string> named)
+  Views(std::filesystem::path dir, std::vector<std::string> named)
       : dir_(std::move(dir)), named_(std::move(named)) {}
 
   void look(Clock::duration patience) {
-    const std::vector<std::string> names = named_.empty() ? streams_in(dir_) : named_;
-    const auto deadline = Clock::now() + patience;
-    for (const std::string& name : names) {
-      if (!asked_[name].answer.valid()) asked_[name] = {ask(name), deadline};
-    }
     Streams fresh;
-    for (const std::string& name : names) {
-      if (fresh.contains(name)) continue;
-      StreamView& view = fresh[name];
-      Question& question = asked_[name];
-      try {
-        if (question.answer.wait_until(question.deadline) != std::future_status::ready) {
-          throw Error("its engine does not answer");
-        }
-        view.now = question.answer.get();
-        view.before = std::move(streams_[name].now);
-      } catch (const std::runtime_error& error) {
-        view.trouble = error.what();
-      }
+    for (auto& [name, answer] :
+         watcher_.look(named_.empty() ? streams_in(dir_) : named_, patience)) {
+      fresh[name] = {std::move(answer.reading), std::move(streams_[name].now), answer.trouble};
     }
     streams_ = std::move(fresh);
-    std::erase_if(asked_, [this](const auto& entry) { return !streams_.contains(entry.first); });
   }
 
   [[nodiscard]] const Streams& streams() const { return streams_; }
 
  private:
-  /// Past its deadline it stays open, but nothing waits for it again.
-  struct Question {
-    std::future<Reading> answer;
-    Clock::time_point deadline;
-  };
-
-  [[nodiscard]] std::future<Reading> ask(const std::string& name) const {
-    std::packaged_task<Reading()> task([name, dir = dir_] {
-      StreamStat stat = read_stat(name, dir, Pins::skip);
-      return Reading{Clock::now(), std::move(stat)};
-    });
-    std::future<Reading> answer = task.get_future();
-    std::thread(std::move(task)).detach();
-    return answer;
-  }
-
   std::filesystem::path dir_;
   std::vector<std::string> named_;
-  std::map<std::string, Question> asked_;
+  metrics::Watcher watcher_{dir_};
   Streams streams_;
 };
 
@@ -120,25 +87,25 @@ class Top final : public Command {
   Exit run(const std::filesystem::path& dir) override {
     if (interval_ < 10ms) throw UsageError("--interval must be 10ms at least");
     if (count_ == 0U) throw UsageError("--count must be 1 at least");
-    Watcher watcher(dir, named_);
+    Views views(dir, named_);
     if (const auto screen = Screen::open()) {
-      show(*screen, watcher, dir);
+      show(*screen, views, dir);
     } else {
-      write(watcher, dir);
+      write(views, dir);
     }
     return Exit::done;
   }
 
  private:
-  void show(Screen& screen, Watcher& watcher, const std::filesystem::path& dir) const {
+  void show(Screen& screen, Views& views, const std::filesystem::path& dir) const {
     const auto draw = [&] {
-      std::vector<Line> frame = compose(watcher.streams(), screen.height() - 1);
+      std::vector<Line> frame = compose(views.streams(), screen.height() - 1);
       frame.insert(frame.begin(), {"q quits  " + title(dir)});
       screen.show(frame);
     };
     for (std::uint64_t shown = 0; shown != count_ && !stop_requested(); ++shown) {
       const auto next = Clock::now() + interval_;
-      watcher.look(500ms);
+      views.look(500ms);
       draw();
       do {
         const Screen::Request request = screen.wait(next_pause(next));
@@ -148,10 +115,10 @@ class Top final : public Command {
     }
   }
 
-  void write(Watcher& watcher, const std::filesystem::path& dir) const {
+  void write(Views& views, const std::filesystem::path& dir) const {
     constexpr auto patience = 2s;
     auto next = Clock::now() + interval_;
-    watcher.look(patience);  // Rates need a reading before the first.
+    views.look(patience);  // Rates need a reading before the first.
     for (std::uint64_t written = 0; written != count_.value_or(1); ++written) {
       while (Clock::now() < next && !stop_requested()) {
         check_output_is_read();
@@ -159,9 +126,9 @@ class Top final : public Command {
       }
       if (stop_requested()) return;
       next = Clock::now() + interval_;
-      watcher.look(patience);
+      views.look(patience);
       std::string text = (written == 0 ? "" : "\n") + title(dir) + '\n';
-      for (const Line& line : compose(watcher.streams())) text += line.text + '\n';
+      for (const Line& line : compose(views.streams())) text += line.text + '\n';
       print(text);
     }
   }

@@ -5,14 +5,11 @@
 #include <limits>
 #include <optional>
 
-#include "fanwire/inspect.hpp"
+#include "metrics/watcher.hpp"
 
 namespace fanwire::cli::top {
 
-struct Reading {
-  std::chrono::steady_clock::time_point time;
-  StreamStat stat;
-};
+using Reading = metrics::Watcher::Reading;
 
 struct StreamView {
   std::optional<Reading> now;
