@@ -60,8 +60,12 @@ void Agent::follow(const std::string& name, Stream& stream, const Order& order, 
   const auto differ = [&](std::uint64_t id) {
     return id != 0 && order.stream_id != 0 && id != order.stream_id;
   };
-  if (stream.open && in_touch && differ(stream.report.figures.stream_id)) {
-    log_(fmt::format("{}: the origin's stream is a new one of the same name", name));
+  // For a moment, it may be the upstream that has the old stream.
+  if (!stream.report.figures.unrelated) stream.related_at = now;
+  const bool is_obsolete =
+      differ(stream.report.figures.stream_id) || now - stream.related_at >= pacing_.lease;
+  if (stream.open && in_touch && is_obsolete) {
+    log_(fmt::format("{}: the origin's stream is no longer the one that was copied here", name));
     release(name, stream);
     stream = {};
   }
@@ -80,7 +84,12 @@ void Agent::follow(const std::string& name, Stream& stream, const Order& order, 
              order.has_parent != stream.applied.has_parent) {
     const bool new_parent = order.has_parent && (!stream.applied.has_parent ||
                                                  order.upstreams[0] != stream.applied.upstreams[0]);
-    plane_.repoint(name, order.upstreams, new_parent);
+    std::vector<Address> upstreams = order.upstreams;
+    const Address in_use = stream.report.figures.upstream;
+    if (!order.has_parent && in_use != Address() && std::ranges::count(upstreams, in_use) == 0) {
+      upstreams.insert(upstreams.begin(), in_use);
+    }
+    plane_.repoint(name, upstreams, new_parent);
     if (new_parent) {
       stream.away_since.reset();
       stream.returns = 0;
@@ -106,6 +115,11 @@ void Agent::go_home(const std::string& name, Stream& stream, Time now) {
   plane_.repoint(name, stream.applied.upstreams, /*move=*/true);
   ++stream.returns;
   stream.away_since = stream.returned_at = now;
+}
+
+void Agent::release_all() {
+  if (role_ == Report::Role::origin) return;
+  for (auto& [name, stream] : std::exchange(streams_, {})) release(name, stream);
 }
 
 void Agent::release(const std::string& name, Stream& stream) {

@@ -18,6 +18,9 @@ class Agent {
   /// Asks to be replaced.
   void leave() { role_ = Report::Role::leaving; }
 
+  /// For the end: drops whatever a relay still has.
+  void release_all();
+
   /// Carries out the orders and reads the figures. Call it on new orders, and at every `tick`.
   /// Without a planner `in_touch` they may be stale, so nothing that works is disturbed for them.
   void act(Time now, bool in_touch);
@@ -36,6 +39,7 @@ class Agent {
     StreamReport report = {};
     bool open = false;
     Time tried_at = {};
+    Time related_at = {};
     Order applied = {};
 
     std::optional<Time> away_since = {};

@@ -45,13 +45,13 @@ std::map<Address, std::vector<Quota>> balance(const Plan& plan, const Survey& su
   for (const Source& source : sources) {
     const Carrier& carrier = *survey.at(source.address);
     std::uint64_t excess = carrier.figures().subscribers;
-    if (const std::uint64_t* quota = find_in(quotas, source.address)) {
-      excess = carrier.load > whole_node ? excess - std::min(excess, *quota) : 0;
-    }
+    const std::uint64_t* quota = find_in(quotas, source.address);
+    if (quota != nullptr) excess -= std::min(excess, *quota);
+    const bool only_probes = quota != nullptr && carrier.load <= whole_node;
     std::map<Address, std::uint32_t> sent;
     for (; excess > 0 && !seats.empty(); --excess) {
       Seat seat = seats.top();
-      if (seat.count >= seat.quota && !source.urgent) break;
+      if (seat.count >= (only_probes ? 1 : seat.quota) && !source.urgent) break;
       seats.pop();
       ++seat.count;
       ++sent[seat.address];

@@ -45,7 +45,8 @@ const Decisions& Coordinator::decide(const Cluster& cluster, Time now) {
     if (found.origin == nullptr && !planned) continue;
     const Plan& plan = decisions_.plans[stream];
     if (found.origin == nullptr && plan.tiers.empty() && found.carriers.empty()) continue;
-    Keeper& keeper = keepers_.try_emplace(stream, stream, plan, found, pacing_, log_, now).first->second;
+    Keeper& keeper =
+        keepers_.try_emplace(stream, stream, plan, found, pacing_, log_, now).first->second;
     demands[stream] = keeper.assess(plan, found, now);
   }
   std::erase_if(keepers_, [&](const auto& entry) { return !demands.contains(entry.first); });
@@ -64,7 +65,22 @@ const Decisions& Coordinator::decide(const Cluster& cluster, Time now) {
     keepers_.at(stream).give_orders(plan, found, now, next.orders);
     next.entrances[stream] = make_entrances(plan, found);
   }
+  hold_unplanned(surveys, now, next);
   return decisions_ = std::move(next);
+}
+
+// As when etcd has lost its data, and the origin has yet to come back. An empty order changes
+// nothing.
+void Coordinator::hold_unplanned(const Surveys& surveys, Time now, Decisions& next) {
+  std::map<std::string, Time> wanted_at;
+  for (const auto& [stream, found] : surveys.streams) {
+    if (next.plans.contains(stream) || found.carriers.empty()) continue;
+    const Time* known = find_in(unplanned_wanted_at_, stream);
+    wanted_at[stream] = known == nullptr || found.subscribers != 0 ? now : *known;
+    if (now - wanted_at[stream] >= pacing_.drain()) continue;
+    for (const auto& [address, carrier] : found.carriers) next.orders[address][stream] = {};
+  }
+  unplanned_wanted_at_ = std::move(wanted_at);
 }
 
 void Coordinator::log_change(const std::string& stream, const Plan& before,

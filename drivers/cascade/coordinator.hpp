@@ -14,11 +14,13 @@ class Coordinator {
   const Decisions& decide(const Cluster& cluster, Time now);
 
  private:
+  void hold_unplanned(const Surveys& surveys, Time now, Decisions& next);
   void log_change(const std::string& stream, const Plan& before, const Plan& after) const;
 
   Pacing pacing_;
   Log log_;
   std::map<std::string, Keeper> keepers_;
+  std::map<std::string, Time> unplanned_wanted_at_;
   Decisions decisions_;
 };
 

@@ -9,7 +9,7 @@
 namespace fanwire::cascade {
 
 /// Follows a figure, but only changes that last. It rises to the least of the last `grow`, and
-/// falls to the most of the last `shrink`. A fall of a tenth or less must last six times as long.
+/// falls to the most of the last `shrink`. A fall of a tenth or less must last three times as long.
 class Damper {
  public:
   Damper(const Pacing& pacing, std::uint64_t start)
@@ -19,7 +19,7 @@ class Damper {
         changes_{{Time::min(), start}} {}
 
   std::uint64_t follow(std::uint64_t value, Time now) {
-    const Span patience = shrink_ * 6;
+    const Span patience = shrink_ * 3;
     if (value != changes_.back().value) changes_.push_back({now, value});
     while (changes_.size() > 1 && changes_[1].at <= now - std::max(patience, grow_)) {
       changes_.pop_front();

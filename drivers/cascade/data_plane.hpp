@@ -22,6 +22,10 @@ struct Figures {
 
   /// It is served here, its upstream is live, and its journal takes messages.
   bool flowing = false;
+  /// Its journal takes nothing, as on a full disk.
+  bool stalled = false;
+  /// Its upstream's stream is not the one that it has a copy of, so it will never flow again.
+  bool unrelated = false;
   Address upstream = {};  ///< The one in use. All zeros if there is none.
   std::uint64_t lag = 0;  ///< Messages that its upstream has and it has not.
 
@@ -36,7 +40,8 @@ class DataPlane {
   /// Starts a new replica at the live end of the first of `upstreams` that answers, and serves it.
   /// The replica fails over along the list by itself. Throws Error.
   virtual void carry(const std::string& stream, const std::vector<Address>& upstreams) = 0;
-  /// Replaces a replica's list. With `move`, it leaves for the first now, unless it is there.
+  /// Replaces a replica's list. It leaves an upstream that is not in it and, with `move`, any but
+  /// the first.
   virtual void repoint(const std::string& stream, const std::vector<Address>& upstreams,
                        bool move) = 0;
   /// Stops serving a replica, closes it and deletes its journal. Throws Error.

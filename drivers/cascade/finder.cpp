@@ -1,6 +1,7 @@
 #include "cascade/finder.hpp"
 
 #include <thread>
+#include <utility>
 
 #include "cascade/bell.hpp"
 #include "cascade/etcd.hpp"
@@ -12,9 +13,13 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A subscriber that cannot connect keeps asking, and so do all the others. The pause doubles.
+// A subscriber that cannot connect keeps asking, and so do all the others. The pause doubles. With
+// no relays there are few others, and only etcd can tell where the origin has gone.
 constexpr Span pause_min = std::chrono::milliseconds(500);
-constexpr Span pause_max = std::chrono::seconds(8);
+constexpr Span pause_max = std::chrono::minutes(5);
+constexpr Span pause_max_without_relays = std::chrono::seconds(4);
+/// After this long without a question, it had settled.
+constexpr Span calm = std::chrono::seconds(10);
 
 /// A malformed one is as good as none. The planner logs it, and writes it again.
 template <class Record>
@@ -67,8 +72,11 @@ class Finder::Impl {
 
   /// Each read has a connection of its own, so that etcd holds nothing for a settled subscriber.
   void read_again_if_due(Time now) {
+    if (now - std::exchange(asked_at_, now) > calm) pause_ = pause_min;
     if (reading_ || now - read_at_ < pause_) return;
-    pause_ = now - read_at_ > pause_max * 4 ? pause_min : std::min(pause_ * 2, pause_max);
+    // At random, so that those who lost the same relay drift apart.
+    pause_ = std::min(pause_ * 2, entrances_.relays.empty() ? pause_max_without_relays : pause_max);
+    pause_ -= pause_ * static_cast<int>(random_() % 256) / 1024;
     reading_ = true;
     reader_ = std::jthread([this](const std::stop_token& stop) {
       std::optional<Entrances> fresh;
@@ -91,6 +99,7 @@ class Finder::Impl {
   Entrances entrances_;
   std::mt19937_64 random_{std::random_device()()};
   Time read_at_;
+  Time asked_at_;
   Span pause_ = pause_min;
   bool reading_ = false;
   std::jthread reader_;

@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::string_view not_started = "it has not started to relay";
 constexpr std::string_view not_flowing = "it receives nothing, or cannot journal it";
+constexpr std::string_view stuck = "its upstream has messages that it does not take";
 constexpr std::string_view deserted = "its relays have all left it";
 constexpr std::string_view refused = "subscribers that are sent to it do not stay";
 
@@ -24,7 +25,8 @@ AddressMap<bool> parents_in_use(const Plan& plan, const Survey& survey) {
 
 }  // namespace
 
-Judge::Judge(const Pacing& pacing, const std::vector<Address>& suspects, Time now) : pacing_(pacing) {
+Judge::Judge(const Pacing& pacing, const std::vector<Address>& suspects, Time now)
+    : pacing_(pacing) {
   for (const Address address : suspects) barred_at_[address] = now - pacing.bar();
 }
 
@@ -38,16 +40,21 @@ std::vector<Judge::Verdict> Judge::review(const Plan& plan, const Survey& survey
   }
 
   const AddressMap<bool> in_use = parents_in_use(plan, survey);
+  // If nothing flows anywhere, the fault is the origin's.
+  const bool origin_works =
+      !in_use.empty() || survey.at(survey.announcement->address)->figures().subscribers != 0;
   const auto fault_of = [&](const Member& member) -> std::string_view {
     const Carrier* carrier = survey.at(member.address);
     if (carrier == nullptr || carrier->figures().stream_id == 0) {
       // It is given its order only once its parent is ready.
       return member.parent == plan.origin || survey.is_ready(member.parent) ? not_started : "";
     }
-    // If nothing flows anywhere, the fault is the origin's.
-    if (!survey.is_ready(member.address)) return in_use.empty() ? "" : not_flowing;
+    const Figures& figures = carrier->figures();
+    if (!survey.is_ready(member.address)) return origin_works || figures.stalled ? not_flowing : "";
     const bool* used = find_in(in_use, member.address);
-    return used != nullptr && !*used ? deserted : "";
+    if (used != nullptr && !*used) return deserted;
+    const Carrier* above = survey.at(figures.upstream);
+    return above != nullptr && above->figures().last_sequence > figures.last_sequence ? stuck : "";
   };
 
   std::vector<Verdict> verdicts;
@@ -57,12 +64,16 @@ std::vector<Judge::Verdict> Judge::review(const Plan& plan, const Survey& survey
       const std::string_view reason = fault_of(member);
       if (reason.empty()) continue;
       const Suspicion* known = find_in(suspicions_, member.address);
-      const Time since = known != nullptr && known->reason == reason ? known->since : now;
-      // Starting waits for the disk.
-      if (now - since >= pacing_.suspect() * (reason == not_started ? 2 : 1)) {
+      const Sequence sequence =
+          reason == stuck ? survey.at(member.address)->figures().last_sequence : 0;
+      const Time since = known != nullptr && known->reason == reason && known->sequence == sequence
+                             ? known->since
+                             : now;
+      // Starting waits for the disk, and a sequence is reported only once in a lease.
+      if (now - since >= pacing_.suspect() * (reason == not_started || reason == stuck ? 2 : 1)) {
         verdicts.push_back({member.address, reason});
       } else {
-        lasting[member.address] = {since, reason};
+        lasting[member.address] = {since, reason, sequence};
       }
     }
   }

@@ -30,6 +30,7 @@ class Judge {
   struct Suspicion {
     Time since;
     std::string_view reason;
+    Sequence sequence;  // At which it seems stuck.
   };
   /// Rounds of subscribers that did not stay.
   struct Refusals {

@@ -25,10 +25,12 @@ Keeper::Keeper(std::string stream, const Plan& adopted, const Survey& survey, co
       log_(std::move(log)),
       // With no plan to go by, relays that are at work must not be drained for want of demand.
       subscribers_(pacing, adopted.tiers.empty() ? survey.subscribers : adopted.demand),
-      rate_(pacing, coarsely(survey.bytes_per_second)),
+      rate_(pacing, std::max(adopted.bytes_per_second, coarsely(survey.bytes_per_second))),
       judge_(pacing, adopted.suspects, now),
       last_known_{.origin = adopted.origin,
-                  .origin_capacity = {.fanout = std::max(adopted.origin_slots, 1U)}} {}
+                  .origin_capacity = {.fanout = std::max(adopted.origin_slots, 1U)},
+                  .bytes_per_second = adopted.bytes_per_second,
+                  .spare = std::max(adopted.origin_slots, 1U) - 1} {}
 
 Demand Keeper::assess(const Plan& plan, const Survey& survey, Time now) {
   for (const Judge::Verdict& verdict : judge_.review(plan, survey, now)) {

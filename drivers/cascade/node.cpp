@@ -138,6 +138,7 @@ class Node::Impl {
       }
     } while (bell_.wait(stop, agent_.is_starting(Clock::now()) ? tick / 10 : tick));
     office_.reset();
+    if (leaving_) agent_.release_all();
   }
 
   void step() {

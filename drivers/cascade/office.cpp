@@ -41,13 +41,21 @@ void Office::run(const std::stop_token& stop) {
   const std::stop_callback on_stop(stop, [this] { etcd_.interrupt(); });
   std::optional<Coordinator> coordinator;
   std::string last_failure;
-  for (Span pause = pacing_.take_over(); rest(stop, pause) && bell_.wait(stop, tick);) {
+  for (Span pause = {}; rest(stop, pause) && bell_.wait(stop, tick);) {
     const Time start = Clock::now();
     pause = tick / 10;
     const std::optional<Mirror::Changes> changes = mirror_.take();
-    if (!changes) continue;
+    // An etcd that comes back extends even dead nodes' leases, so all waits begin again.
+    if (!changes) {
+      coordinator.reset();
+      continue;
+    }
     for (const auto& [key, entry] : *changes) note(key, entry);
-    if (!coordinator) coordinator.emplace(plans_.records(), pacing_, log_);
+    if (!coordinator) {
+      coordinator.emplace(plans_.records(), pacing_, log_);
+      pause = pacing_.take_over();
+      continue;
+    }
     const Decisions& decisions = coordinator->decide(cluster_, start);
     // Reports of a large pool never stop coming, and this host has messages to relay too.
     pause = std::max<Span>(pause, std::min<Span>((Clock::now() - start) * 4, tick));

@@ -36,6 +36,7 @@ struct Plan {
   std::vector<std::vector<Member>> tiers = {};
   Shortfall shortfall = {};
   std::vector<Address> suspects = {};  ///< Lately found at fault, for the next planner to know.
+  std::uint64_t bytes_per_second = 0;  ///< The rate that it was made for.
 
   bool operator==(const Plan&) const = default;
 

@@ -193,7 +193,9 @@ class Ledger {
 };
 
 Plan make_plan(const Demand& demand, Ledger& ledger, const Plan& previous) {
-  Plan plan{.origin = demand.origin, .demand = demand.subscribers};
+  Plan plan{.origin = demand.origin,
+            .demand = demand.subscribers,
+            .bytes_per_second = demand.bytes_per_second};
   for (const auto& [address, standing] : demand.standings) {
     if (standing.trust != Standing::Trust::full) plan.suspects.push_back(address);
   }

@@ -13,6 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* mark_file = "pooled";
+constexpr const char* replica_file = "replica";  // The journal's own mark; see docs/journal.md.
 
 int open_file(const fs::path& path) {
   return open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
@@ -27,13 +28,21 @@ const fs::path& created(const fs::path& dir) {
 
 bool is_marked(const fs::path& folder) { return access((folder / mark_file).c_str(), F_OK) == 0; }
 
-void remove_if_marked(const fs::path& folder) {
-  if (!is_marked(folder)) return;
-  // The engine refuses if someone has taken to hosting it meanwhile.
-  delete_stream(folder.filename().string(), folder.parent_path());
+bool remove_if_marked(const fs::path& folder) {
+  if (!is_marked(folder)) return false;
   std::error_code error;
+  // With a dot, it is one that the engine had begun to delete.
+  if (const std::string name = folder.filename(); !name.starts_with('.')) {
+    // An origin may have been started on a folder that a relay left empty.
+    if (has_stream(name, folder.parent_path()) && !fs::exists(folder / replica_file, error)) {
+      fs::remove(folder / mark_file, error);
+      return false;
+    }
+    delete_stream(name, folder.parent_path());  // It refuses if someone hosts it.
+  }
   fs::remove_all(folder, error);
   if (error) port::throw_errno("cannot remove " + folder.string(), error.value());
+  return true;
 }
 
 }  // namespace
@@ -47,9 +56,8 @@ PoolFolder::PoolFolder(const fs::path& dir, DataPlane& plane, const Log& log)
                             dir.string()));
   }
   for (const fs::directory_entry& entry : fs::directory_iterator(dir_)) {
-    if (!is_marked(entry.path())) continue;
     try {
-      remove_if_marked(entry.path());
+      if (!remove_if_marked(entry.path())) continue;
       log(fmt::format("removed {}, which an earlier relay left", entry.path().string()));
     } catch (const Error& error) {
       log(error.what());

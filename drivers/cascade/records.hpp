@@ -58,7 +58,8 @@ struct Order {
   /// The origin's. A replica of another is of a stream that was since deleted. 0 is unknown.
   std::uint64_t stream_id = 0;
   std::uint32_t tier = 0;  ///< From 1. It is 0 for the origin, and for a relay being drained.
-  /// To fail over along: the parent, its siblings, a tier higher, and the origin.
+  /// To fail over along: the parent, its siblings, a tier higher, and the origin. With none, a
+  /// relay carries on as it is.
   std::vector<Address> upstreams = {};
   /// The first is its parent, and ready. Otherwise it stays wherever it is.
   bool has_parent = false;

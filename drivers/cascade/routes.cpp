@@ -14,7 +14,7 @@ Routes::Routes(const Plan& plan, const Survey& survey) : plan_(plan), survey_(su
   for (std::size_t depth = 0; depth + 1 < plan.tiers.size(); ++depth) {
     std::vector<Address>& ring = rings_.emplace_back();
     for (const Member& member : plan.tiers[depth]) {
-      if (survey.is_ready(member.address)) ring.push_back(member.address);
+      if (survey.has_copy(member.address)) ring.push_back(member.address);
     }
     std::ranges::sort(ring, {}, AddressHash());
   }
@@ -22,7 +22,7 @@ Routes::Routes(const Plan& plan, const Survey& survey) : plan_(plan), survey_(su
 
 void Routes::fill(Order& order, std::size_t depth, const Member& member) const {
   order.has_parent = depth == 0 || survey_.is_ready(member.parent);
-  if (depth >= 1 && order.has_parent) order.upstreams.push_back(member.parent);
+  if (depth >= 1 && survey_.has_copy(member.parent)) order.upstreams.push_back(member.parent);
   if (depth >= 1) add_from(depth - 1, siblings_listed, member, order);
   if (depth >= 2) add_from(depth - 2, 1, member, order);
   order.upstreams.push_back(plan_.origin);
@@ -46,8 +46,11 @@ Entrances make_entrances(const Plan& plan, const Survey& survey) {
   Entrances entrances{.origin = plan.origin};
   if (plan.tiers.empty()) return entrances;
   std::vector<Quota>& relays = entrances.relays;
+  // While the origin is away none is ready, and they are still the place to wait for it.
+  const bool any_ready = std::ranges::any_of(
+      plan.tiers.back(), [&](const Member& member) { return survey.is_ready(member.address); });
   for (const Member& member : plan.tiers.back()) {
-    if (!survey.is_ready(member.address)) continue;
+    if (!(any_ready ? survey.is_ready(member.address) : survey.has_copy(member.address))) continue;
     const Carrier& carrier = *survey.at(member.address);
     relays.push_back({member.address, slots_left(carrier.load, carrier.fanout)});
   }

@@ -21,7 +21,7 @@ class Routes {
 
   const Plan& plan_;
   const Survey& survey_;
-  /// Each tier's ready members in the order of their hashes. A child takes those that follow its
+  /// Each tier's members in the order of their hashes. A child takes those that follow its
   /// own, so orphans scatter, and a change to the tier alters only a few lists.
   std::vector<std::vector<Address>> rings_;
 };

@@ -77,6 +77,8 @@ Json write(const StreamReport& report) {
           {"subscribers", figures.subscribers},
           {"relays", figures.relays},
           {"flowing", figures.flowing},
+          {"stalled", figures.stalled},
+          {"unrelated", figures.unrelated},
           {"upstream", figures.upstream == Address() ? Json() : Json(to_string(figures.upstream))},
           {"lag", figures.lag},
           {"bytes_per_second", report.bytes_per_second},
@@ -89,6 +91,8 @@ void read(const Json& json, StreamReport& report) {
   read_number(json.at("subscribers"), figures.subscribers, fanout_max);
   read_number(json.at("relays"), figures.relays, fanout_max);
   figures.flowing = json.at("flowing").get<bool>();
+  figures.stalled = json.at("stalled").get<bool>();
+  figures.unrelated = json.at("unrelated").get<bool>();
   if (!json.at("upstream").is_null()) figures.upstream = read_address(json["upstream"]);
   read_number(json.at("lag"), figures.lag);
   read_number(json.at("bytes_per_second"), report.bytes_per_second, std::uint64_t{1} << 60);
@@ -182,7 +186,9 @@ Json write(const Plan& plan) {
           {"origin_slots", plan.origin_slots},
           {"demand", plan.demand},
           {"tiers", std::move(tiers)},
-          {"shortfall", write(plan.shortfall)}, {"suspects", write(plan.suspects)}};
+          {"shortfall", write(plan.shortfall)},
+          {"suspects", write(plan.suspects)},
+          {"bytes_per_second", plan.bytes_per_second}};
 }
 void read(const Json& json, Plan& plan) {
   plan.origin = read_address(json.at("origin"));
@@ -190,6 +196,7 @@ void read(const Json& json, Plan& plan) {
   read_number(json.at("demand"), plan.demand, demand_max);
   read(json.at("shortfall"), plan.shortfall);
   read(json.at("suspects"), plan.suspects);
+  read_number(json.at("bytes_per_second"), plan.bytes_per_second);
   if (plan.shortfall.subscribers > plan.demand) throw Error("the shortfall exceeds the demand");
   std::vector<Member> above{{.address = plan.origin}};
   for (const Json& members : list(json.at("tiers"))) {

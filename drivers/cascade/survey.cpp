@@ -4,10 +4,14 @@
 
 namespace fanwire::cascade {
 
-bool Survey::is_ready(Address relay) const {
+bool Survey::has_copy(Address relay) const {
   const Carrier* carrier = at(relay);
-  return carrier != nullptr && carrier->figures().flowing &&
-         (stream_id == 0 || carrier->figures().stream_id == stream_id);
+  const std::uint64_t id = carrier != nullptr ? carrier->figures().stream_id : 0;
+  return id != 0 && (stream_id == 0 || id == stream_id);
+}
+
+bool Survey::is_ready(Address relay) const {
+  return has_copy(relay) && at(relay)->figures().flowing;
 }
 
 Surveys survey(const Cluster& cluster) {

@@ -25,6 +25,8 @@ struct Survey {
 
   /// Null if it does not have the stream.
   [[nodiscard]] const Carrier* at(Address address) const { return find_in(carriers, address); }
+  /// Whether a relay has a copy of this stream, even if it is cut off just now.
+  [[nodiscard]] bool has_copy(Address relay) const;
   /// Whether a relay can be given children.
   [[nodiscard]] bool is_ready(Address relay) const;
 };

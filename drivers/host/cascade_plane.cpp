@@ -63,6 +63,8 @@ cascade::Figures CascadePlane::figures(const std::string& stream) {
     const relay::RelayStatus status = found->second.relay->relay().status();
     const bool is_fed = status.state == State::live || status.state == State::catching_up;
     figures.flowing = status.open && is_fed && !status.cut_off;
+    figures.stalled = status.state == State::stalled;
+    figures.unrelated = status.state == State::unrelated;
     figures.upstream = status.upstream;
     figures.lag = std::max(status.upstream_last_seq, status.last_seq) - status.last_seq;
   }

@@ -143,6 +143,53 @@ def test_the_tree_grows_and_shrinks_with_demand(cascade):
         process.stop()
 
 
+def test_streams_share_relays_and_outlast_their_origins_restart(cascade):
+    streams = ["s", "t"]
+    cascade.start_origin("t", "--fanout", 4)
+    for number in range(Cascade.FIRST_RELAY, Cascade.FIRST_RELAY + 2):
+        cascade.start_relay(number, "--bandwidth", "1Gbit")
+    whole = ["--from", 1, "--until", 200, "--format", "tsv"]
+    readers = [cascade.subscribe(*whole, stream=stream) for stream in streams * 5]
+
+    def publish(first, last):
+        for stream in streams:
+            cascade.host(Cascade.ORIGIN).run("pub", stream, input=numbered(first, last))
+
+    def has_all_on_relays(tree):
+        return sum(node["subscribers"] for tier in tree["tiers"] for node in tier) == 5
+
+    for stream in streams:
+        cascade.wait_for(has_all_on_relays, stream)
+    publish(1, 100)
+    cascade.origin.kill()
+    cascade.start_origin("t", "--fanout", 4)
+    publish(101, 200)
+    for reader in readers:
+        assert_exactly(reader.wait().rows(), range(1, 201))
+
+
+def test_those_who_replay_are_not_sent_to_relays_that_lack_their_history(cascade):
+    cascade.start_origin("--fanout", 2)
+    for first in (1, 2):
+        cascade.host(Cascade.ORIGIN).run("pub", "s", input=numbered(first, first))
+    for _ in range(3):
+        cascade.subscribe("--from", 1, "--speed", "0.000001").wait_for_lines(1)
+    for number in range(Cascade.FIRST_RELAY, Cascade.FIRST_RELAY + 2):
+        cascade.start_relay(number)
+    live = [cascade.subscribe() for _ in range(3)]
+    assert cascade.wait_for_tree([2], len(live))["subscribers"] == len(live)
+    assert "replacing" not in cascade.story()
+
+    # A relay's journal goes at its next start after a crash, and when it is shut down.
+    crashed, stopped = cascade.relays
+    cascade.relays[crashed].kill()
+    cascade.etcd.kill()
+    cascade.relays[stopped].stop()
+    assert not (cascade.host(stopped).dir / "s").exists()
+    assert "which an earlier relay left" in cascade.start_node(crashed, "relay").wait(1).err
+    assert not (cascade.host(crashed).dir / "s").exists()
+
+
 def test_the_demo_shows_a_repair_and_leaves_nothing(fanwire):
     if not shutil.which("etcd"):
         pytest.skip("needs etcd-server")

@@ -4,10 +4,12 @@
 #include <fstream>
 
 #include "addresses.hpp"
+#include "cascade/agent.hpp"
 #include "cascade/damper.hpp"
 #include "cascade/pool_folder.hpp"
 #include "cascade/routes.hpp"
 #include "fake_plane.hpp"
+#include "fanwire/engine.hpp"
 #include "scratch_dir.hpp"
 
 namespace fanwire::cascade {
@@ -44,7 +46,7 @@ TEST_F(Damping, ignores_demand_that_comes_and_goes) {
 
 TEST_F(Damping, falls_far_soon_and_a_little_late) {
   EXPECT_EQ(hold(50, 11s), 50);
-  EXPECT_EQ(hold(49, 59s), 50);
+  EXPECT_EQ(hold(49, 29s), 50);
   EXPECT_EQ(hold(49, 2s), 49);
 }
 
@@ -58,6 +60,21 @@ TEST(routes, subscribers_draw_relays_by_their_room_and_end_with_the_origin) {
     roomy_first += route[0] == node_at(1);
   }
   EXPECT_NEAR(roomy_first, 750, 50);
+}
+
+TEST(agent, starts_afresh_once_its_copy_has_long_been_unrelated_to_its_upstreams) {
+  FakePlane plane;
+  Agent agent(plane, {}, {}, {}, [](std::string_view) {});
+  agent.receive(
+      {{"s", {.stream_id = 1, .tier = 1, .upstreams = {the_origin}, .has_parent = true}}});
+  const Time start = Time() + 1h;
+  agent.act(start, true);
+  plane.set("s", {.stream_id = 1, .unrelated = true, .upstream = the_origin});
+  for (const Span time : {1s, 2s}) agent.act(start + time, true);
+  EXPECT_EQ(plane.drops(), 0);
+  agent.act(start + 3s, true);
+  EXPECT_EQ(plane.drops(), 1);
+  EXPECT_TRUE(plane.figures("s").flowing);
 }
 
 TEST(pool_folder, deletes_what_a_relay_left_and_never_a_stream_of_anothers) {
@@ -74,11 +91,14 @@ TEST(pool_folder, deletes_what_a_relay_left_and_never_a_stream_of_anothers) {
                 ThrowsMessage<Error>(HasSubstr("another relay")));
     folder.carry("released", {the_origin});
     folder.carry("left", {the_origin});
+    folder.carry("taken-over", {the_origin});
     folder.drop("released");
     EXPECT_FALSE(exists(dir.path() / "released"));
     EXPECT_TRUE(exists(dir.path() / "left"));
   }
+  Engine({.dir = dir.path()}).open("taken-over", {.segment_bytes = segment_bytes_min});
   const PoolFolder successor(dir.path(), plane, quiet);
+  EXPECT_TRUE(has_stream("taken-over", dir.path()));
   EXPECT_FALSE(exists(dir.path() / "left"));
   EXPECT_TRUE(exists(dir.path() / "mine" / "data"));
 }

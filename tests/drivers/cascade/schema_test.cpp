@@ -17,11 +17,14 @@ const Plan plan{the_origin,
                 9,
                 {{{node_at(1), the_origin, 1}, {node_at(2), the_origin, 1}},
                  {{node_at(3), node_at(2), 4}, {node_at(4), node_at(1), 3}}},
-                {1, 2}, {node_at(9)}};
+                {1, 2},
+                {node_at(9)},
+                1000};
 const Orders orders{
     {"s", {~0ULL, 2, {node_at(1), the_origin}, true, 7, {{node_at(3), 5}}, 4, {1, 2}}}};
-const Report report{
-    Report::Role::leaving, {3, 1000}, {{"s", {{~0ULL, 5, 0, 6, 7, true, node_at(1), 8}, 9, 10}}}};
+const Report report{Report::Role::leaving,
+                    {3, 1000},
+                    {{"s", {{~0ULL, 5, 0, 6, 7, true, true, true, node_at(1), 8}, 9, 10}}}};
 
 std::string with(std::string text, std::string_view part, std::string_view instead) {
   return text.replace(text.find(part), part.size(), instead);

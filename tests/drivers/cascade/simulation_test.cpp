@@ -51,6 +51,61 @@ TEST(simulation, each_fault_at_each_tier_is_healed_within_five_seconds_by_one_ne
   }
 }
 
+TEST(simulation, a_relay_that_is_stuck_and_says_nothing_is_replaced_and_not_those_below_it) {
+  for (unsigned depth = 0; depth < 3; ++depth) {
+    World world(depth, 20, 3);
+    ASSERT_NO_FATAL_FAILURE(settle(world, 27));
+    world.tally = {};
+    world.inflict(some_member(world, depth), Fault::stuck);
+    EXPECT_LT(seconds(world.heal(30s)), 12);
+    EXPECT_THAT(world.log, Contains(HasSubstr("messages that it does not take")));
+    EXPECT_EQ(world.tally.carries, 1);
+  }
+}
+
+TEST(simulation, a_mute_relay_is_found_even_if_its_siblings_have_room_for_its_subscribers) {
+  World world(1, 10, 100);
+  ASSERT_NO_FATAL_FAILURE(settle(world, 101));
+  world.remove_subscribers(9);
+  world.inflict(some_member(world, 1), Fault::mute);
+  EXPECT_LT(seconds(world.heal(20s)), 8);
+}
+
+TEST(simulation, relays_are_replaced_even_if_all_fail_at_once) {
+  World world(1, 10, 3);
+  ASSERT_NO_FATAL_FAILURE(settle(world, 6));
+  for (const auto& tier : world.plan().tiers) {
+    for (const Member& member : tier) world.inflict(member.address, Fault::deaf);
+  }
+  EXPECT_LT(seconds(world.heal(20s)), 5);
+}
+
+TEST(simulation, relays_that_are_drained_stay_off_the_origin) {
+  World world(1, 130, 10);
+  ASSERT_NO_FATAL_FAILURE(settle(world, 1000));
+  world.tally = {};
+  world.remove_subscribers(800);
+  world.run(25s);
+  EXPECT_EQ(describe_tiers(world.plan()), "2, 2, 20");
+  EXPECT_EQ(world.journals(), 24);
+  EXPECT_EQ(world.tally.origin_relays_max, 2);
+}
+
+TEST(coordinator, relays_keep_a_stream_that_has_lost_its_plan_and_its_origin_while_it_is_wanted) {
+  Cluster cluster;
+  Figures& figures =
+      cluster.nodes[node_at(1)].streams["s"].figures = {.stream_id = 1, .subscribers = 1};
+  Coordinator coordinator({}, {}, [](std::string_view) {});
+  const auto keeps_at = [&](Span time) {
+    return coordinator.decide(cluster, Time() + time).orders.at(node_at(1)).contains("s");
+  };
+  EXPECT_TRUE(keeps_at(1h));
+  EXPECT_TRUE(keeps_at(2h));
+  figures.subscribers = 0;
+  EXPECT_TRUE(keeps_at(2h + 10s));
+  EXPECT_FALSE(keeps_at(3h));
+}
+
 TEST(simulation, a_relay_that_only_stalled_keeps_its_place_and_gets_its_children_back) {
   for (unsigned depth = 0; depth < 3; ++depth) {
     World world(depth, 20, 3);
@@ -95,8 +150,12 @@ TEST(simulation, a_dead_origin_is_not_blamed_on_the_relays) {
   World world(1, 20, 3);
   ASSERT_NO_FATAL_FAILURE(settle(world, 27));
   const Plan before = world.plan();
+  const Address leaf = some_member(world, 2);
+  const std::vector<Address> upstreams = world.orders_of(leaf).at("s").upstreams;
   world.inflict(the_origin, Fault::mute);
   world.run(8s);
+  EXPECT_EQ(world.orders_of(leaf).at("s").upstreams, upstreams);
+  EXPECT_EQ(world.entrances().relays.size(), 9);
   world.inflict(the_origin, Fault::none);
   world.run(8s);
   EXPECT_EQ(world.plan().tiers, before.tiers);

@@ -26,7 +26,7 @@ class World::Host final : public DataPlane {
   }
   void repoint(const std::string&, const std::vector<Address>& list, bool move) override {
     upstreams_ = list;
-    if (move && upstream != list.front()) upstream.reset();
+    if (move ? upstream != list.front() : std::ranges::count(list, upstream) == 0) upstream.reset();
     next_try_ = 0;
   }
   void drop(const std::string&) override {
@@ -91,14 +91,15 @@ class World::Host final : public DataPlane {
   /// Messages take no time, so they reach whoever has an unbroken path.
   void receive() {
     const Host* node = this;
-    while (node->upstream && node->fault != Fault::deaf && node->stream_id_ == world_.stream_id_ &&
-           world_.host(*node->upstream).is_heard()) {
+    while (node->upstream && node->fault != Fault::deaf && node->fault != Fault::stuck &&
+           node->stream_id_ == world_.stream_id_ && world_.host(*node->upstream).is_heard()) {
       node = &world_.host(*node->upstream);
     }
-    fed = node->is_origin();
+    fed = node->is_origin() && fault != Fault::stuck;
+    // Those below a relay that is stuck hear its heartbeats, and know of nothing amiss.
+    if (node->is_origin() || node->fault == Fault::stuck) fed_at_ = world_.now_;
     if (!fed) return;
     sequence_ = is_origin() ? sequence_ + world_.messages_per_step : node->sequence_;
-    fed_at_ = world_.now_;
   }
 
   void serve() {
@@ -108,7 +109,8 @@ class World::Host final : public DataPlane {
         world_.tally.longest_outage =
             std::max(world_.tally.longest_outage, now - step - served_at_);
       served_at_ = now;
-    } else if (!subscribers.empty() && (now - served_at_ >= failover || !open)) {
+    } else if (!subscribers.empty() &&
+               (!open || (now - served_at_ >= failover && !(is_heard() && is_flowing())))) {
       // A gateway counts those that left without a word until they time out.
       ghosts_ = is_heard() ? 0 : static_cast<std::uint32_t>(subscribers.size());
       ghosts_until_ = now + std::chrono::milliseconds(1500);
@@ -188,6 +190,8 @@ World::~World() = default;
 World::Host& World::host(Address address) const { return *hosts_.at(index_of(address)); }
 const Plan& World::plan() const { return plans_.at("s"); }
 
+const Orders& World::orders_of(Address address) const { return host(address).orders; }
+
 void World::add_relay() { hosts_.push_back(std::make_unique<Host>(*this, node_at(hosts_.size()))); }
 void World::inflict(Address address, Fault fault) { host(address).fault = fault; }
 
@@ -231,10 +235,15 @@ void World::advance() {
     node->receive();
     if (node->upstream && node->fault != Fault::crash) ++host(*node->upstream).relays;
   }
+  tally.origin_relays_max = std::max(tally.origin_relays_max, host(the_origin).relays);
   for (const auto& node : hosts_) node->serve();
   for (Subscriber& subscriber : std::exchange(seeking_, {})) seek(std::move(subscriber));
   for (const auto& node : hosts_) node->run_agent();
-  if (etcd_up && now_ >= planner_starts_) run_planner();
+  if (!etcd_up) {
+    coordinator_.reset();
+    planner_starts_ = std::max(planner_starts_, now_ + pacing_.take_over());
+  }
+  if (now_ >= planner_starts_) run_planner();
 }
 
 // One address in each step. As a Finder does, it draws from what it last read, and then reads.

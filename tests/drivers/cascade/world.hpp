@@ -19,6 +19,7 @@ enum class Fault : std::uint8_t {
   deaf,       ///< It keeps its lease, and no datagram gets in or out.
   mute,       ///< It keeps its lease and its upstream, and its children hear nothing.
   no_etcd,    ///< It relays on, but cannot reach etcd.
+  stuck,      ///< It takes no more messages, and says that all is well.
 };
 
 class World {
@@ -29,6 +30,7 @@ class World {
   struct Tally {
     Span longest_outage = {};  ///< Of any subscriber that had been receiving.
     std::uint64_t loops = 0;   ///< That a relay would have closed, had its link not refused.
+    std::uint32_t origin_relays_max = 0;
     std::uint64_t carries = 0;
     std::uint64_t drops = 0;
     std::uint64_t dropped_with_children = 0;
@@ -54,6 +56,8 @@ class World {
   void recreate_stream() { ++stream_id_; }
 
   [[nodiscard]] const Plan& plan() const;
+  [[nodiscard]] const Entrances& entrances() const { return *entrances_; }
+  [[nodiscard]] const Orders& orders_of(Address address) const;
   [[nodiscard]] Topology topology() const { return make_topology("s", cluster_, plan()); }
   /// Every member is well and under its parent, and every subscriber is receiving.
   [[nodiscard]] bool is_whole() const;
