@@ -13,6 +13,8 @@ void add_growth_cases(Catalog& catalog);
 void add_import_cases(Catalog& catalog);
 void add_wire_cases(Catalog& catalog);
 void add_output_cases(Catalog& catalog);
+void add_cascade_cases(Catalog& catalog);
+void add_relay_hop_cases(Catalog& catalog);
 void add_c_cases(Catalog& catalog);
 void add_python_cases(Catalog& catalog);
 void add_scrape_cases(Catalog& catalog);

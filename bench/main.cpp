@@ -19,6 +19,8 @@ std::vector<Benchmark> all_benchmarks() {
   add_import_cases(catalog);
   add_wire_cases(catalog);
   add_output_cases(catalog);
+  add_cascade_cases(catalog);
+  add_relay_hop_cases(catalog);
   add_c_cases(catalog);
   add_python_cases(catalog);
   add_scrape_cases(catalog);
