@@ -51,7 +51,7 @@ def test_the_examples_build_with_cmake_and_run_without_dpdk(debian, installed, t
         installed, lambda name: debian.enter + (backtest if name == "backtest" else [build / name]))
 
 
-def test_pkg_config_serves_every_installed_header_and_dpdk(debian, tmp_path):
+def test_pkg_config_and_cmake_serve_every_installed_header_and_dpdk(debian, tmp_path):
     drivers = debian.path("/usr/include/fanwire/drivers")
     headers = [f"fanwire/{file.name}" for file in drivers.parent.glob("*.h*")]
     headers += [file.relative_to(drivers) for file in drivers.glob("*/*.hpp")]
@@ -61,6 +61,17 @@ def test_pkg_config_serves_every_installed_header_and_dpdk(debian, tmp_path):
     flags = debian.run("pkg-config", "--cflags", "--libs", "fanwire-dpdk").split()
     debian.run("c++", "-std=c++20", source, "-o", program, *flags)
     debian.run(program)
+
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.18)
+        project(user CXX)
+        find_package(fanwire REQUIRED COMPONENTS dpdk)
+        add_executable(user all.cpp)
+        target_link_libraries(user fanwire::dpdk)
+    """)
+    debian.run("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-G", "Ninja")
+    debian.run("ninja", "-C", tmp_path / "build")
+    debian.run(tmp_path / "build/user")
 
 
 def test_the_c_library_is_versioned_and_exports_what_its_header_declares(debian, tmp_path):
