@@ -28,6 +28,7 @@ def test_bad_messages_and_closed_engines_raise(cli):
     stream = engine.open("s", segment_bytes=4 << 20)
     for messages, error, cause in [
         ([("K", "not published"), ("K", 5)], TypeError, "bytes-like"),
+        ([("K", np.array(["bid"], object))], TypeError, "addresses"),
         (["ab"], TypeError, "a pair"),
         ([("K", "a", "b")], TypeError, "a pair"),
         ([("K", np.arange(4)[::2])], ValueError, "contiguous"),
@@ -102,6 +103,27 @@ hosted.publish("K", "v")
 """).wait()
     assert process.err == ""
     assert (cli.range("s")["last_seq"], cli.range("t")["last_seq"]) == (50_000, 1)
+
+
+def test_a_forked_child_can_neither_use_nor_close_what_it_inherits(cli):
+    cli.serve("s", "--segment-size", "4MiB")
+    process = start_python(cli, """
+import os, sys
+publisher, subscriber = fanwire.Publisher("s"), fanwire.Subscriber("s")
+hosted = fanwire.Engine().open("t", segment_bytes=4 << 20)
+if os.fork() == 0:
+    for use in publisher.flush, hosted.flush, subscriber.receive:
+        try:
+            use()
+        except fanwire.Error as error:
+            print("parent process" in str(error))
+    sys.exit(0)
+print(os.wait()[1])
+hosted.publish("K", "v")
+publisher.publish("K", "v")
+print(subscriber.receive().sequence)
+""").wait()
+    assert (process.out, process.err) == (b"True\nTrue\nTrue\n0\n1\n", "")
 
 
 WAITS = {

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import pickle
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -167,6 +168,44 @@ def test_asyncio_serves_several_subscribers_and_survives_a_cancelled_wait(stream
         return await asyncio.wait_for(reading, PATIENCE_S)
 
     assert asyncio.run(main()) == [list(range(1, 3001))] * 2
+
+
+def test_an_iterator_goes_on_after_a_timeout_or_an_exception(stream):
+    async def main():
+        messages = aiter(fanwire.Subscriber("s"))
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(anext(messages), 0.01)
+        publish_numbers(stream, 1)
+        return await asyncio.wait_for(anext(messages), PATIENCE_S)
+
+    assert asyncio.run(main()).sequence == 1
+    for iterate in iter, fanwire.Subscriber.batches:
+        items = iterate(fanwire.Subscriber("s", start=1, on_event=lambda event: 1 / 0))
+        with pytest.raises(ZeroDivisionError):
+            next(items)
+        assert next(items)
+
+
+def test_ctrl_c_at_any_moment_loses_no_message(stream):
+    def interrupt(number, frame):
+        if "fanwire" in frame.f_globals["__name__"]:
+            raise KeyboardInterrupt
+
+    publish_numbers(stream, 300_000)
+    subscriber, got, interruptions = fanwire.Subscriber("s", until="end"), [], 0
+    before = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        for _ in range(100_000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.0005 + interruptions % 50 * 1e-5)
+                got.extend(subscriber)
+                break
+            except KeyboardInterrupt:
+                interruptions += 1
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    assert interruptions > 0 and numbers(got) == list(range(1, 300_001))
 
 
 def test_a_long_replay_lets_other_tasks_run(stream):

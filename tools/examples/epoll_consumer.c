@@ -28,6 +28,11 @@ static void on_message(void* out, const fanwire_message* message) {
   fprintf(out, "%" PRIu64 ": %zu bytes\n", message->sequence, message->payload.size);
 }
 
+static void on_event(void* out, const fanwire_event* event) {
+  if (event->kind == FANWIRE_EVENT_GAP) fprintf(out, "%s\n", event->reason);
+  if (event->kind == FANWIRE_EVENT_FAILED) fail(event->reason);
+}
+
 int main(int argc, char** argv) {
   if (argc != 3 && argc != 4) fail("usage: epoll_consumer STREAM KEY [HOST:PORT]");
   sigset_t signals;
@@ -59,13 +64,11 @@ int main(int argc, char** argv) {
   watch(loop, interrupt);
   for (struct epoll_event event = {.data.fd = ready}; event.data.fd != interrupt;) {
     size_t calls;
-    do {
-      /* With no event handler, a gap is an error. */
-      check(fanwire_poll(poller, on_message, NULL, stdout, &calls));
-    } while (calls != 0);
+    check(fanwire_poll(poller, on_message, on_event, stdout, &calls));
     if (fflush(stdout) != 0) fail("cannot write");
     check(fanwire_subscription_commit(subscription));
-    epoll_wait(loop, &event, 1, -1);
+    /* Only a poll that finds nothing arms the descriptor, so until then it must not sleep. */
+    epoll_wait(loop, &event, 1, calls == 0 ? -1 : 0);
   }
   fanwire_subscription_close(subscription);
   fanwire_poller_close(poller);

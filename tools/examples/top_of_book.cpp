@@ -40,7 +40,11 @@ int main(int argc, char** argv) try {
     history[std::string(message.key())] = quote;
   };
   const auto on_event = [&](const fanwire::Event& event) {
-    fanwire::ThrowOnLoss()(event);
+    if (event.kind == Kind::failed) throw fanwire::Error(event.reason);
+    if (event.kind == Kind::gap) {
+      std::cerr << fanwire::describe(event.gap) << '\n';
+      history.clear();  // Any of those quotes may have been replaced.
+    }
     // With no engine running, engine_lost marks the end of the history.
     if (live || (event.kind != Kind::caught_up && event.kind != Kind::engine_lost)) return;
     for (const auto& [symbol, quote] : history) print(symbol, quote);

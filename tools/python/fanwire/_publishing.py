@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._forking import guard
 from ._streams import Path, folder_of
 
 Key = str | bytes
@@ -21,6 +22,7 @@ class Engine:
     def __init__(self, dir: Path | None = None, *, cpu: int | None = None) -> None:
         """`cpu` is kept for `run`, which then spins."""
         self._engine = _native.Engine(folder_of(dir), cpu)
+        guard(self, "_engine")
 
     def __enter__(self) -> "Engine":
         return self
@@ -79,6 +81,7 @@ class Stream:
         self._engine = engine
         self._number = number
         self.name = name
+        guard(self, "_engine")
 
     def publish(self, key: Key, payload: Payload, *, time: int | None = None) -> None:
         """The empty key reaches every subscriber. `time` is in nanoseconds since 1970, UTC."""
@@ -111,6 +114,7 @@ class Publisher:
         patience_ms = int(min(patience * 1000, 2**40))
         self._publisher = _native.Publisher(stream, folder_of(dir), patience_ms)
         self._finalizer = weakref.finalize(self, _flush_and_close, self._publisher)
+        guard(self, "_publisher")
 
     def __enter__(self) -> "Publisher":
         return self

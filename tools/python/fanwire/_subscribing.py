@@ -5,13 +5,15 @@ import itertools
 import select
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from functools import partial
 from operator import length_hint
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, cast
 
 from . import _native
 from ._batch import Batch
 from ._events import Event, Gap, raise_on_loss
+from ._forking import guard
 from ._native import Error, Message, PositionKind, Remote
 from ._positions import Calendar, Position, at_sequence
 from ._streams import Path, Range, source_of
@@ -23,6 +25,21 @@ _BATCH_MESSAGES = 16384
 # Few enough that their objects stay in the CPU's cache until they are used.
 _ITERATED_MESSAGES = 1024
 _SLEEP_MS_MAX = 2**31 - 1
+
+_Item = TypeVar("_Item")
+
+
+class _Awaited(AsyncIterator[_Item]):
+    """Unlike a generator, it is not ended by an exception or a cancelled wait."""
+
+    def __init__(self, receive: Callable[[], Awaitable[_Item | None]]) -> None:
+        self._receive = receive
+
+    async def __anext__(self) -> _Item:
+        item = await self._receive()
+        if item is None:
+            raise StopAsyncIteration
+        return item
 
 
 class Subscriber:
@@ -69,6 +86,7 @@ class Subscriber:
         self._collector = _native.Collector(
             source, key_list, prefix_list, first, last, speed or 0, lag, cursor, name
         )
+        guard(self, "_collector")
         self._descriptor = self._collector.descriptor()
         self._on_event = on_event or raise_on_loss
         self._keys: list[str] = []
@@ -86,37 +104,41 @@ class Subscriber:
         self.close()
 
     def __iter__(self) -> Iterator[Message]:
-        def runs() -> Iterator[Iterator[Message]]:
-            while self._left or self._unpack(self._await_batch(_ITERATED_MESSAGES, None)):
-                yield self._unread
+        # No Python code runs for each message. A chain outlives an exception in one of its parts,
+        # but not in their source, so waiting is a part too.
+        parts: deque[Iterator[Message] | None] = deque()
+        parts.append(self._waiting_part(parts))
+        return itertools.chain.from_iterable(iter(parts.popleft, None))
 
-        return itertools.chain.from_iterable(runs())  # No Python code runs for each message.
+    def __aiter__(self) -> AsyncIterator[Message]:
+        async def receive() -> Message | None:
+            if not self._left and await self._await_async(_ITERATED_MESSAGES):
+                self._unpack()
+            return next(self._unread, None)
 
-    async def __aiter__(self) -> AsyncIterator[Message]:
-        while self._left or self._unpack(await self._await_batch_async(_ITERATED_MESSAGES)):
-            for message in self._unread:
-                yield message
+        return _Awaited(receive)
 
     def batches(self, size: int = _BATCH_MESSAGES) -> Iterator[Batch]:
         """Each holds what was ready, from 1 to `size` messages, and ends at any event."""
-        while (batch := self._await_batch(size, None)) is not None:
-            yield batch
+        return iter(partial(self.receive_batch, None, size), None)
 
-    async def batches_async(self, size: int = _BATCH_MESSAGES) -> AsyncIterator[Batch]:
-        while (batch := await self._await_batch_async(size)) is not None:
-            yield batch
+    def batches_async(self, size: int = _BATCH_MESSAGES) -> AsyncIterator[Batch]:
+        async def receive() -> Batch | None:
+            return self._take() if await self._await_async(size) else None
+
+        return _Awaited(receive)
 
     def receive(self, timeout: float | None = None) -> Message | None:
         """The next message, or None after `timeout` seconds or at the end."""
-        if not self._left:
-            self._unpack(self._await_batch(_ITERATED_MESSAGES, timeout))
+        if not self._left and self._await(_ITERATED_MESSAGES, timeout):
+            self._unpack()
         return next(self._unread, None)
 
     def receive_batch(
         self, timeout: float | None = None, size: int = _BATCH_MESSAGES
     ) -> Batch | None:
         """The next batch, or None after `timeout` seconds or at the end."""
-        return self._await_batch(size, timeout)
+        return self._take() if self._await(size, timeout) else None
 
     def add_key(self, key: Key) -> None:
         """Like the next three, it holds from the sequence of a "changed" event."""
@@ -144,7 +166,7 @@ class Subscriber:
     @property
     def ended(self) -> bool:
         """True once it is closed, or nothing is left before `until` or a failure."""
-        return not self._left and not self._collected and self._collector.done()
+        return self._closed or (not self._left and not self._collected and self._collector.done())
 
     def fileno(self) -> int:
         """Readable when there may be more. Each time, call `receive(0)` until that gives None."""
@@ -154,7 +176,6 @@ class Subscriber:
         """It does not commit."""
         self._closed = True
         self._collector.close()
-        self._collected.clear()
         self._messages.clear()
 
     def _bounds(
@@ -170,65 +191,86 @@ class Subscriber:
     def _left(self) -> int:
         return length_hint(self._unread)
 
-    def _unpack(self, batch: Batch | None) -> bool:
-        if batch is not None:
-            self._messages = batch._messages(0, len(batch))
-            self._unread = iter(self._messages)
-        return batch is not None
+    def _waiting_part(self, parts: deque[Iterator[Message] | None]) -> Iterator[Any]:
+        """It gives nothing, and adds what comes after it."""
 
-    def _next_batch(self, size: int) -> Batch | None:
-        """Never waits. After None, the descriptor is armed."""
+        def wait() -> None:
+            if not self._left and self._await(_ITERATED_MESSAGES, None):
+                self._unpack()
+            parts.extend((self._unread, self._waiting_part(parts)) if self._left else (None,))
+
+        return iter(wait, None)
+
+    # Ctrl-C can strike as any call starts or ends. So the next three prepare first, and then move
+    # messages from one place to another with no call between.
+
+    def _take(self) -> Batch:
+        self._current = batch = Batch(cast(_native.Columns, self._collected[0]), self._keys)
+        del self._collected[0]
+        return batch
+
+    def _unpack(self) -> None:
+        batch = Batch(cast(_native.Columns, self._collected[0]), self._keys)
+        messages = batch._messages(0, len(batch))
+        self._current, self._messages, self._unread = batch, messages, iter(messages)
+        del self._collected[0]
+
+    def _look(self, size: int) -> bool:
+        """True if a batch is first in line. It never waits; after False the descriptor is armed."""
         if size < 1:
             raise ValueError(f"a batch's size is {size}, and must be 1 or more")
-        if self._left and self._current is not None:
-            self._collected.appendleft(self._current[-self._left:]._columns)
-            self._current = self._current[:-self._left]
-            self._messages.clear()
+        if (left := self._left) and self._current is not None:
+            rest, self._current = self._current[-left:], self._current[:-left]
+            del self._messages[:]
+            self._collected.appendleft(rest._columns)
         while not self._closed:
             if not self._collected:
                 self._drained = self._collector.collect(size, self._collected, self._keys)
                 if not self._collected:
                     break
-            item = self._collected.popleft()
-            if isinstance(item, tuple):
+            item = self._collected[0]
+            if not isinstance(item, tuple):
+                if len(item) > size:
+                    head, self._collected[0] = item.slice(0, size), item.slice(size, len(item))
+                    self._collected.appendleft(head)
+                return True
+            try:
+                del self._collected[0]
                 self._tell(*item)
-                continue
-            if len(item) > size:
-                self._collected.appendleft(item.slice(size, len(item)))
-                item = item.slice(0, size)
-            self._current = Batch(item, self._keys)
-            return self._current
-        return None
+            except KeyboardInterrupt:
+                self._collected.appendleft(item)
+                raise
+        return False
 
     def _tell(self, kind: Any, sequence: int, reason: str, gap: tuple[Any, ...] | None) -> None:
         self._on_event(Event(kind, sequence, reason, Gap(*gap) if gap else None))
         if kind == "failed":
             raise Error(reason)
 
-    def _await_batch(self, size: int, timeout: float | None) -> Batch | None:
+    def _await(self, size: int, timeout: float | None) -> bool:
         deadline = float("inf") if timeout is None else time.monotonic() + timeout
-        while (batch := self._next_batch(size)) is None and not self._collector.done():
+        while not (found := self._look(size)) and not self._collector.done():
             left_ms = (deadline - time.monotonic()) * 1000
             if not left_ms > 0:
                 break
             sleeper = select.poll()
             sleeper.register(self._descriptor, select.POLLIN)
             sleeper.poll(min(left_ms, _SLEEP_MS_MAX))
-        return batch
+        return found
 
-    async def _await_batch_async(self, size: int) -> Batch | None:
+    async def _await_async(self, size: int) -> bool:
         import asyncio  # It takes longer to import than all the rest of this package.
 
         loop = asyncio.get_running_loop()
         await asyncio.sleep(0)  # Other tasks get their turn, even during a long replay.
-        while (batch := self._next_batch(size)) is None and not self._collector.done():
+        while not (found := self._look(size)) and not self._collector.done():
             readable = asyncio.Event()
             loop.add_reader(self._descriptor, readable.set)
             try:
                 await readable.wait()
             finally:
                 loop.remove_reader(self._descriptor)
-        return batch
+        return found
 
 
 class _StoredSubscriber(Subscriber):

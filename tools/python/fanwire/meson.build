@@ -2,6 +2,7 @@ package_files = files(
   '__init__.py',
   '_batch.py',
   '_events.py',
+  '_forking.py',
   '_native.pyi',
   '_positions.py',
   '_publishing.py',

@@ -68,6 +68,10 @@ class Borrowed {
 
   /// Of text, or of any contiguous buffer.
   [[nodiscard]] Bytes read(py::handle object) {
+    if (!PyBytes_CheckExact(object.ptr()) && !PyUnicode_CheckExact(object.ptr()) &&
+        py::bool_(py::getattr(py::getattr(object, "dtype", py::none()), "hasobject", py::none()))) {
+      throw py::type_error("an array of Python objects holds only their addresses");
+    }
     if (!PyUnicode_Check(object.ptr())) return borrow(object, PyBUF_SIMPLE);
     return borrow(owned(PyUnicode_AsEncodedString(object.ptr(), "utf-8", "surrogateescape")),
                   PyBUF_SIMPLE);
