@@ -23,7 +23,7 @@ File new_namespace() {
 void run_in(const File& place, const std::string& script) {
   const File home = current_namespace();
   move_to(place);
-  // NOLINTNEXTLINE(cert-env33-c): the script is our own.
+  // NOLINTNEXTLINE(bugprone-command-processor): the script is our own.
   const int status = std::system(("set -e; exec >&2; " + script).c_str());
   move_to(home);
   if (status != 0) throw Error("cannot set the network up with: " + script);
@@ -51,10 +51,7 @@ Veth::Veth(const Path& path) : near_(new_namespace()), far_(new_namespace()) {
   run_in(far_, set_up(far_end, path));
 }
 
-const VethEnd& Veth::enter(const VethEnd& end) const {
-  move_to(&end == &near_end ? near_ : far_);
-  return end;
-}
+void Veth::enter(const VethEnd& end) const { move_to(&end == &near_end ? near_ : far_); }
 
 Plan link_latency_plan(const Path& path) {
   return {.messages = whole_bursts(12'000), .period_ns = 50'000, .path = path};

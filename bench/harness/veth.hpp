@@ -20,8 +20,8 @@ class Veth {
   /// Throws Error without root.
   explicit Veth(const Path& path);
 
-  /// Moves the calling process there, before it starts any thread, and returns `end`.
-  const VethEnd& enter(const VethEnd& end) const;
+  /// Moves the calling process there, before it starts any thread.
+  void enter(const VethEnd& end) const;
 
  private:
   File near_;

@@ -44,8 +44,9 @@ struct AeronUdp {
 
   /// Each side has a driver of its own.
   [[nodiscard]] Client client_at(const VethEnd& end) const {
+    veth.enter(end);
     Signal opened;
-    return {memory.path() / veth.enter(end).interface,
+    return {memory.path() / end.interface,
             [this](aeron_driver_context_t* context) { tune(context, scene.plan); }, opened};
   }
 

@@ -5,7 +5,7 @@
 namespace fanwire::gateway {
 namespace {
 
-const std::string prefix = "link_";
+constexpr const char* prefix = "link_";
 
 std::uint64_t lag_of(const ReceiverFigures& figures, Sequence last) {
   const Sequence from = figures.behind_from.value();
@@ -32,7 +32,7 @@ void Roll::leave(const std::string& local_name) {
 
 Load Roll::load(Sequence last) {
   const std::scoped_lock lock(mutex_);
-  Load load{.bytes_sent = of_those_gone_[prefix + sender_fields.front().first]};
+  Load load{.bytes_sent = of_those_gone_[std::string(prefix) + sender_fields.front().first]};
   for (const auto& [local_name, entry] : entries_) {
     load.bytes_sent += entry.figures->sender.front();
     if (!entry.figures->staying) continue;

@@ -62,7 +62,7 @@ link::Welcome Service::welcome() {
   try {
     welcome.range.first_seq = welcome.range.last_seq == 0 ? 0 : journal_->first_sequence();
   } catch (const Error&) {
-    // The journal's start is damaged, which a subscription from there says.
+    welcome.range.first_seq = 1;  // Its start is damaged, which a subscription from there says.
   }
   return welcome;
 }

@@ -10,8 +10,10 @@
 #include "port/frame.hpp"
 #include "port/network.hpp"
 
+// NOLINTBEGIN(readability-identifier-naming): DPDK's names.
 struct rte_mempool;
 struct rte_ring;
+// NOLINTEND(readability-identifier-naming)
 
 namespace fanwire::port {
 

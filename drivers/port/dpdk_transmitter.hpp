@@ -7,7 +7,7 @@
 #include "port/dpdk_device.hpp"
 #include "port/ip_host.hpp"
 
-struct rte_mbuf;
+struct rte_mbuf;  // NOLINT(readability-identifier-naming): DPDK's name.
 
 namespace fanwire::port {
 

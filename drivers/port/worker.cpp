@@ -46,7 +46,7 @@ void Worker::start(const char* name, std::function<void()> body, const Bell* whe
     pthread_setname_np(pthread_self(), name);
     try {
       body();
-    } catch (const Stopped&) {
+    } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): it only unwinds.
     }
     done_ = true;
     if (when_done != nullptr) when_done->ring();

@@ -1,4 +1,6 @@
 // What a gateway tells a receiver besides messages, as the link's own receiver sees it.
+#include <sys/resource.h>
+
 #include "fixture.hpp"
 #include "link/receiver.hpp"
 
@@ -146,6 +148,23 @@ TEST_F(service, unfinished_requests_have_one_limit) {
   EXPECT_FALSE(call({.keys = keys(300)}).end);
   EXPECT_FALSE(call({.keys = keys(300)}).end);
 }
+
+// The sanitizers' own checks need descriptors.
+#ifndef __SANITIZE_ADDRESS__
+TEST_F(service, a_want_of_descriptors_is_only_for_now) {
+  open();
+  EXPECT_FALSE(call().end);
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlimit none{3, usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
+  const std::optional<link::End> end = call().end;
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &usual), 0);
+  EXPECT_EQ(end.value().cause, Cause::unavailable);
+  EXPECT_THAT(end.value().reason, HasSubstr("descriptor limit"));
+  EXPECT_FALSE(call().end);
+}
+#endif
 
 TEST_F(service, garbage_is_counted_and_not_answered) {
   open();
