@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "gateway/gateway.hpp"
+#include "link/mtu.hpp"
 #include "link/receiver.hpp"
 #include "relay/keeper.hpp"
 #include "relay/reporter.hpp"
@@ -60,11 +61,8 @@ RelayOptions complete(RelayOptions options) {
 link::ReceiverOptions receiver_options(const RelayOptions& options, const port::Port& port) {
   link::ReceiverOptions made{.datagram_bytes_max = port.payload_bytes_max()};
   if (options.mtu) {
-    constexpr std::size_t ip_and_udp_bytes = 28;
-    const std::size_t bytes = *options.mtu - ip_and_udp_bytes;
-    if (bytes < link::datagram_bytes_min || bytes > link::datagram_bytes_limit)
-      throw Error(fmt::format("the MTU must be from 576 to 9000, not {}", *options.mtu));
-    made.datagram_bytes_max = std::min(made.datagram_bytes_max, bytes);
+    made.datagram_bytes_max =
+        std::min(made.datagram_bytes_max, link::datagram_bytes_within(*options.mtu));
   }
   if (!options.secret_file.empty()) made.secret = link::read_secret(options.secret_file);
   return made;

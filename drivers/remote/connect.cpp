@@ -44,10 +44,7 @@ class LinkRemote final : public Remote {
     ConnectOptions& chosen = settings_.options;
     if (chosen.timeout <= 0ns) throw Error("the timeout for connecting must be above 0");
     if (chosen.failover < 30ms) throw Error("the failover time must be 30 ms at least");
-    if (const std::size_t bytes = chosen.mtu - ip_and_udp_bytes;
-        bytes < link::datagram_bytes_min || bytes > link::datagram_bytes_limit) {
-      throw Error(fmt::format("the MTU must be from 576 to 9000, not {}", chosen.mtu));
-    }
+    static_cast<void>(link::datagram_bytes_within(chosen.mtu));
     // Longer is as good as for ever, and sums of these must not overflow.
     chosen.timeout = std::min<Duration>(chosen.timeout, 24h * 365);
     chosen.failover = std::min<Duration>(chosen.failover, 24h * 365);

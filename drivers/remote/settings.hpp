@@ -1,12 +1,11 @@
 #pragma once
 
 #include "fanwire/connect.hpp"
+#include "link/mtu.hpp"
 #include "link/secret.hpp"
 #include "port/endpoint.hpp"
 
 namespace fanwire::remote {
-
-inline constexpr std::size_t ip_and_udp_bytes = 28;
 
 /// What all that go through one Remote share. It never changes.
 struct Settings {

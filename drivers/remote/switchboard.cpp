@@ -50,7 +50,7 @@ link::ReceiverOptions Switchboard::receiver_options() const {
   link::ReceiverOptions options{
       .secret = settings_.secret,
       .datagram_bytes_max =
-          std::min(port_->payload_bytes_max(), settings_.options.mtu - ip_and_udp_bytes),
+          std::min(port_->payload_bytes_max(), link::datagram_bytes_within(settings_.options.mtu)),
       .connect_timeout = settings_.options.timeout};
   options.heartbeat_interval = std::min(options.heartbeat_interval, settings_.options.failover / 3);
   options.silence_timeout = std::max(options.silence_timeout, 2 * settings_.options.failover);

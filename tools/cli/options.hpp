@@ -83,7 +83,8 @@ class Options {
   template <class Target, class Parse>
   Option& value(std::string_view usage, Target& target, Parse parse, std::string_view help) {
     return add(
-        usage, [&target, parse](std::string_view text) { target = parse(text); }, help);
+        usage, [&target, parse = std::move(parse)](std::string_view text) { target = parse(text); },
+        help);
   }
   template <class Item, class Parse>
   Option& value(std::string_view usage, std::vector<Item>& target, Parse parse,

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from .units import KIB, MIB, show_bytes
+from .units import KIB, MIB, show_bytes, show_ns
 
 Round = dict[str, float]
 Rounds = dict[str, list[Round]]  # By benchmark name.
@@ -107,6 +107,20 @@ def link_limits() -> list[Limit]:
     return [Limit("memory/link:2000", what, for_each_receiver, lambda _: 256 * KIB, show_bytes)]
 
 
+def cascade_limits() -> list[Limit]:
+    def under(case: str, what: str, figure: str, seconds: float) -> Limit:
+        return Limit(f"cascade/{case}", what, lambda f: f[figure], lambda _: seconds * 1e9, show_ns)
+
+    rows = [
+        under("plan", "a million subscribers", "first_ns", 0.1),
+        under("plan", "again, after failures", "again_ns", 0.1),
+    ]
+    for case in ("heal-killed", "heal-silent"):
+        rows.append(under(case, "until delivery resumes", "pause_ns", 0.5))
+        rows.append(under(case, "until it is replaced", "replaced_ns", 5))
+    return rows
+
+
 def limits() -> list[Limit]:
     rows = [in_all("memory/engine")]
     for subscribers in (100, 10_000):
@@ -119,6 +133,7 @@ def limits() -> list[Limit]:
     rows += for_each("memory/subscribed-keys", "key subscribed to", "subscribed_keys", lambda _: 32)
     return rows + [
         *link_limits(),
+        *cascade_limits(),
         in_all("memory/lagging"),
         in_all("memory/import:1"),
         in_all("memory/import:10"),
@@ -179,6 +194,27 @@ def network() -> list[Comparison]:
     ]
 
 
+def relay_hops() -> list[Comparison]:
+    """A round trip is two hops, so a relay's hop of 1.3 direct ones makes it 1.15 times as long."""
+    return [Comparison(f"latency/relay-{port}", "direct", 0.87) for port in ("socket", "xdp")]
+
+
+def bindings() -> list[Comparison]:
+    audiences = ("all:1", "all:64", "keyed:64")
+    cases = [f"{kind}/{audience}" for kind in ("rate", "latency") for audience in audiences]
+    replay = Comparison("rate/replay", "fanwire-files", by_floor=False)
+    return [
+        *(Comparison(case, "fanwire", 0.9, system="c") for case in cases),
+        Comparison("rate/all:1", "fanwire-copying", system="c"),
+        Comparison("rate/all:1", "fanwire", system="c-subscribing"),
+        Comparison("rate/all:1", "fanwire", system="c-calls"),
+        replace(replay, system="c", target=0.9),
+        replace(replay, system="c-calls"),
+        replace(replay, system="python", target=0.3),
+        Comparison("rate/iterate", "pyzmq", 2, by_floor=False, system="python"),
+    ]
+
+
 def comparisons() -> list[Comparison]:
     both_sizes = [
         Comparison("latency/all:1", "aeron", 1.2),
@@ -224,6 +260,8 @@ def comparisons() -> list[Comparison]:
         Comparison("rate/import", "plain-copy", by_floor=False, rounds_max=5),
         *history(),
         *network(),
+        *relay_hops(),
+        *bindings(),
         Comparison("latency/sync", "floor", by_floor=False, rounds_max=5),
         Comparison("rate/sync", "floor", by_floor=False, rounds_max=5),
         Comparison("latency/scraped-all:1", "floor", 0.95),
