@@ -27,6 +27,7 @@ class Cascade:
         self.network = network or f"127.{random.randrange(2, 250)}.{random.randrange(256)}."
         self.url = f"http://{self.network}{self.ETCD}:23790"
         self.link = []  # Options of every command that uses the link.
+        self.listen = self.address  # What a host gives --listen.
         self.relays = {}  # By host.
         self._place = place
         self._hosts = {}
@@ -72,7 +73,7 @@ class Cascade:
         direct.open(f"{self.url}/v3/kv/put", body.encode(), PATIENCE_S).close()
 
     def start_node(self, number, *arguments):
-        listen = ["--etcd", self.url, "--listen", self.address(number)]
+        listen = ["--etcd", self.url, "--listen", self.listen(number)]
         return self.host(number).start(*arguments, *listen, *self.link, *SMALL)
 
     def start_origin(self, *arguments):

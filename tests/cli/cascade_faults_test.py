@@ -73,6 +73,8 @@ class Site:
                 "ip link set wire up; ip link set lo up"
             )
         cascade = Cascade(scratch, NETWORK, lambda host, number: self.spaces[number].adopt(host))
+        # Each finds its own address, as the one from which it reaches etcd.
+        cascade.listen = lambda _: f"0.0.0.0:{PORT}"
         self.cascade = stack.enter_context(closing(cascade))
 
     def start_relay(self, number):

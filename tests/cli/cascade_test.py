@@ -71,6 +71,11 @@ def test_an_unreachable_etcd_is_named(fanwire, command):
     assert not (fanwire.dir / "s").exists()
 
 
+def test_a_relays_journals_are_bounded_by_default(fanwire):
+    shown = fanwire.run("relay", "--help").out.decode()
+    assert re.search(r"--retain-bytes[^(]*\(default: 1024MiB\)", shown)
+
+
 def test_a_login_is_read_however_it_was_saved_and_never_repeated(fanwire):
     def ask(saved, status):
         login = ["--etcd-credentials", fanwire.file(saved)]
@@ -122,6 +127,9 @@ def test_the_tree_grows_and_shrinks_with_demand(cascade):
         assert f"- {node['address']} " in text
         assert f'"{node["parent"]}" -> "{node["address"]}"'.encode() in graph
     subprocess.run(["dot", "-Tsvg"], input=graph, stdout=subprocess.DEVNULL, check=True)
+
+    asked = cascade.host(Cascade.DESK).run("range", "s", "--etcd", cascade.url, "--json").json()
+    assert (asked["first_seq"], asked["last_seq"]) == (1, 1000)
 
     leaf = tree["tiers"][1][0]["address"]
     cascade.put(b"/fanwire/plans/s", b"\xff\x1b[2J")
