@@ -24,12 +24,13 @@ constexpr Span calm = std::chrono::seconds(10);
 /// A malformed one is as good as none. The planner logs it, and writes it again.
 template <class Record>
 std::optional<Record> record_in(const Etcd::Snapshot& snapshot, const std::string& key) {
+  const Etcd::Entry* entry = find_in(snapshot.entries, key);
+  if (entry == nullptr) return std::nullopt;
   try {
-    if (const Etcd::Entry* entry = find_in(snapshot.entries, key))
-      return decode<Record>(entry->value);
+    return decode<Record>(entry->value);
   } catch (const Error&) {
+    return std::nullopt;
   }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -84,7 +85,7 @@ class Finder::Impl {
         Etcd connection(etcd_);
         const std::stop_callback on_stop(stop, [&connection] { connection.interrupt(); });
         fresh = read(connection);
-      } catch (const Error&) {  // What it knows will do.
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): what it knows will do.
       }
       const std::lock_guard lock(mutex_);
       if (fresh) entrances_ = std::move(*fresh);

@@ -19,7 +19,7 @@ Lease::~Lease() {
   thread_ = {};
   try {
     if (held() != LeaseId::none) etcd_.revoke(id_);
-  } catch (const Error&) {  // It will run out by itself.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it will run out by itself.
   }
 }
 

@@ -132,7 +132,7 @@ class Node::Impl {
       try {
         step();
         last_failure.clear();
-      } catch (const Unreachable&) {  // The lease's thread says so, if it lasts.
+      } catch (const Unreachable&) {  // NOLINT(bugprone-empty-catch): the lease's thread logs it.
       } catch (const std::exception& error) {
         if (std::exchange(last_failure, error.what()) != error.what()) options_.log(error.what());
       }

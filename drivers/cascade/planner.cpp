@@ -51,8 +51,8 @@ std::vector<Member> seat_subscribers(const Level& level, std::uint64_t subscribe
     counts.push_back(stays ? std::min(node->was->slots, node->room) : 0);
   }
   counts = deal(level, counts, subscribers);
-  std::vector<Member> tier;
-  for (std::size_t i = 0; i < level.size(); ++i) tier.push_back({level[i]->address, {}, counts[i]});
+  std::vector<Member> tier(level.size());
+  for (std::size_t i = 0; i < level.size(); ++i) tier[i] = {level[i]->address, {}, counts[i]};
   return tier;
 }
 

@@ -19,7 +19,7 @@ int open_file(const fs::path& path) {
   return open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
 }
 
-const fs::path& created(const fs::path& dir) {
+fs::path created(const fs::path& dir) {
   std::error_code error;
   fs::create_directories(dir, error);
   if (error) port::throw_errno("cannot create " + dir.string(), error.value());

@@ -73,6 +73,7 @@ std::vector<Address> draw_route(const Entrances& entrances, std::mt19937_64& ran
   const std::size_t count = std::min(finishes.size(), siblings_listed + 1);
   std::ranges::partial_sort(finishes, finishes.begin() + static_cast<std::ptrdiff_t>(count));
   std::vector<Address> route;
+  route.reserve(count + 1);
   for (std::size_t i = 0; i < count; ++i) route.push_back(finishes[i].second);
   route.push_back(entrances.origin);
   return route;

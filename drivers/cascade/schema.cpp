@@ -26,9 +26,9 @@ void read_number(const Json& json, Number& number,
   number = json.get<Number>();
 }
 
-const Json& list(const Json& json) {
+const Json::array_t& list(const Json& json) {
   if (!json.is_array()) throw Error("a list was expected");
-  return json;
+  return json.get_ref<const Json::array_t&>();
 }
 
 Address read_address(const Json& json) { return port::parse_endpoint(json.get<std::string>()); }

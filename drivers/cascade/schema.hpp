@@ -6,12 +6,12 @@
 namespace fanwire::cascade {
 
 namespace keys {
-inline const std::string planner = "planner";       ///< Its address, under its lease.
-inline const std::string nodes = "nodes/";          ///< + address: a Report.
-inline const std::string orders = "orders/";        ///< + address: Orders.
-inline const std::string origins = "origins/";      ///< + stream: an Announcement.
-inline const std::string plans = "plans/";          ///< + stream: a Plan.
-inline const std::string entrances = "entrances/";  ///< + stream: Entrances.
+inline constexpr const char* planner = "planner";       ///< Its address, under its lease.
+inline constexpr const char* nodes = "nodes/";          ///< + address: a Report.
+inline constexpr const char* orders = "orders/";        ///< + address: Orders.
+inline constexpr const char* origins = "origins/";      ///< + stream: an Announcement.
+inline constexpr const char* plans = "plans/";          ///< + stream: a Plan.
+inline constexpr const char* entrances = "entrances/";  ///< + stream: Entrances.
 }  // namespace keys
 
 /// For each of the five records. Fields that a later version adds are ignored.

@@ -150,12 +150,14 @@ class Demo final : public Command {
     options.text("FILE", file_, "A capture or an ITCH file (default: a synthetic ITCH day)");
     options.text("--key KEY", keys_, "Add a subscriber to this symbol");
     options.value("--filter BPF", filter_, port::parse_filter, "Pick the packets of a capture");
-    options.flag("--cascade", cascade_, "Instead, build a tree of relays on etcd, kill one and show the repair");
+    options.flag("--cascade", cascade_,
+                 "Instead, build a tree of relays on etcd, kill one and show the repair");
   }
 
   Exit run(const std::filesystem::path& /*dir*/) override {
     if (cascade_ && (file_ || !keys_.empty() || !filter_.empty())) {
-      throw UsageError("--cascade sends messages of its own, so it takes no FILE, --key or --filter");
+      throw UsageError(
+          "--cascade sends messages of its own, so it takes no FILE, --key or --filter");
     }
     if (cascade_) return run_cascade_demo();
     if (!file_ && !filter_.empty()) throw UsageError("--filter needs a FILE");

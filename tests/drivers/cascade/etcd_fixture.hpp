@@ -12,8 +12,9 @@ using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
 /// The disk's delays are not under test, and a lone member need not wait to be elected.
-inline const std::vector<std::string> quick_flags{"--unsafe-no-fsync", "--heartbeat-interval=10",
-                                                  "--election-timeout=100"};
+inline std::vector<std::string> quick_flags() {
+  return {"--unsafe-no-fsync", "--heartbeat-interval=10", "--election-timeout=100"};
+}
 
 template <class Condition>
 [[nodiscard]] bool eventually(Condition condition) {
@@ -42,7 +43,7 @@ class WithEtcd : public ::testing::Test {
   Etcd::Entry get(const std::string& key) { return etcd.read({key}).entries[key]; }
 
   ScratchDir dir;
-  LocalEtcd server{dir.path(), {.flags = quick_flags}};
+  LocalEtcd server{dir.path(), {.flags = quick_flags()}};
   Etcd etcd{patient(server.client())};
 };
 

@@ -193,7 +193,7 @@ TEST(etcd, verifies_the_server_shows_a_certificate_and_logs_in_again_after_a_res
   };
   const std::string ours = certify("ours");
   const std::string theirs = certify("theirs");
-  LocalEtcdOptions local{.network = network, .scheme = "https", .flags = quick_flags};
+  LocalEtcdOptions local{.network = network, .scheme = "https", .flags = quick_flags()};
   local.flags.insert(local.flags.end(),
                      {"--cert-file=" + ours, "--key-file=" + ours + ".key", "--client-cert-auth",
                       "--trusted-ca-file=" + ours, "--bcrypt-cost=4"});

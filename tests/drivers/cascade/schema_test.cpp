@@ -12,25 +12,28 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
-const Plan plan{the_origin,
-                2,
-                9,
-                {{{node_at(1), the_origin, 1}, {node_at(2), the_origin, 1}},
-                 {{node_at(3), node_at(2), 4}, {node_at(4), node_at(1), 3}}},
-                {1, 2},
-                {node_at(9)},
-                1000};
-const Orders orders{
-    {"s", {~0ULL, 2, {node_at(1), the_origin}, true, 7, {{node_at(3), 5}}, 4, {1, 2}}}};
-const Report report{Report::Role::leaving,
-                    {3, 1000},
-                    {{"s", {{~0ULL, 5, 0, 6, 7, true, true, true, node_at(1), 8}, 9, 10}}}};
+class Schema : public ::testing::Test {
+ protected:
+  const Plan plan{the_origin,
+                  2,
+                  9,
+                  {{{node_at(1), the_origin, 1}, {node_at(2), the_origin, 1}},
+                   {{node_at(3), node_at(2), 4}, {node_at(4), node_at(1), 3}}},
+                  {1, 2},
+                  {node_at(9)},
+                  1000};
+  const Orders orders{
+      {"s", {~0ULL, 2, {node_at(1), the_origin}, true, 7, {{node_at(3), 5}}, 4, {1, 2}}}};
+  const Report report{Report::Role::leaving,
+                      {3, 1000},
+                      {{"s", {{~0ULL, 5, 0, 6, 7, true, true, true, node_at(1), 8}, 9, 10}}}};
+};
 
 std::string with(std::string text, std::string_view part, std::string_view instead) {
   return text.replace(text.find(part), part.size(), instead);
 }
 
-TEST(schema, every_record_comes_back_as_it_was) {
+TEST_F(Schema, every_record_comes_back_as_it_was) {
   const auto survives = []<class Record>(const Record& record) {
     return decode<Record>(encode(record)) == record;
   };
@@ -43,7 +46,7 @@ TEST(schema, every_record_comes_back_as_it_was) {
   EXPECT_TRUE(survives(Entrances{the_origin, {{node_at(1), 0}, {node_at(2), 9}}}));
 }
 
-TEST(schema, a_malformed_plan_is_refused_with_the_cause) {
+TEST_F(Schema, a_malformed_plan_is_refused_with_the_cause) {
   const std::string good = encode(plan);
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {"", "not a JSON object"},
@@ -64,11 +67,11 @@ TEST(schema, a_malformed_plan_is_refused_with_the_cause) {
   }
 }
 
-TEST(schema, orders_cannot_name_a_folder_elsewhere) {
+TEST_F(Schema, orders_cannot_name_a_folder_elsewhere) {
   EXPECT_THROW(static_cast<void>(decode<Orders>(with(encode(orders), "\"s\"", "\"../s\""))), Error);
 }
 
-TEST(schema, damaged_records_throw_error_and_nothing_else) {
+TEST_F(Schema, damaged_records_throw_error_and_nothing_else) {
   std::mt19937 random(1);
   const auto damage = [&]<class Record>(const Record& record) {
     int refused = 0;

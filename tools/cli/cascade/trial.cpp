@@ -21,15 +21,17 @@ Address address_of(const std::string& network, std::size_t host) {
   return port::parse_endpoint(fmt::format("{}{}:7000", network, host));
 }
 
-std::string payload_of(Sequence sequence) { return fmt::format("synthetic message {:022}", sequence); }
+std::string payload_of(Sequence sequence) {
+  return fmt::format("synthetic message {:022}", sequence);
+}
 
 bool is_whole(const Topology& topology, Address without) {
   if (topology.tiers.empty() || topology.shortfall.relays != 0) return false;
   for (const auto& tier : topology.tiers) {
     for (const Topology::Node& node : tier) {
       const bool is_last = &tier == &topology.tiers.back();
-      if (node.address == without || node.state != Topology::Node::State::live || node.upstream != node.parent ||
-          node.subscribers != (is_last ? Trial::fanout : 0)) {
+      if (node.address == without || node.state != Topology::Node::State::live ||
+          node.upstream != node.parent || node.subscribers != (is_last ? Trial::fanout : 0)) {
         return false;
       }
     }
@@ -44,7 +46,8 @@ Trial::Trial(Setup setup) : setup_(std::move(setup)), etcd_(setup_.dir, {.networ
   origin_.emplace(command(origin_host, {"serve", stream}), setup_.dir / "origin.log");
   wait_for("the origin", [this] { return origin_->output().find("serving") != std::string::npos; });
   for (std::size_t host = origin_host + 1; relays_.size() < setup_.relays; ++host) {
-    relays_.try_emplace(address_of(network_, host), command(host, {"relay"}), setup_.dir / fmt::format("{}.log", host));
+    relays_.try_emplace(address_of(network_, host), command(host, {"relay"}),
+                        setup_.dir / fmt::format("{}.log", host));
   }
   cascade::EtcdOptions patient = etcd_.client();
   patient.timeout = 30s;  // All those processes are starting.
@@ -52,8 +55,9 @@ Trial::Trial(Setup setup) : setup_(std::move(setup)), etcd_(setup_.dir, {.networ
     const cascade::Finder finder(patient, stream);
     poller_.subscribe(stream, {.from = Position::earliest(),
                                .tag = index,
-                               .remote = connect_through([finder](std::string_view) { return finder.addresses(); },
-                                                         {.keep_trying = true})});
+                               .remote = connect_through(
+                                   [finder](std::string_view) { return finder.addresses(); },
+                                   {.keep_trying = true})});
   }
   receiver_ = in_background([this](const std::stop_token& stop) { receive(stop); });
   publisher_ = in_background([this](const std::stop_token& stop) { publish(stop); });
@@ -63,10 +67,11 @@ Trial::~Trial() = default;
 
 std::vector<std::string> Trial::command(std::size_t host, std::vector<std::string> words) const {
   words.insert(words.begin(), setup_.binary);
-  words.insert(words.end(), {"--dir", setup_.dir / std::to_string(host), "--etcd", etcd_.url(), "--listen",
-                             to_string(address_of(network_, host)), "--fanout", std::to_string(fanout),
-                             // Fifteen journals share one disk here.
-                             "--segment-size", "4MiB"});
+  words.insert(words.end(),
+               {"--dir", setup_.dir / std::to_string(host), "--etcd", etcd_.url(), "--listen",
+                to_string(address_of(network_, host)), "--fanout", std::to_string(fanout),
+                // Fifteen journals share one disk here.
+                "--segment-size", "4MiB"});
   return words;
 }
 
@@ -106,13 +111,15 @@ Sequence Trial::finish() {
   publisher_ = {};
   wait_for("the last messages", [&] {
     const std::lock_guard lock(mutex_);
-    return std::ranges::all_of(progress_, [&](const Progress& one) { return one.next == published_ + 1; });
+    return std::ranges::all_of(progress_,
+                               [&](const Progress& one) { return one.next == published_ + 1; });
   });
   return published_;
 }
 
 void Trial::wait_for(std::string_view what, const std::function<bool()>& condition) {
-  for (const cascade::Time deadline = Clock::now() + 60s; !condition(); std::this_thread::sleep_for(50ms)) {
+  for (const cascade::Time deadline = Clock::now() + 60s; !condition();
+       std::this_thread::sleep_for(50ms)) {
     setup_.check_stop();
     if (origin_->has_ended()) throw Error("the origin has ended: " + origin_->output());
     if (Clock::now() > deadline) throw Error(fmt::format("gave up waiting for {}", what));
@@ -149,7 +156,8 @@ void Trial::receive(const std::stop_token& stop) {
     const std::lock_guard lock(mutex_);
     Progress& progress = progress_[message.tag];
     if (message.sequence != progress.next || message.text() != payload_of(progress.next)) {
-      throw Error(fmt::format("subscriber {} got something else in place of message {}", message.tag, progress.next));
+      throw Error(fmt::format("subscriber {} got something else in place of message {}",
+                              message.tag, progress.next));
     }
     if (progress.next > 1) longest_pause_ = std::max(longest_pause_, now - progress.at);
     progress = {progress.next + 1, now};

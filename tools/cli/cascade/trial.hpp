@@ -15,7 +15,7 @@ class Trial {
  public:
   static constexpr std::uint32_t fanout = 3;
   static constexpr std::size_t subscribers = 27;
-  static inline const std::string stream = "ticks";
+  static constexpr const char* stream = "ticks";
 
   struct Setup {
     std::filesystem::path binary;  ///< Of fanwire.
@@ -35,7 +35,8 @@ class Trial {
 
   /// Until each tier is complete and under its parents, and the last has all subscribers, evenly.
   cascade::Topology wait_until_whole(cascade::Address without = {});
-  /// Sends a relay SIGKILL, or SIGSTOP for a host that dies without a word, and waits for the repair.
+  /// Sends a relay SIGKILL, or SIGSTOP for a host that dies without a word, and waits for the
+  /// repair.
   Repair strike(cascade::Address relay, int signal);
   /// Stops publishing, waits until every subscriber has every message, and returns their number.
   Sequence finish();
@@ -46,7 +47,8 @@ class Trial {
     cascade::Time at = {};
   };
 
-  [[nodiscard]] std::vector<std::string> command(std::size_t host, std::vector<std::string> words) const;
+  [[nodiscard]] std::vector<std::string> command(std::size_t host,
+                                                 std::vector<std::string> words) const;
   void wait_for(std::string_view what, const std::function<bool()>& condition);
   std::jthread in_background(std::function<void(const std::stop_token&)> work);
   void publish(const std::stop_token& stop);
