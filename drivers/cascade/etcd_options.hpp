@@ -22,7 +22,7 @@ struct EtcdOptions {
   std::string password = {};
 
   /// How long one endpoint gets to answer before the next is tried.
-  std::chrono::milliseconds timeout{1500};
+  std::chrono::milliseconds timeout{3000};
 };
 
 /// Gives each endpoint the form "SCHEME://HOST:PORT", where "HOST" alone is http on port 2379, and
