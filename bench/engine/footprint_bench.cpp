@@ -71,6 +71,7 @@ void lag_behind_load(const Load& load, const std::filesystem::path& dir, Stage& 
   stage.opened.wait();
   subscribers.subscribe(dir, load.subscribers, [&](std::uint32_t subscriber) {
     std::vector<std::string> keys;
+    keys.reserve(load.keys_each);
     for (std::uint32_t key = 0; key < load.keys_each; ++key) {
       keys.push_back(key_name(load.first_key_of(subscriber) + key));
     }

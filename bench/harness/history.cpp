@@ -48,6 +48,7 @@ Query query_of_everything(const History& history) {
 /// Of the keys that come nearest to 640 messages.
 std::vector<Query> queries_of_keys(const History& history) {
   std::vector<Query> queries;
+  queries.reserve(history.keys);
   for (std::uint32_t key = 0; key < history.keys; ++key) queries.push_back({Kind::key, key});
   for (std::uint32_t index = 0; index < history.messages; ++index) {
     expect(queries[history.key_of(index)], history.stamp(index));

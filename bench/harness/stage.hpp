@@ -26,7 +26,7 @@ class alignas(128) Signal {
   }
   /// For a side whose system needs calls for the other side's set-up to go on.
   template <class Upkeep>
-  void wait(Upkeep upkeep) const {
+  void wait(const Upkeep& upkeep) const {
     while (!raised()) {
       upkeep();
       std::this_thread::sleep_for(std::chrono::microseconds(50));

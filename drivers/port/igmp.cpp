@@ -163,7 +163,10 @@ void Igmp::report_change(Group& group, Instant now) noexcept {
   }
   send(report);
 
-  const auto more_after_this = [](unsigned& left) { return left != 0 && --left != 0; };
+  const auto more_after_this = [](unsigned& left) {
+    if (left != 0) --left;
+    return left != 0;
+  };
   bool more = more_after_this(group.mode_reports_left);
   for (Source& source : group.sources) more = more_after_this(source.reports_left) || more;
   group.change_due = more ? some_time_within(unsolicited_interval, now) : never;

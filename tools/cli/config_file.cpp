@@ -94,6 +94,7 @@ class Reader {
     const auto found = by_key_.find(key.str());
     if (found != by_key_.end()) return *found->second;
     std::vector<std::string> keys;
+    keys.reserve(by_key_.size());
     for (const auto& [known, option] : by_key_) keys.push_back(known);
     throw UsageError(fmt::format("{} is not a known key; the nearest is {}", origin_of(key),
                                  nearest(key.str(), keys)));

@@ -15,12 +15,12 @@ class Failures : public RemoteTest {
   /// Both subscribing and asking must throw it.
   void expect_refusal(std::string_view stream, const ConnectOptions& options,
                       std::string_view cause) {
-    const std::shared_ptr<Remote> remote = connect({first_.address()}, options);
+    const std::shared_ptr<Remote> remote = connect({first_server.address()}, options);
     for (const std::string& error :
          {error_of([&] { Subscriber(stream, {.remote = remote}); }),
           error_of([&] { static_cast<void>(read_range(stream, *remote)); })}) {
       EXPECT_TRUE(contains(error, cause));
-      EXPECT_TRUE(contains(error, first_.address()));
+      EXPECT_TRUE(contains(error, first_server.address()));
     }
   }
   static Event last_event(Subscriber& subscriber) {
@@ -38,9 +38,9 @@ TEST_F(Failures, a_refusal_at_the_start_throws_its_cause) {
   EXPECT_THROW(
       Subscriber(name, remotely({.from = Position::sequence(5), .until = Position::sequence(2)})),
       BackwardsRange);
-  first_.kill();
+  first_server.kill();
   expect_refusal(name, {.timeout = 100ms}, "unreachable");
-  first_.start(stream, dir(), secret("right"));
+  first_server.start(stream, dir(), secret("right"));
   expect_refusal(name, {.secret_file = secret("wrong"), .timeout = 60s}, "wrong secret");
   expect_refusal(name, patient, "needs a secret");
 }
@@ -60,9 +60,9 @@ TEST_F(Failures, a_secret_that_changes_during_an_outage_is_told_too) {
   Stream& stream = serve();
   Story story;
   Subscriber subscriber = live(story);
-  first_.gateway.reset();
+  first_server.gateway.reset();
   story.read_until(subscriber, [&] { return story.count(Kind::engine_lost) != 0; });
-  first_.start(stream, dir(), secret("new"));
+  first_server.start(stream, dir(), secret("new"));
   story.read_until(subscriber,
                    [&] { return contains(story.events.back().reason, "needs a secret"); });
   EXPECT_FALSE(subscriber.ended());
@@ -70,9 +70,10 @@ TEST_F(Failures, a_secret_that_changes_during_an_outage_is_told_too) {
 
 TEST_F(Failures, a_path_that_drops_large_datagrams_ends_it_even_with_nothing_to_send) {
   serve();
-  first_.port.size_max = 1000;
+  first_server.port.size_max = 1000;
   // The second address never answers, and so never agrees.
-  Subscriber alone(name, remotely({.remote = connect({first_.address()}, {.keep_trying = true})}));
+  Subscriber alone(name,
+                   remotely({.remote = connect({first_server.address()}, {.keep_trying = true})}));
   Subscriber among(name, remotely({.remote = both({.keep_trying = true})}));
   auto other = std::async(std::launch::async, [&] { return last_event(among); });
   EXPECT_TRUE(contains(last_event(alone).reason, "drops large datagrams"));
@@ -81,11 +82,11 @@ TEST_F(Failures, a_path_that_drops_large_datagrams_ends_it_even_with_nothing_to_
 
 TEST_F(Failures, a_smaller_mtu_gets_through_such_a_path) {
   publish_story(serve(), 100, 2000);
-  first_.port.size_max = 1000;
+  first_server.port.size_max = 1000;
   Subscriber subscriber(
       name, remotely({.from = Position::earliest(),
                       .until = Position::now(),
-                      .remote = connect({first_.address()}, {.timeout = 60s, .mtu = 1028})}));
+                      .remote = connect({first_server.address()}, {.timeout = 60s, .mtu = 1028})}));
   Story story;
   story.read_to_end(subscriber);
   EXPECT_TRUE(story.lines == history());
@@ -95,10 +96,10 @@ TEST_F(Failures, a_relay_that_is_cut_off_does_not_look_healthy) {
   serve();
   Story story;
   Subscriber subscriber = live(story);
-  first_.gateway->set_upstream(name, {.cut_off = true});
+  first_server.gateway->set_upstream(name, {.cut_off = true});
   story.read_until(subscriber,
                    [&] { return contains(story.events.back().reason, "lost its own upstream"); });
-  first_.gateway->set_upstream(name, {});
+  first_server.gateway->set_upstream(name, {});
   story.read_until(subscriber, [&] { return story.events.back().kind == Kind::caught_up; });
   EXPECT_EQ(story.count(Kind::engine_back), story.count(Kind::engine_lost));
 }
@@ -107,7 +108,7 @@ TEST_F(Failures, a_stream_that_was_created_again_is_not_spliced) {
   publish_numbered(serve(), 10);
   Story story;
   Subscriber subscriber = live(story, {.cursor = "c"});
-  first_.kill();
+  first_server.kill();
   close();
   std::filesystem::remove_all(file(""));
   publish_numbered(serve(), 20);
@@ -124,11 +125,11 @@ TEST_F(Failures, another_stream_at_another_address_does_not_end_it_while_its_pee
   Story story;
   Server stranger;
   Subscriber subscriber =
-      live(story, {.remote = connect({first_.address(), stranger.address()}, patient)});
+      live(story, {.remote = connect({first_server.address(), stranger.address()}, patient)});
   stranger.start(other.open(name, small), other_dir.path());
-  first_.gateway.reset();
+  first_server.gateway.reset();
   story.read_until(subscriber, [&] { return story.events.back().kind != Kind::caught_up; });
-  first_.start(stream, dir());
+  first_server.start(stream, dir());
   check(stream.publish("k", "v"));
   story.read_until(subscriber, [&] { return !story.lines.empty() || subscriber.done(); });
   EXPECT_EQ(story.lines, Lines{"1 k v"});
@@ -141,7 +142,7 @@ TEST_F(Failures, a_fork_is_not_spliced) {
   publish_numbered(serve(), 10);
   Story story;
   Subscriber subscriber = live(story);
-  first_.kill();
+  first_server.kill();
   close();
   std::filesystem::rename(dir() / "early", file("checkpoint"));
   // After the records of two keys and a source, and four messages.

@@ -70,18 +70,18 @@ class RemoteTest : public EngineTest {
   static inline const ConnectOptions patient{.timeout = 60s};
 
   Stream& serve(const StreamOptions& options = small) {
-    stream_ = &host(options);
-    first_.start(*stream_, dir());
-    return *stream_;
+    served = &host(options);
+    first_server.start(*served, dir());
+    return *served;
   }
   [[nodiscard]] SubscribeOptions remotely(SubscribeOptions options = {}) const {
-    options.dir = subscribers_dir_.path();
+    options.dir = subscribers_dir.path();
     options.bookmarks = true;
-    if (!options.remote) options.remote = connect({first_.address()}, patient);
+    if (!options.remote) options.remote = connect({first_server.address()}, patient);
     return options;
   }
   [[nodiscard]] std::shared_ptr<Remote> both(const ConnectOptions& options = patient) const {
-    return connect({first_.address(), second_.address()}, options);
+    return connect({first_server.address(), second_server.address()}, options);
   }
   /// Subscribes, and reads until it has caught up.
   [[nodiscard]] Subscriber live(Story& story, const SubscribeOptions& options = {},
@@ -91,10 +91,10 @@ class RemoteTest : public EngineTest {
     return subscriber;
   }
 
-  ScratchDir subscribers_dir_;
-  Stream* stream_ = nullptr;
-  Server first_;
-  Server second_;
+  ScratchDir subscribers_dir;
+  Stream* served = nullptr;
+  Server first_server;
+  Server second_server;
 };
 
 }  // namespace fanwire::testing

@@ -114,14 +114,14 @@ TEST_F(Remotes, a_paused_one_delivers_nothing_and_then_everything) {
 
 TEST_F(Remotes, a_cursor_is_on_the_subscribers_host_and_holds_at_any_address) {
   Stream& stream = serve();
-  second_.start(stream, dir());
+  second_server.start(stream, dir());
   publish_story(stream, 10);
   const SubscribeOptions options = remotely({.until = Position::now(), .cursor = "c"});
   {
     const Subscriber creator(name, options);
     EXPECT_TRUE(contains(error_of([&] { Subscriber(name, options); }), "is in use"));
   }
-  for (const Server* server : {&first_, &second_}) {
+  for (const Server* server : {&first_server, &second_server}) {
     const Bookmark before = subscribe({.bookmarks = true}).bookmark();
     publish_story(stream, 10);
     SubscribeOptions there = options;

@@ -16,21 +16,21 @@ TEST_F(Resuming, every_kind_of_range_is_exact_across_kills_while_the_stream_grow
       const Lines expected = history({.keys = keys}, from);
       // Enough for the start, and then part of the range.
       const std::int64_t share = from.kind == Position::Kind::snapshot ? 2000 : 30'000;
-      first_.port.bytes_left = share;
+      first_server.port.bytes_left = share;
       Subscriber subscriber(
           name, remotely({.keys = keys,
                           .from = from,
                           .until = Position::now(),
-                          .remote = connect({first_.address()}, {.keep_trying = true})}));
+                          .remote = connect({first_server.address()}, {.keep_trying = true})}));
       Story story;
       for (int kills = 0; kills < 2; ++kills) {
         story.read_until(subscriber,
-                         [&] { return subscriber.done() || first_.port.bytes_left <= 0; });
-        first_.kill();
+                         [&] { return subscriber.done() || first_server.port.bytes_left <= 0; });
+        first_server.kill();
         // The end is fixed only once the subscriber has been told of it.
         if (story.count(Kind::subscribed) != 0) publish_story(stream, 20, 300);
-        if (kills == 0) first_.port.bytes_left = share;
-        first_.start(stream, dir());
+        if (kills == 0) first_server.port.bytes_left = share;
+        first_server.start(stream, dir());
       }
       story.read_to_end(subscriber);
       EXPECT_TRUE(story.lines == expected) << story.lines.size() << " for " << expected.size();
@@ -46,11 +46,11 @@ TEST_F(Resuming, a_start_at_now_misses_nothing_of_an_outage_and_the_outage_is_to
   const Bookmark start = subscribe({.bookmarks = true}).bookmark();
   Story story;
   Subscriber subscriber = live(story);
-  first_.kill();
+  first_server.kill();
   story.read_until(subscriber, [&] { return story.count(Kind::engine_lost) != 0; });
-  EXPECT_TRUE(contains(story.events.back().reason, first_.address()));
+  EXPECT_TRUE(contains(story.events.back().reason, first_server.address()));
   publish_story(stream, 100);
-  first_.start(stream, dir());
+  first_server.start(stream, dir());
   story.read_until(subscriber, [&] { return story.count(Kind::caught_up) >= 2; });
   EXPECT_EQ(story.lines, history({.resume = start}));
   EXPECT_EQ(story.events.at(story.events.size() - 2).kind, Kind::engine_back);
@@ -62,40 +62,41 @@ TEST_F(Resuming, a_hundred_thousand_keys_and_changes_to_them_survive_a_move) {
   for (int i = 0; i < 100'000; ++i) keys.push_back(fmt::format("key-{}", i));
   Story story;
   Subscriber subscriber = live(story, {.keys = keys, .remote = both()});
-  first_.kill();
+  first_server.kill();
   subscriber.remove_key("key-1");
   subscriber.add_key("added");
-  second_.start(stream, dir());
+  second_server.start(stream, dir());
   for (const char* key : {"key-0", "key-1", "other", "added", "key-99999"})
     check(stream.publish(key, "v"));
   story.read_until(subscriber, [&] { return story.lines.size() >= 3; });
   EXPECT_EQ(story.lines, (Lines{"1 key-0 v", "4 added v", "5 key-99999 v"}));
   EXPECT_EQ(story.count(Kind::changed), 1);
-  EXPECT_EQ(subscriber.address(), second_.address());
+  EXPECT_EQ(subscriber.address(), second_server.address());
 }
 
 TEST_F(Resuming, a_peer_that_is_silent_cut_off_starving_or_draining_is_left) {
   Stream& stream = serve();
   const std::vector<std::function<void()>> troubles{
-      [&] { first_.port.bytes_left = 0; },
-      [&] { first_.gateway->set_upstream(name, {.cut_off = true}); },
-      [&] { first_.port.size_max = 600; }, [&] { first_.gateway->drain(name); }};
+      [&] { first_server.port.bytes_left = 0; },
+      [&] { first_server.gateway->set_upstream(name, {.cut_off = true}); },
+      [&] { first_server.port.size_max = 600; }, [&] { first_server.gateway->drain(name); }};
   for (const auto& trouble : troubles) {
     const Bookmark start = subscribe({.bookmarks = true}).bookmark();
     Story story;
     Subscriber subscriber = live(story, {.remote = both()});
-    second_.start(stream, dir());
+    second_server.start(stream, dir());
     trouble();
     publish_story(stream, 200, 100);
     const Lines expected = history({.resume = start});
     story.read_until(subscriber, [&] {
-      return subscriber.address() == second_.address() && story.lines.size() >= expected.size();
+      return subscriber.address() == second_server.address() &&
+             story.lines.size() >= expected.size();
     });
     EXPECT_TRUE(story.lines == expected);
-    second_.kill();
-    first_.kill();
-    first_.port.size_max = SIZE_MAX;
-    first_.start(stream, dir());
+    second_server.kill();
+    first_server.kill();
+    first_server.port.size_max = SIZE_MAX;
+    first_server.start(stream, dir());
   }
 }
 
@@ -104,8 +105,8 @@ TEST_F(Resuming, a_peer_that_is_behind_is_waited_for) {
   Bookmark ahead = subscribe({.bookmarks = true}).bookmark();
   ahead.pass(10);
   Subscriber subscriber(
-      name,
-      remotely({.remote = connect({first_.address()}, {.keep_trying = true}), .resume = ahead}));
+      name, remotely({.remote = connect({first_server.address()}, {.keep_trying = true}),
+                      .resume = ahead}));
   Story story;
   story.read_until(subscriber, [&] { return !story.events.empty(); });
   EXPECT_EQ(story.events.back().kind, Kind::engine_lost);
@@ -118,9 +119,9 @@ TEST_F(Resuming, a_subscriber_that_its_peer_has_forgotten_is_conflated_as_if_it_
   Stream& stream = serve();
   Story story;
   Subscriber subscriber = live(story, {.on_lag = OnLag::conflate});
-  first_.kill();
+  first_server.kill();
   publish_numbered(stream, 30'000, 100);
-  first_.start(stream, dir());
+  first_server.start(stream, dir());
   story.read_until(subscriber, [&] { return story.bookmark.at.next == 30'001; });
   EXPECT_EQ(story.lines.size(), 2U);
 }
@@ -131,13 +132,14 @@ TEST_F(Resuming, a_minute_without_a_poll_is_no_news) {
   const auto clock = [&] {
     return std::chrono::steady_clock::now().time_since_epoch() + minutes.load() * 60s;
   };
-  first_.kill();
-  first_.gateway.emplace(first_.port, gateway::GatewayOptions{.dir = dir(), .clock = clock})
+  first_server.kill();
+  first_server.gateway
+      .emplace(first_server.port, gateway::GatewayOptions{.dir = dir(), .clock = clock})
       .add(stream);
-  first_.gateway->start();
+  first_server.gateway->start();
   Story story;
-  Subscriber subscriber =
-      live(story, {.remote = connect({first_.address()}, {.timeout = 1000h, .clock = clock})});
+  Subscriber subscriber = live(
+      story, {.remote = connect({first_server.address()}, {.timeout = 1000h, .clock = clock})});
   publish_story(stream, 100);
   eventually([&] {
     ++minutes;
@@ -148,7 +150,7 @@ TEST_F(Resuming, a_minute_without_a_poll_is_no_news) {
   story.read_until(subscriber, [&] { return story.lines.size() >= expected.size(); });
   EXPECT_EQ(story.lines, expected);
   EXPECT_EQ(story.count(Kind::failed), 0);
-  first_.kill();
+  first_server.kill();
 }
 
 TEST_F(Resuming, history_comes_from_upstream_and_then_it_returns) {
@@ -166,7 +168,7 @@ TEST_F(Resuming, history_comes_from_upstream_and_then_it_returns) {
   }
   Server relay;
   relay.start(replica.stream(), relay_dir.path());
-  relay.gateway->set_upstream(name, {.addresses = {first_.port.local()}});
+  relay.gateway->set_upstream(name, {.addresses = {first_server.port.local()}});
   const SubscribeOptions all{.from = Position::earliest(),
                              .remote = connect({relay.address()}, patient)};
   Story story;
@@ -175,7 +177,7 @@ TEST_F(Resuming, history_comes_from_upstream_and_then_it_returns) {
   EXPECT_EQ(story.lines, history());
   EXPECT_EQ(story.count(Kind::caught_up), 1);
 
-  first_.kill();
+  first_server.kill();
   SubscribeOptions from_first = all;
   from_first.from = Position::sequence(1);
   Story partial;
@@ -188,13 +190,13 @@ TEST_F(Resuming, a_function_is_asked_for_addresses_until_it_has_one) {
   int calls = 0;
   const auto find = [&](std::string_view asked) {
     EXPECT_EQ(asked, name);
-    return ++calls < 3 ? Lines{} : Lines{second_.address(), first_.address()};
+    return ++calls < 3 ? Lines{} : Lines{second_server.address(), first_server.address()};
   };
   Story story;
   Subscriber subscriber = live(story, {.remote = connect_through(find, patient)});
   check(stream.publish("k", "v"));
   story.read_until(subscriber, [&] { return !story.lines.empty(); });
-  EXPECT_EQ(subscriber.address(), first_.address());
+  EXPECT_EQ(subscriber.address(), first_server.address());
 }
 
 }  // namespace

@@ -41,6 +41,7 @@ using Join = EngineTest;
 TEST_F(Join, from_ten_million_back_under_load_gives_each_message_once_and_catches_up_once) {
   Stream& stream = host({});
   std::vector<KeyId> keys;
+  keys.reserve(key_count);
   for (Sequence i = 0; i < key_count; ++i) keys.push_back(stream.key(std::to_string(i)));
   const auto publish = [&](Sequence count) {
     Sequence sequence = stream.last_sequence();

@@ -37,8 +37,8 @@ class Controls : public EngineTest {
     return lines;
   }
 
-  const Lines session_{"source 1 feed:100", "note 1 zone=UTC", "1 a 1", "2 b 2",       "3 a 3",
-                       "gap 4 feed 103+7",  "4 b 4",           "5 a 5", "note 6 zone="};
+  const Lines session_lines{"source 1 feed:100", "note 1 zone=UTC", "1 a 1", "2 b 2",       "3 a 3",
+                            "gap 4 feed 103+7",  "4 b 4",           "5 a 5", "note 6 zone="};
 };
 
 TEST_F(Controls, come_in_order_live_replayed_and_with_no_engine) {
@@ -47,13 +47,13 @@ TEST_F(Controls, come_in_order_live_replayed_and_with_no_engine) {
   Subscriber live = subscribe_live({.controls = true});
   Subscriber plain = subscribe_live();
   publish_session(stream);
-  EXPECT_EQ(take_records(live, session_.size()), session_);
+  EXPECT_EQ(take_records(live, session_lines.size()), session_lines);
   EXPECT_EQ(take_records(plain, 6).size(), 6U);
   for (int engines = 1; engines >= 0; --engines, close()) {
     Subscriber replay = subscribe({.from = Position::earliest(), .controls = true});
-    const Lines lines = take_records(replay, session_.size() + 1);
-    const auto first = std::ranges::find(lines, session_.front());
-    EXPECT_EQ(Lines(first, lines.end()), session_);
+    const Lines lines = take_records(replay, session_lines.size() + 1);
+    const auto first = std::ranges::find(lines, session_lines.front());
+    EXPECT_EQ(Lines(first, lines.end()), session_lines);
   }
 }
 
@@ -62,7 +62,7 @@ TEST_F(Controls, come_after_a_start_that_was_still_to_come) {
   Subscriber waiting = subscribe({.from = Position::sequence(4), .controls = true});
   EXPECT_EQ(take(waiting, 1), Lines{"subscribed 4"});
   publish_session(stream);
-  EXPECT_EQ(take_records(waiting, 4), Lines(session_.end() - 4, session_.end()));
+  EXPECT_EQ(take_records(waiting, 4), Lines(session_lines.end() - 4, session_lines.end()));
 }
 
 TEST_F(Controls, with_keys_only_a_change_of_numbering_is_told) {
