@@ -62,6 +62,8 @@ def test_stat_shows_the_stream_and_its_subscribers(fanwire, engine):
             "prefixes": 1,
             "fallbacks": 0,
             "pinned_bytes": 0,
+            "address": None,
+            "counters": {},
         }
     ]
     text = fanwire.run("stat", "s").out.decode()
