@@ -188,10 +188,20 @@ void Engine::call(const std::function<void()>& task) {
   if (impl.runner == std::this_thread::get_id()) return task();
   std::unique_lock lock(impl.calls_mutex);
   if (impl.runner == std::thread::id()) return task();
-  std::future<void> done = impl.calls.emplace_back(task).get_future();
+  // Not left to the future, or the running thread might be the one to destroy it.
+  std::exception_ptr failure;
+  const auto guarded = [&] {
+    try {
+      task();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  };
+  std::future<void> done = impl.calls.emplace_back(guarded).get_future();
   impl.interrupt();
   lock.unlock();
   done.get();
+  if (failure) std::rethrow_exception(failure);
 }
 
 std::thread Engine::start_thread(const char* name, std::function<void()> body) const {
