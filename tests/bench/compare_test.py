@@ -121,7 +121,7 @@ def test_only_targets_short_of_near_rounds_are_run_again(compare):
     "pattern, expected",
     [
         ("rate/keyed:64/aeron$", ["rate/keyed:64/aeron"]),
-        ("rate/keyed:64$", ["rate/keyed:64/aeron", "rate/keyed:64/aeron-dispatch"]),
+        ("rate/keyed:512$", ["rate/keyed:512/aeron", "rate/keyed:512/aeron-dispatch"]),
         ("latency/wake", ["latency/wake/floor", "latency/wake/floor/bytes:1024"]),
         ("latency/seek/jetstream$", ["latency/seek/jetstream"]),
     ],
