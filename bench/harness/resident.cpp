@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 #include <set>
 #include <sstream>
 #include <vector>
@@ -51,19 +52,23 @@ std::uint64_t resident_bytes() {
   constexpr std::string_view resident_field = "Rss:";
   std::ifstream smaps("/proc/self/smaps");
   if (!smaps) throw_errno("read /proc/self/smaps");
-  std::uint64_t total = 0;
+  std::map<std::uintptr_t, std::uint64_t> bytes_at;
   std::string mapping;
   std::set<std::string> shared;
   for (std::string line; std::getline(smaps, line);) {
     // Fields start with a capital, and a mapping's first line with its address.
     if (std::isupper(line[0]) == 0) mapping = line;
     if (!line.starts_with(resident_field) || is_journal(mapping)) continue;
-    if (mapping.find("/memfd:") == std::string::npos) {
-      total += std::stoul(line.substr(resident_field.size())) * 1024;
-    } else if (shared.insert(stretch_of(mapping)).second) {
-      total += allocated_bytes(mapping);
-    }
+    const bool is_shared = mapping.find("/memfd:") != std::string::npos;
+    if (is_shared && !shared.insert(stretch_of(mapping)).second) continue;
+    // The kernel lists a mapping again if it grows between two reads, as a busy heap does.
+    const std::uintptr_t begin = std::stoul(mapping, nullptr, 16);
+    bytes_at.erase(bytes_at.lower_bound(begin), bytes_at.end());
+    bytes_at[begin] = is_shared ? allocated_bytes(mapping)
+                                : std::stoul(line.substr(resident_field.size())) * 1024;
   }
+  std::uint64_t total = 0;
+  for (const auto& [begin, bytes] : bytes_at) total += bytes;
   return total;
 }
 

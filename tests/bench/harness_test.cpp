@@ -224,5 +224,25 @@ TEST(BenchResident, counts_shared_pages_that_were_never_touched_here_but_no_jour
   EXPECT_NEAR(growth_by_mapping(on_disk("segment.new"), MAP_POPULATE), 0, 0.1);
 }
 
+TEST(BenchResident, counts_a_mapping_once_while_it_grows) {
+  constexpr std::size_t used = std::size_t{64} << 20;
+  constexpr std::size_t size = std::size_t{1} << 30;
+  auto* const heap =
+      static_cast<std::byte*>(mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ASSERT_EQ(mprotect(heap, used, PROT_READ | PROT_WRITE), 0);
+  std::memset(heap, 1, used);
+  const std::uint64_t before = resident_bytes();
+  std::atomic<bool> grown{false};
+  std::jthread grower([&] {
+    for (std::size_t at = used; at < size; at += 4096)
+      mprotect(heap + at, 4096, PROT_READ | PROT_WRITE);
+    grown = true;
+  });
+  std::uint64_t peak = 0;
+  while (!grown) peak = std::max(peak, resident_bytes());
+  EXPECT_LT(peak, before + used / 2);
+  munmap(heap, size);
+}
+
 }  // namespace
 }  // namespace fanwire::bench
