@@ -1,6 +1,8 @@
 relay_lib = static_library('fanwire-relay',
   'keeper.cpp',
   'relay.cpp',
+  'relay_history.cpp',
+  'relay_upstreams.cpp',
   'reporter.cpp',
   'route.cpp',
   'scribe.cpp',
