@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 #include <sys/epoll.h>
 
-#include <random>
-
 #include "gateway/requests.hpp"
+#include "link/random_id.hpp"
 
 namespace fanwire::gateway {
 namespace {
@@ -26,11 +25,6 @@ GatewayOptions completed(GatewayOptions options, port::Endpoint address) {
   return options;
 }
 
-std::uint64_t random_id() {
-  std::random_device device;
-  return std::uniform_int_distribution<std::uint64_t>(1)(device);
-}
-
 std::optional<link::Secret> secret_in(const std::filesystem::path& file) {
   return file.empty() ? std::nullopt : std::optional(link::read_secret(file));
 }
@@ -39,7 +33,7 @@ std::optional<link::Secret> secret_in(const std::filesystem::path& file) {
 
 Loop::Loop(port::Port& port, GatewayOptions options)
     : options_(completed(std::move(options), port.local())),
-      id_(random_id()),
+      id_(link::random_id()),
       port_(port),
       out_(port),
       acceptor_(secret_in(options_.secret_file), link::Key::random()),

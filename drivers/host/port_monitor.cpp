@@ -18,9 +18,9 @@ PortMonitor::PortMonitor(const port::Network& network, const port::Port& any, co
                          const EngineOptions& engine)
     : network_(network), any_(any), roster_(roster), log_(engine.log) {
   look();
-  thread_ = std::jthread([this, cpu = engine.cpu](const std::stop_token& stop) {
+  thread_ = std::jthread([this, place = placer(engine.cpu)](const std::stop_token& stop) {
     constexpr std::chrono::milliseconds period(250);
-    if (cpu) keep_thread_off(*cpu);
+    place();
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any sleeper;

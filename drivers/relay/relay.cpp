@@ -2,6 +2,7 @@
 
 #include "gateway/gateway.hpp"
 #include "link/mtu.hpp"
+#include "link/random_id.hpp"
 #include "relay/relay_impl.hpp"
 
 namespace fanwire::relay {
@@ -10,12 +11,6 @@ namespace {
 using State = RelayStatus::State;
 
 Instant clock_now() noexcept { return std::chrono::steady_clock::now().time_since_epoch(); }
-
-std::uint64_t random_id() {
-  std::uint64_t id = 0;
-  std::memcpy(&id, link::Key::random().data(), sizeof(id));
-  return id | 1;
-}
 
 RelayOptions complete(RelayOptions options) {
   using Kind = Position::Kind;
@@ -48,8 +43,8 @@ Relay::Impl::Impl(Engine& its_engine, port::Port& port, RelayOptions options)
       port_(port),
       outbox_(port, 16),
       receiver_options_(receiver_options(options_, port)),
-      id_(options_.gateway != nullptr ? options_.gateway->id() : random_id()),
-      route_(options_.upstreams, random_id()),
+      id_(options_.gateway != nullptr ? options_.gateway->id() : link::random_id()),
+      route_(options_.upstreams, link::random_id()),
       keeper_(engine, options_) {
   report();  // First, so that the gateway never takes the replica for an origin's stream.
   keeper_.offer();
