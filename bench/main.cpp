@@ -24,6 +24,9 @@ std::vector<Benchmark> all_benchmarks() {
   add_c_cases(catalog);
   add_python_cases(catalog);
   add_scrape_cases(catalog);
+  add_fanout_cases(catalog);
+  add_interface_cases(catalog);
+  add_scale_cases(catalog);
   add_link_cases(catalog);
   add_link_floor_cases(catalog);
   add_iceoryx_cases(catalog);

@@ -65,6 +65,9 @@ bench_sources = files(
   'systems/jetstream.cpp',
   'systems/zeromq.cpp',
 )
+subdir('fanout')
+subdir('interfaces')
+subdir('scale')
 subdir('link')
 subdir('cascade')
 subdir('bindings')

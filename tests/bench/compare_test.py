@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from comparing.rows import Comparison, Growth, comparisons, index_share, limits, memory_allowed
+from comparing.kinds import Comparison, Growth
+from comparing.rows import comparisons, index_share, limits, memory_allowed
 from comparing.tables import report, results_of
 
 MIB = 1 << 20

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from .rows import Comparison, Growth, Limit, Round, Rounds, Row
+from .kinds import Comparison, Growth, Limit, Round, Rounds, Row
 from .units import show_ns, show_rate
 
 NEAR_FLOOR_NS_MAX = 100

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "fanwire/stream.hpp"
 #include "fanwire/types.hpp"
@@ -27,6 +28,8 @@ struct EngineOptions {
   std::optional<unsigned> cpu = {};
   std::optional<Idle> idle = {};  ///< By default `spin` if `cpu` is given, else `adaptive`.
   Log log = {};                   ///< By default, standard error.
+  /// CPUs for fan-out workers (see StreamOptions::workers), which take them in turn.
+  std::vector<unsigned> worker_cpus = {};
 };
 
 /// When the oldest segments are deleted. A limit of 0 is none, so by default all is kept.
@@ -65,6 +68,8 @@ struct StreamOptions {
   bool accept_publishers = false;
   /// Their larger messages are refused, as when an output could not carry them.
   std::size_t publisher_payload_max = payload_bytes_max;
+  /// Threads that fan out in the sequencer's stead, each to a share of the subscribers.
+  unsigned workers = 0;
 };
 
 /// Something that Engine::run polls on the sequencer's thread, such as a port with its decoder.

@@ -25,6 +25,7 @@ inline constexpr std::size_t payload_bytes_max = std::size_t{1} << 20;
 inline constexpr std::size_t key_bytes_max = 255;
 inline constexpr std::uint32_t keys_max = 16'000'000;
 inline constexpr std::uint32_t subscribers_max = 65'536;
+inline constexpr unsigned workers_max = 64;
 inline constexpr std::size_t name_bytes_max = 64;
 inline constexpr std::size_t segment_bytes_min = std::size_t{4} << 20;
 inline constexpr std::size_t segment_bytes_max = std::size_t{1} << 30;
