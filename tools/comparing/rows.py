@@ -214,4 +214,5 @@ def comparisons() -> list[Comparison]:
 
 
 def all_rows() -> list[Row]:
-    return [*comparisons(), *growths(), *limits(), *fanout.rows(), *interfaces.rows(), *scale.rows()]
+    further = [*fanout.rows(), *interfaces.rows(), *scale.rows()]
+    return [*comparisons(), *growths(), *limits(), *further]
