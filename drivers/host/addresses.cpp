@@ -12,6 +12,13 @@ port::LineOptions parse_line(std::string_view text) {
   return {resolve(text.substr(at + 1)), port::resolve_address(source)};
 }
 
+bool is_bare_address(std::string_view text) {
+  std::error_code unreadable;
+  return text.find(':') != std::string_view::npos &&
+         text.find_first_not_of("0123456789.:@") == std::string_view::npos &&
+         !std::filesystem::exists(text, unreadable);
+}
+
 }  // namespace
 
 port::Endpoint resolve_listener(std::string_view text) {
@@ -25,6 +32,9 @@ port::Endpoint resolve_listener(std::string_view text) {
 void add_source(FeedConfig& feed, std::string_view text) {
   const std::size_t mark = text.find("://");
   if (mark == std::string_view::npos && !text.empty()) {
+    if (is_bare_address(text)) {
+      throw Error(fmt::format("there is no file '{0}'; write udp://{0} or soup://{0}", text));
+    }
     feed.files.emplace_back(text);
     return;
   }

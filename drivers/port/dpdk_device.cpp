@@ -119,6 +119,16 @@ bool write_frame(rte_mbuf& buffer, const Datagram& datagram) {
   return true;
 }
 
+/// The likely reason why a device of this name cannot be opened.
+std::string advice_for(const std::string& name) {
+  if (is_pci_address(name)) {
+    return " (is it there, and bound to vfio-pci or, for mlx5, to its kernel driver?)";
+  }
+  if (name.starts_with("net_")) return "";
+  return fmt::format(" (give a PCI address or, for a kernel interface, net_af_xdp0,iface={})",
+                     name);
+}
+
 }  // namespace
 
 void DpdkDevice::FreePool::operator()(rte_mempool* pool) const noexcept { rte_mempool_free(pool); }
@@ -131,10 +141,8 @@ DpdkDevice::DpdkDevice(const NetworkOptions& options)
       on_pci_bus_(is_pci_address(name_)),
       options_(options) {
   dpdk::start(on_pci_bus_ ? std::optional(options.nic) : std::nullopt, options.polling_cpu);
-  const std::string action = fmt::format(
-      "cannot open the DPDK device '{}'{}", options.nic,
-      on_pci_bus_ ? " (is it there, and bound to vfio-pci or, for mlx5, to its kernel driver?)"
-                  : "");
+  const std::string action =
+      fmt::format("cannot open the DPDK device '{}'{}", options.nic, advice_for(name_));
   // Starting DPDK probes the first PCI device, and no other.
   if (!on_pci_bus_ || !find_device(name_)) {
     if (!on_pci_bus_) dpdk::clear_log();

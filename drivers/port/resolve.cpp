@@ -43,7 +43,10 @@ Endpoint resolve(std::string_view text) {
   }
   const std::size_t colon = text.find(':');
   const std::string host(text.substr(0, colon));
-  if (colon == std::string_view::npos || !is_name(host)) return parse_endpoint(text);
+  if (!is_name(host)) return parse_endpoint(text);
+  if (colon == std::string_view::npos) {
+    throw Error(fmt::format("'{}' has no port; write HOST:PORT", text));
+  }
   return parse_endpoint(address_text(look_up(host)).append(text.substr(colon)));
 }
 

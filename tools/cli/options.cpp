@@ -6,6 +6,7 @@
 #include <absl/time/time.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -109,6 +110,22 @@ std::string parse_stream_name(std::string_view text) {
 
 void refuse_choice(std::string_view text, std::string_view choices) {
   throw UsageError(fmt::format("{} is not one of {}", quote(text), choices));
+}
+
+void refuse_file_as_stream(const std::string& stream, const std::filesystem::path& dir,
+                           std::span<const std::filesystem::path> inputs) {
+  namespace fs = std::filesystem;
+  std::error_code unreadable;
+  const auto is_it = [&](const fs::path& input) {
+    return fs::equivalent(input, stream, unreadable);
+  };
+  if (fs::path(stream).has_extension() && fs::is_regular_file(stream, unreadable) &&
+      !fs::exists(dir / stream, unreadable) && std::ranges::none_of(inputs, is_it)) {
+    throw UsageError(fmt::format(
+        "{} is a file, but stands where a new stream's name belongs; import takes the stream "
+        "first, and serve takes each file after --feed or --config",
+        quote(stream)));
+  }
 }
 
 Option& Options::add(std::string_view usage, std::function<void(std::string_view)> take,

@@ -5,9 +5,11 @@
 #include <concepts>
 #include <cstdint>
 #include <deque>
+#include <filesystem>
 #include <functional>
 #include <limits>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -42,6 +44,11 @@ class UsageError : public std::runtime_error {
 [[nodiscard]] std::string parse_stream_name(std::string_view text);
 [[nodiscard]] std::string parse_cursor_name(std::string_view text);
 [[noreturn]] void refuse_choice(std::string_view text, std::string_view choices);
+
+/// Refuses to create a stream named like a file that is here but not among `inputs`. In
+/// `import *.gz` or `serve s --feed *.gz`, that file would silently be left out.
+void refuse_file_as_stream(const std::string& stream, const std::filesystem::path& dir,
+                           std::span<const std::filesystem::path> inputs);
 
 /// What an option applies to, in a command of several streams.
 enum class Scope : std::uint8_t {

@@ -109,7 +109,7 @@ Bound parse_until(std::string_view text) {
 absl::TimeZone parse_zone(std::string_view text) {
   if (const std::optional<absl::TimeZone> offset = read_offset(text)) return *offset;
   if (text == "local") return local_zone();
-  const std::string name(text);
+  const std::string name(text == "utc" ? "UTC" : text);
   absl::TimeZone zone;
   if (name.empty() || !absl::LoadTimeZone(name, &zone)) {
     throw UsageError(

@@ -1,8 +1,10 @@
 #include "settings.hpp"
 
+#include <absl/strings/match.h>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <span>
 
 namespace fanwire::cli {
@@ -19,13 +21,23 @@ Values values_of(const std::string& name, std::initializer_list<const Settings*>
   return {};
 }
 
+/// No shell expands the ~ in a configuration file, or in --dir=~/streams.
+std::string with_home(const Option& option, const std::string& text) {
+  const auto takes = [&](const char* word) { return absl::StrContains(option.value_name, word); };
+  const bool is_path = takes("DIR") || takes("FILE") || takes("SOURCE");
+  if (!is_path || !(text == "~" || text.starts_with("~/"))) return text;
+  const char* const home = std::getenv("HOME");
+  if (home == nullptr || *home == '\0') throw UsageError("~ stands for $HOME, which is not set");
+  return home + text.substr(1);
+}
+
 void take(const Option& option, Values values) {
   if (values.size() > 1 && !option.is_repeatable && !option.is_flag()) {
     throw UsageError(values.back().origin + " takes one value, but has several");
   }
   for (const Setting& value : values) {
     try {
-      option.take(value.text);
+      option.take(with_home(option, value.text));
     } catch (const std::runtime_error& error) {
       throw UsageError(fmt::format("{}: {}", value.origin, error.what()));
     }

@@ -35,6 +35,13 @@ void SubStart::settle(const Selection& selection) {
   if (subscription_.from.kind == Kind::now && until && until->kind == Kind::time) {
     refuse_backwards(Position::time(stream_time(access().range())), until);
   }
+  // Nothing will be printed, and digits are as likely to be meant as a date or a Unix time.
+  const Position& from = subscription_.from;
+  if (from.kind == Kind::sequence && from.value > 1 && until && until->kind == Kind::now) {
+    if (const Sequence last = access().range().last_seq; from.value - 1 > last) {
+      report(fmt::format("{} ends at sequence {}, before sequence {}", stream_, last, from.value));
+    }
+  }
 }
 
 /// A source's name holds the session's protocol, which only its first packet shows. So this

@@ -1,0 +1,46 @@
+"""Slips that a new user makes: each does what was meant, or says what is wrong."""
+
+import os
+
+import pytest
+from harness import Line, numbered
+
+
+@pytest.mark.parametrize(
+    "arguments, status, cause",
+    [
+        ("sub s --connect feed1", 2, "'feed1' has no port"),
+        ("serve s --feed 233.54.12.111:26477", 2, "write udp://233.54.12.111:26477"),
+        ("serve s --nic no-such0", 1, "net_af_xdp0,iface=no-such0"),
+        ("doctor --cpu 1-0", 2, "1-0 runs backwards"),
+        ("doctor --cpu 0-9999", 2, "more than the limit"),
+        ("doctor --cpu -1", 2, '"-1" is not a whole number'),
+    ],
+)
+def test_the_refusal_says_what_to_write(fanwire, arguments, status, cause):
+    assert cause in fanwire.run(*arguments.split(), status=status).err
+
+
+def test_a_tilde_that_no_shell_expanded_is_the_home_folder(fanwire):
+    home = {"env": {"HOME": str(fanwire.scratch)}, "cwd": fanwire.scratch}
+    (fanwire.scratch / "secret").write_bytes(fanwire.run("keygen").out)
+    config = fanwire.file(b'dir = "~/streams"\nsecret-file = "~/secret"\n')
+    fanwire.serve("s", "--config", config, "--listen", Line().endpoint, **home)
+    fanwire.run("pub", "s", "--dir=~/streams", input=b"~/K\tv\n", **home)
+    assert b"~/K" in fanwire.run("sub", "s", "--key", "~/K", "--until", "end").out
+    assert not (fanwire.scratch / "~").exists()
+    assert "$HOME" in fanwire.run("range", "s", "--dir=~/streams", env={}, status=2).err
+
+
+def test_a_start_beyond_the_end_is_explained(fanwire, engine):
+    fanwire.run("pub", "s", input=numbered(1, 3))
+    unix_time = fanwire.run("sub", "s", "--from", 1548858600, "--until", "end", "--tz", "utc")
+    assert unix_time.out == b""
+    assert "s ends at sequence 3, before sequence 1548858600" in unix_time.err
+    assert fanwire.run("sub", "s", "--from", 4, "--until", "end").err == ""
+
+
+def test_cpus_are_listed_as_linux_prints_them(fanwire):
+    if not {0, 1} <= os.sched_getaffinity(0):
+        pytest.skip("needs CPUs 0 and 1")
+    assert fanwire.run("doctor", "--cpu", "0-1", "--json").json()["cpus"] == [0, 1]
