@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <thread>
 
 #include "base/fd.hpp"
 
@@ -80,5 +81,17 @@ bool spin_until(Ready&& ready, std::chrono::nanoseconds time) {
 
 /// About what it costs to sleep and be woken, so spinning for longer would gain nothing.
 inline constexpr std::chrono::microseconds spin_before_sleep{20};
+
+/// The adaptive idle strategy up to its sleep: spins, then yields. False if it is time to sleep.
+template <class Ready>
+bool spin_before_sleeping(Ready&& ready) {
+  constexpr int yields = 16;
+  if (spin_until(ready, spin_before_sleep)) return true;
+  for (int i = 0; i < yields; ++i) {
+    std::this_thread::yield();
+    if (ready()) return true;
+  }
+  return false;
+}
 
 }  // namespace fanwire::base

@@ -3,6 +3,7 @@
 #include <hwloc.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <csignal>
 #include <memory>
 
@@ -43,33 +44,46 @@ void prefer_memory_near(const hwloc_obj& cpu) {
                     HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET);
 }
 
-void keep_off(const hwloc_obj& cpu) {
+bool try_to_pin(const hwloc_obj& cpu) {
+  if (hwloc_set_cpubind(topology(), cpu.cpuset, HWLOC_CPUBIND_THREAD) != 0) return false;
+  prefer_memory_near(cpu);
+  return true;
+}
+
+// Of as many of them as leaves the thread somewhere to run, in their order.
+void keep_off(std::span<const unsigned> cpus) {
   const std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)> others(hwloc_bitmap_alloc(),
                                                                              hwloc_bitmap_free);
+  const auto is_only = [&](unsigned cpu) {
+    return hwloc_bitmap_isequal(others.get(), find_cpu(cpu).cpuset) != 0;
+  };
   hwloc_get_cpubind(topology(), others.get(), HWLOC_CPUBIND_THREAD);
-  if (hwloc_bitmap_isequal(others.get(), cpu.cpuset) != 0) {  // Started by the pinned thread.
+  if (is_only(cpus.front())) {  // Started by the pinned thread.
     hwloc_bitmap_copy(others.get(), hwloc_topology_get_allowed_cpuset(topology()));
   }
-  hwloc_bitmap_andnot(others.get(), others.get(), cpu.cpuset);
-  if (hwloc_bitmap_iszero(others.get()) == 0) {
-    hwloc_set_cpubind(topology(), others.get(), HWLOC_CPUBIND_THREAD);
+  for (const unsigned cpu : cpus) {
+    if (!is_only(cpu)) hwloc_bitmap_clr(others.get(), cpu);
   }
+  hwloc_set_cpubind(topology(), others.get(), HWLOC_CPUBIND_THREAD);
 }
 
 }  // namespace
 
 void pin_thread(unsigned cpu) {
-  const hwloc_obj& target = find_cpu(cpu);
-  if (hwloc_set_cpubind(topology(), target.cpuset, HWLOC_CPUBIND_THREAD) != 0) {
-    base::fail_errno("cannot pin a thread to CPU {}", cpu);
-  }
-  prefer_memory_near(target);
+  if (!try_to_pin(find_cpu(cpu))) base::fail_errno("cannot pin a thread to CPU {}", cpu);
 }
 
 namespace base {
 
-Placement::Placement(std::optional<unsigned> sequencer_cpu) : sequencer_cpu_(sequencer_cpu) {
+Placement::Placement(std::optional<unsigned> sequencer_cpu, std::vector<unsigned> worker_cpus)
+    : sequencer_cpu_(sequencer_cpu),
+      worker_cpus_(std::move(worker_cpus)),
+      workers_on_(worker_cpus_.size()) {
   if (sequencer_cpu) find_cpu(*sequencer_cpu);
+  for (const unsigned cpu : worker_cpus_) {
+    find_cpu(cpu);
+    if (cpu == sequencer_cpu) fail("CPU {} is the sequencer's, so no worker can have it", cpu);
+  }
 }
 
 std::thread Placement::start(const char* name, std::function<void()> body) const {
@@ -83,12 +97,29 @@ std::thread Placement::start(const char* name, std::function<void()> body) const
     ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
     sigset_t before{};
   } const blocked;
-  return std::thread([name, cpu = sequencer_cpu_, body = std::move(body)] {
+  std::vector<unsigned> taken = worker_cpus_;
+  if (sequencer_cpu_) taken.insert(taken.begin(), *sequencer_cpu_);
+  return std::thread([name, cpu = sequencer_cpu_, taken, body = std::move(body)] {
     pthread_setname_np(pthread_self(), name);
-    if (cpu) {
-      keep_off(find_cpu(*cpu));
-      prefer_memory_near(find_cpu(*cpu));
-    }
+    if (!taken.empty()) keep_off(taken);
+    if (cpu) prefer_memory_near(find_cpu(*cpu));
+    body();
+  });
+}
+
+std::thread Placement::start_worker(const char* name, std::function<void()> body) const {
+  const auto seat = std::min_element(workers_on_.begin(), workers_on_.end());
+  const bool pinned = seat != workers_on_.end();
+  ++worker_count_;
+  if (pinned) ++*seat;
+  const std::shared_ptr<void> seated(nullptr, [=, this](void* /*nothing*/) {
+    --worker_count_;
+    if (pinned) --*seat;
+  });
+  return start(name, [this, seat, pinned, seated, body = std::move(body)] {
+    // It serves from anywhere, should the CPU have been taken from the process since it was named.
+    if (pinned)
+      try_to_pin(find_cpu(worker_cpus_[static_cast<std::size_t>(seat - workers_on_.begin())]));
     body();
   });
 }

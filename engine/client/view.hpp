@@ -4,6 +4,7 @@
 #include "fanwire/subscriber.hpp"
 #include "journal/contents.hpp"
 #include "replay/publisher.hpp"
+#include "ring/outlet.hpp"
 
 namespace fanwire::client {
 
@@ -21,7 +22,20 @@ class View {
     return std::span(state_->epochs).first(state_->epoch_count);
   }
   [[nodiscard]] const journal::Progress& progress() const noexcept { return state_->journal; }
-  [[nodiscard]] journal::Mark fanned_out() const noexcept { return state_->fanned_out.load(); }
+  /// How far every live ring has been served.
+  [[nodiscard]] journal::Mark fanned_out() const noexcept {
+    journal::Mark slowest = state_->fanned_out.front().load();
+    for (const journal::LoneMark& shard : state_->fanned_out) {
+      const journal::Mark mark = shard.load();
+      if (mark.place == 0) break;
+      if (mark.place < slowest.place) slowest = mark;
+    }
+    return slowest;
+  }
+  /// How far the live rings of that page's poller have been served.
+  [[nodiscard]] journal::Mark fanned_out(const ring::PollerPage& page) const noexcept {
+    return state_->fanned_out[page.shard % workers_max].load();
+  }
   [[nodiscard]] detail::KeyNames names() const noexcept { return names_; }
   [[nodiscard]] journal::SegmentCache& segments() noexcept { return segments_; }
 

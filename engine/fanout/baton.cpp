@@ -50,6 +50,11 @@ bool Baton::post(const std::function<void()>& command) {
   const auto done = [&] { return state_ == State::free; };
   command_ = &command;
   state_ = State::posted;
+  if (summon_) {
+    summon_();
+    if (!base::spin_until(done, base::spin_before_sleep)) poster_park_.await(done);
+    return false;
+  }
   if (sequencer_ != Sequencer::absent && base::spin_until(done, pick_up_time)) return false;
   State expected = State::posted;
   if (!state_.compare_exchange_strong(expected, State::taken)) {

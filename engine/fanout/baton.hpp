@@ -18,6 +18,8 @@ class Baton {
  public:
   /// `catch_up` fans out all that is journalled, and `behind` says whether there is any such thing.
   Baton(std::function<void()> catch_up, std::function<bool()> behind);
+  /// For a worker, which comes whenever it is summoned, so that nobody takes the baton from it.
+  explicit Baton(std::function<void()> summon) : summon_(std::move(summon)) {}
 
   /// For the sequencer: does `work` and any waiting command, unless the baton is taken.
   template <class Work>
@@ -56,6 +58,7 @@ class Baton {
 
   std::function<void()> catch_up_;
   std::function<bool()> behind_;
+  std::function<void()> summon_;
   std::mutex mutex_;
   const std::function<void()>* command_ = nullptr;
   base::ParkWord poster_park_;

@@ -34,10 +34,9 @@ Dispatcher::Dispatcher(const journal::KeyDictionary& dictionary, const journal::
   progress_.store(start);
 }
 
-std::optional<Identity> Dispatcher::connect(std::uint64_t who, Lease& lease) {
-  const auto identity = slots_.connect(who);
-  if (!identity) return std::nullopt;
-  const std::uint32_t slot = slot_of(*identity);
+void Dispatcher::connect(Identity identity, Lease& lease) noexcept {
+  slots_.connect(identity);
+  const std::uint32_t slot = slot_of(identity);
   targets_[slot] = {.entry = &discard_,
                     .ring = {},
                     .outlet = lease.outlet,
@@ -54,7 +53,6 @@ std::optional<Identity> Dispatcher::connect(std::uint64_t who, Lease& lease) {
   dirty_[slot + 1] = 0;
   pending_.identities[2 * pending_batch + slot] = Identity::none;
   pending_.offsets[2 * pending_batch + slot] = 0;
-  return identity;
 }
 
 void Dispatcher::disconnect(Identity identity) noexcept {
@@ -76,6 +74,7 @@ void Dispatcher::adopt(Identity identity, bool live, Sequence alarm) noexcept {
   Target& target = targets_[slot_of(identity)];
   target.ring = target.lease->ring;
   target.adopted = true;
+  ++adopted_count_;
   target.live = live;
   if (live) {
     ++live_count_;
@@ -91,6 +90,7 @@ void Dispatcher::release(Target& target) noexcept {
     --live_count_;
     target.ring.set_live(false);
   }
+  adopted_count_ -= target.adopted ? 1 : 0;
   target.live = target.adopted = target.packing = false;
   target.staged = 0;
   target.entry = &discard_;
@@ -122,6 +122,22 @@ void Dispatcher::sound_alarms(Sequence next_sequence) noexcept {
 void Dispatcher::enter(const journal::Segment& segment) noexcept {
   segment_ = &segment;
   segment_sequence_ = segment.first_sequence();
+}
+
+Mark Dispatcher::step_towards(Mark tail) const noexcept {
+  constexpr std::uint32_t step_bytes = 256 << 10;
+  if (live_count_ == 0 || tail.place - position_.place <= step_bytes) return tail;
+  std::uint32_t offset = journal::offset_of(position_.place);
+  for (const std::uint32_t end = offset + step_bytes; offset < end;) {
+    const Record& record = segment_->record(offset);
+    if (record.kind() == journal::RecordKind::end) {
+      return {journal::place_at(segment_->number() + 1, journal::first_record_offset),
+              segment_sequence_ + record.index};
+    }
+    offset += record.stride();
+  }
+  const journal::Place place = journal::place_at(segment_->number(), offset);
+  return place == tail.place ? tail : Mark{place, segment_->sequence_at(offset)};
 }
 
 void Dispatcher::advance(Mark tail) noexcept {

@@ -18,15 +18,23 @@ class Dispatcher {
 
   /// Delivers the records up to `tail`.
   void advance(journal::Mark tail) noexcept;
+  /// `tail`, or a nearer point if one burst that long would keep readers waiting for its end.
+  [[nodiscard]] journal::Mark step_towards(journal::Mark tail) const noexcept;
   [[nodiscard]] journal::Mark position() const noexcept { return position_; }
+  /// False if no subscriber would notice a burst being delivered late.
+  [[nodiscard]] bool has_audience() const noexcept {
+    return adopted_count_ != 0 || waker_.has_followers();
+  }
 
-  /// The lease stays with its replay publisher until `adopt`. Empty if every slot is taken.
-  [[nodiscard]] std::optional<Identity> connect(std::uint64_t who, Lease& lease);
+  /// The lease stays with its replay publisher until `adopt`.
+  void connect(Identity identity, Lease& lease) noexcept;
   void disconnect(Identity identity) noexcept;
 
   /// Takes over a ring that has room and is filled up to `position()`. It is handed back before the
   /// burst that brings the next sequence to `alarm`. Unless `live`, it gets nothing until then.
   void adopt(Identity identity, bool live, Sequence alarm) noexcept;
+  /// Gives every ring back to its replay publisher, at `position()`.
+  void hand_all_back() noexcept { sound_alarms(journal::never); }
 
   [[nodiscard]] const SlotTable& slots() const noexcept { return slots_; }
   [[nodiscard]] KeyTable& keys() noexcept { return keys_; }
@@ -78,6 +86,7 @@ class Dispatcher {
   journal::Mark position_;
   Sequence alarm_ = journal::never;  // No later than the earliest of alarms_.
   std::uint32_t live_count_ = 0;
+  std::uint32_t adopted_count_ = 0;
   std::uint32_t dirty_count_ = 0;
   bool handed_back_ = false;
   bool entries_left_open_ = false;  // In this segment.

@@ -5,91 +5,85 @@
 namespace fanwire::fanout {
 
 Fanout::Fanout(const journal::KeyDictionary& dictionary, const journal::Segment& segment,
-               const journal::SharedMark& tail, journal::SharedMark& progress,
-               const base::Placement& placement)
-    : dictionary_(dictionary),
-      tail_(tail),
-      waker_(placement),
-      dispatcher_(dictionary, segment, tail.load(), progress, waker_, returns_),
-      baton_([this] { dispatcher_.advance(tail_.load()); },
-             [&tail, &progress] { return progress.load().place != tail.load().place; }) {}
-
-void Fanout::with_dispatcher(const std::function<void(Dispatcher&)>& command) {
-  baton_.run([&] { command(dispatcher_); });
+               const journal::Progress& journal, std::span<journal::LoneMark> progress,
+               Options options, const base::Placement& placement) {
+  const Ground ground{dictionary, segment, journal, placement, returns_};
+  if (options.workers == 0) {
+    own_ = std::make_unique<Shard>(ground, progress.front());
+    shards_.push_back(own_.get());
+  } else {
+    workers_.emplace(ground, progress.first(options.workers), options.workers_sleep);
+    for (unsigned i = 0; i < options.workers; ++i) shards_.push_back(&workers_->shard(i));
+  }
+  loads_.resize(shards_.size());
 }
 
-template <class Add>
-void Fanout::add_in_steps(std::size_t count, std::size_t per_step, Add&& add) {
-  for (std::size_t at = 0; at < count;) {
-    baton_.run([&] {
-      for (const std::size_t end = std::min(count, at + per_step); at < end; ++at) add(at);
-    });
+void Fanout::open(ring::Outlet& outlet) {
+  if (free_outlet_numbers_.empty()) {
+    if (outlet_numbers_ == subscribers_max) {
+      base::fail("the stream has reached its limit of {} pollers", subscribers_max);
+    }
+    free_outlet_numbers_.push_back(outlet_numbers_++);
   }
+  outlet.number = free_outlet_numbers_.back();
+  outlet.page->shard = outlet.shard =
+      static_cast<std::uint8_t>(std::min_element(loads_.begin(), loads_.end()) - loads_.begin());
+  shard_of(outlet).waker().open(outlet);
+  free_outlet_numbers_.pop_back();
+  ++loads_[outlet.shard];
+}
+
+void Fanout::close(const ring::Outlet& outlet) {
+  shard_of(outlet).waker().close(outlet);
+  free_outlet_numbers_.push_back(outlet.number);
+  --loads_[outlet.shard];
 }
 
 Identity Fanout::connect(std::uint64_t who, Lease& lease, const Filter& filter) {
-  std::optional<Identity> connected;
-  baton_.run([&] {
-    connected = dispatcher_.connect(who, lease);
-    if (connected && filter.everything()) waker_.add_follower(*lease.outlet);
-  });
-  if (!connected) base::fail("the stream has reached its limit of {} subscribers", subscribers_max);
+  const std::optional<Identity> identity = identities_.issue(who);
+  if (!identity) base::fail("the stream has reached its limit of {} subscribers", subscribers_max);
+  ++loads_[lease.outlet->shard];
   try {
-    if (!filter.everything()) enter_keys(*connected, filter);
+    shard_of(*lease.outlet).connect(*identity, lease, filter);
   } catch (...) {
-    disconnect(*connected, lease, false);
+    disconnect(*identity, lease, false);
     throw;
   }
-  return *connected;
-}
-
-void Fanout::enter_keys(Identity identity, const Filter& filter) {
-  constexpr std::size_t ids_per_step = 128;
-  constexpr std::size_t names_per_step = 32;
-
-  KeyTable& keys = dispatcher_.keys();
-  const auto add_ids = [&](std::span<const std::uint32_t> ids) {
-    add_in_steps(ids.size(), ids_per_step, [&](std::size_t i) { keys.add_key(identity, ids[i]); });
-  };
-  add_ids(filter.ids());
-  add_in_steps(filter.unseen_count(), names_per_step,
-               [&](std::size_t i) { keys.add_unseen_key(identity, filter.unseen(i)); });
-
-  // Keys that appeared between the making of the filter and the entry of its prefixes.
-  const auto prefixes = filter.prefixes();
-  std::vector<std::uint32_t> covered_from(prefixes.size());
-  add_in_steps(prefixes.size(), names_per_step,
-               [&](std::size_t i) { covered_from[i] = keys.add_prefix(identity, prefixes[i]); });
-  std::vector<std::uint32_t> missed;
-  for (std::size_t i = 0; i < prefixes.size(); ++i) {
-    for (std::uint32_t id = filter.resolved(); id < covered_from[i]; ++id) {
-      if (dictionary_.name(id).starts_with(prefixes[i])) missed.push_back(id);
-    }
-  }
-  add_ids(missed);
+  return *identity;
 }
 
 void Fanout::disconnect(Identity identity, Lease& lease, bool wanted_everything) {
-  baton_.run([&] {
-    const auto start = base::SteadyClock::now();
-    dispatcher_.disconnect(identity);
-    if (wanted_everything) waker_.remove_follower(*lease.outlet);
-    disconnect_ns_.add(static_cast<std::uint64_t>((base::SteadyClock::now() - start).count()));
-  });
-  disconnects_.add();
+  shard_of(*lease.outlet).disconnect(identity, lease, wanted_everything);
+  identities_.retire(identity);
+  --loads_[lease.outlet->shard];
+  ++disconnects_;
 }
 
 bool Fanout::sweep_some() {
-  bool more = false;
-  baton_.run([&] { more = dispatcher_.keys().sweep_some(); });
-  return more;
+  if (!sweeping_) identities_.sweep_began();
+  std::size_t shard = sweeping_.value_or(0);
+  if (shards_[shard]->sweep_some() || ++shard < shards_.size()) {
+    sweeping_ = shard;
+    return true;
+  }
+  identities_.sweep_ended();
+  sweeping_.reset();
+  return false;
 }
 
 void Fanout::add_counters(std::map<std::string, std::uint64_t>& counters) {
-  counters["disconnects"] = disconnects_.value();
-  counters["disconnect_ns"] = disconnect_ns_.value();
-  counters["rings_filled"] = dispatcher_.rings_filled();
-  counters["stale_identities_dropped"] = dispatcher_.keys().stale_dropped();
+  counters["disconnects"] = disconnects_;
+  for (Shard* shard : shards_) {
+    shard->add_counters(counters);
+    if (workers_) counters["workers_overrun"] += shard->overruns();
+  }
+}
+
+journal::Place Fanout::slowest() noexcept {
+  if (workers_) workers_->prompt();
+  journal::Place place = std::numeric_limits<journal::Place>::max();
+  for (const Shard* shard : shards_) place = std::min(place, shard->progress().place);
+  return place;
 }
 
 }  // namespace fanwire::fanout

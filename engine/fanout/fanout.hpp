@@ -1,57 +1,62 @@
 #pragma once
 
-#include "fanout/baton.hpp"
-#include "fanout/dispatcher.hpp"
-#include "fanout/filter.hpp"
+#include "fanout/workers.hpp"
 
 namespace fanwire::fanout {
 
-/// A stream's fan-out as its threads see it. Long changes reach the tables as many short commands,
-/// so that none holds up the live path.
+/// A stream's fan-out as its threads see it: one shard that the sequencer serves, or one for each
+/// worker. All of a poller's subscriptions are in one shard, so that its doorbell has one writer.
 class Fanout {
  public:
+  struct Options {
+    unsigned workers;
+    bool workers_sleep;
+  };
+
+  /// `segment` holds the tail. `progress` needs room for every shard.
   Fanout(const journal::KeyDictionary& dictionary, const journal::Segment& segment,
-         const journal::SharedMark& tail, journal::SharedMark& progress,
+         const journal::Progress& journal, std::span<journal::LoneMark> progress, Options options,
          const base::Placement& placement);
 
-  /// For the sequencer, after each burst.
-  void deliver(journal::Mark tail) noexcept {
-    baton_.carry([&] { dispatcher_.advance(tail); });
-  }
-  /// For a sequencer with no burst to deliver.
-  bool run_commands() noexcept {
-    if (!baton_.command_waiting()) return false;
-    deliver(tail_.load());
-    return true;
-  }
+  /// Null if there are workers.
+  [[nodiscard]] Shard* sequencers_shard() const noexcept { return own_.get(); }
+  /// For whoever has moved the tail.
+  void deliver(journal::Mark tail) noexcept { own_ ? own_->deliver(tail) : workers_->announce(); }
 
+  // For the housekeeper.
+
+  /// Gives the outlet its number and the least loaded shard. Throws Error if there are too many.
+  void open(ring::Outlet& outlet);
+  void close(const ring::Outlet& outlet);
   /// Takes a slot and enters it under the filter's keys. Throws Error at the subscriber limit.
   [[nodiscard]] Identity connect(std::uint64_t who, Lease& lease, const Filter& filter);
   void disconnect(Identity identity, Lease& lease, bool wanted_everything);
   /// Does part of the periodic sweep. False once it is complete.
   bool sweep_some();
-  /// Runs `command` when all that is journalled has been fanned out.
-  void with_dispatcher(const std::function<void(Dispatcher&)>& command);
-
-  [[nodiscard]] Waker& waker() noexcept { return waker_; }
-  [[nodiscard]] Returns& returns() noexcept { return returns_; }
-  [[nodiscard]] const SweepPolicy& sweep_policy() noexcept { return dispatcher_.keys().policy(); }
-  [[nodiscard]] std::uint64_t disconnects() const noexcept { return disconnects_.value(); }
+  [[nodiscard]] std::uint64_t disconnects() const noexcept { return disconnects_; }
   void add_counters(std::map<std::string, std::uint64_t>& counters);
 
- private:
-  void enter_keys(Identity identity, const Filter& filter);
-  template <class Add>
-  void add_in_steps(std::size_t count, std::size_t per_step, Add&& add);
+  // For any thread.
 
-  const journal::KeyDictionary& dictionary_;
-  const journal::SharedMark& tail_;
+  [[nodiscard]] Shard& shard_of(const ring::Outlet& outlet) const noexcept {
+    return *shards_[outlet.shard];
+  }
+  /// No shard will read the journal before this. Asking makes idle workers move on.
+  [[nodiscard]] journal::Place slowest() noexcept;
+  [[nodiscard]] Returns& returns() noexcept { return returns_; }
+
+ private:
   Returns returns_;
-  Waker waker_;
-  Dispatcher dispatcher_;
-  Baton baton_;
-  Counter disconnects_;
-  Counter disconnect_ns_;
+  std::unique_ptr<Shard> own_;
+  std::optional<Workers> workers_;
+  std::vector<Shard*> shards_;
+
+  std::vector<std::size_t> loads_;  // Each shard's pollers and subscriptions.
+  std::uint32_t outlet_numbers_ = 0;
+  std::vector<std::uint32_t> free_outlet_numbers_;
+  Identities identities_;
+  std::optional<std::size_t> sweeping_;  // Which shard.
+  std::uint64_t disconnects_ = 0;
 };
 
 }  // namespace fanwire::fanout

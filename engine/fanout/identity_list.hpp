@@ -10,7 +10,7 @@ namespace fanwire::fanout {
 /// When stale identities are cleared, besides when a message meets them.
 struct SweepPolicy {
   /// Every table is swept this often, if anyone has disconnected.
-  std::chrono::milliseconds period{1000};
+  static constexpr std::chrono::milliseconds period{1000};
   /// A table is swept when it becomes this full, and again before it would grow.
   std::uint32_t utilisation_percent = 75;
   /// A table is swept each time that it reaches a multiple of this many entries.

@@ -7,7 +7,8 @@ constexpr std::size_t sweep_step_entries = 1024;
 
 }  // namespace
 
-KeyTable::KeyTable(const journal::KeyDictionary& dictionary, SlotTable& slots, SweepPolicy policy)
+KeyTable::KeyTable(const journal::KeyDictionary& dictionary, const SlotTable& slots,
+                   SweepPolicy policy)
     : dictionary_(dictionary),
       slots_(slots),
       policy_(policy),
@@ -85,10 +86,6 @@ bool KeyTable::sweep_some_of(Waiting& waiting) {
 
 bool KeyTable::sweep_some() {
   switch (phase_) {
-    case Phase::idle:
-      slots_.sweep_began();
-      phase_ = Phase::unseen;
-      [[fallthrough]];
     case Phase::unseen:
       if (!sweep_some_of(unseen_)) phase_ = Phase::prefixes;
       return true;
@@ -101,9 +98,8 @@ bool KeyTable::sweep_some() {
       }
       if (sweep_key_ < known_) return true;
   }
-  slots_.sweep_ended();
   sweep_key_ = 0;
-  phase_ = Phase::idle;
+  phase_ = Phase::unseen;
   return false;
 }
 

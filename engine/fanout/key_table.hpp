@@ -11,7 +11,8 @@ namespace fanwire::fanout {
 /// Who wants each key, and who waits for keys and prefixes that have yet to appear.
 class KeyTable {
  public:
-  KeyTable(const journal::KeyDictionary& dictionary, SlotTable& slots, SweepPolicy policy = {});
+  KeyTable(const journal::KeyDictionary& dictionary, const SlotTable& slots,
+           SweepPolicy policy = {});
   KeyTable(const KeyTable&) = delete;
   KeyTable& operator=(const KeyTable&) = delete;
   ~KeyTable();
@@ -34,12 +35,11 @@ class KeyTable {
   /// Does a few microseconds of a sweep of every table. False once that sweep is complete.
   bool sweep_some();
 
-  [[nodiscard]] const SweepPolicy& policy() const noexcept { return policy_; }
   [[nodiscard]] std::uint64_t stale_dropped() const noexcept { return dropped_.value(); }
 
  private:
   using Waiting = std::map<std::string, IdentityList, std::less<>>;
-  enum class Phase { idle, unseen, prefixes, keys };
+  enum class Phase { unseen, prefixes, keys };
 
   void admit();
   void add(IdentityList& list, Identity identity);
@@ -48,7 +48,7 @@ class KeyTable {
   bool sweep_some_of(Waiting& waiting);
 
   const journal::KeyDictionary& dictionary_;
-  SlotTable& slots_;
+  const SlotTable& slots_;
   SweepPolicy policy_;
   base::Mapping storage_;  // Room for every possible key, so the tables never move.
   IdentityList* lists_;
@@ -58,7 +58,7 @@ class KeyTable {
   Waiting prefixes_;
   std::size_t prefix_bytes_max_ = 0;
 
-  Phase phase_ = Phase::idle;
+  Phase phase_ = Phase::unseen;
   std::string sweep_name_;
   std::uint32_t sweep_key_ = 0;
   Counter dropped_;

@@ -1,7 +1,5 @@
 #include "fanout/waker.hpp"
 
-#include "base/error.hpp"
-
 namespace fanwire::fanout {
 
 Waker::Waker(const base::Placement& placement) {
@@ -18,22 +16,13 @@ Waker::~Waker() {
 
 void Waker::open(ring::Outlet& outlet) {
   const std::scoped_lock lock(mutex_);
-  if (free_numbers_.empty()) {
-    if (outlets_.size() == subscribers_max) {
-      base::fail("the stream has reached its limit of {} pollers", subscribers_max);
-    }
-    free_numbers_.push_back(static_cast<std::uint32_t>(outlets_.size()));
-    outlets_.push_back(nullptr);
-  }
-  outlet.number = free_numbers_.back();
-  free_numbers_.pop_back();
+  if (outlet.number >= outlets_.size()) outlets_.resize(outlet.number + 1);
   outlets_[outlet.number] = &outlet;
 }
 
 void Waker::close(const ring::Outlet& outlet) {
   const std::scoped_lock lock(mutex_);
   outlets_[outlet.number] = nullptr;
-  free_numbers_.push_back(outlet.number);
 }
 
 void Waker::add_follower(ring::Outlet& outlet) {

@@ -16,7 +16,7 @@ class Waker {
   explicit Waker(const base::Placement& placement);
   ~Waker();
 
-  /// From the housekeeper. Gives the outlet its number; throws Error if there are too many.
+  /// From the housekeeper. The outlet must have its number.
   void open(ring::Outlet& outlet);
   void close(const ring::Outlet& outlet);
 
@@ -25,6 +25,7 @@ class Waker {
   /// An outlet with a subscription that follows the journal has news after every burst.
   void add_follower(ring::Outlet& outlet);
   void remove_follower(ring::Outlet& outlet) noexcept;
+  [[nodiscard]] bool has_followers() const noexcept { return !followers_.empty(); }
 
   /// One of the outlet's rings has a new entry.
   void touch(ring::Outlet& outlet) noexcept {
@@ -45,8 +46,8 @@ class Waker {
   std::vector<ring::Outlet*> followers_;
 
   std::mutex mutex_;
-  std::vector<ring::Outlet*> outlets_;
-  std::vector<std::uint32_t> free_numbers_;
+  std::vector<ring::Outlet*>
+      outlets_;  // By number. Null for one that is closed, or another shard's.
 
   base::IndexSet asked_;
   std::atomic<bool> followers_asked_{false};

@@ -84,8 +84,7 @@ bool Flusher::flush(bool whole_tail) {
     progress_.had_keyless = summary.had_keyless;
   }
   if (summary.mark.place != checkpointed_) store_checkpoint();
-  preparer_.release_before(
-      segment_of(std::min(summary.mark.place, options_.slowest_reader.load().place)));
+  preparer_.release_before(segment_of(std::min(summary.mark.place, options_.slowest_reader())));
   retainer_.apply(checkpointed_);
   options_.after_flush();
   return limit < wanted;

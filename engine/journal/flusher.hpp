@@ -14,7 +14,7 @@ class Flusher {
     /// The committer has flushed all before the tail, and announces that itself.
     bool synced;
     /// Segments stay mapped until this has passed them too.
-    const SharedMark& slowest_reader;
+    std::function<Place()> slowest_reader;
     /// Called on the thread, each second at least.
     std::function<void()> after_flush;
   };

@@ -196,7 +196,8 @@ Outcome Scheduler::advance(Subscription& subscription, std::uint32_t& written) {
 }
 
 // The sequencer may have moved on since, and it will not wait. So it replays that remainder itself,
-// if it is small, and takes the ring at the very record where it stands.
+// if it is small, and takes the ring at the very record where it stands. So does a worker; one that
+// is behind the replay takes nothing yet.
 Outcome Scheduler::hand_over(Subscription& subscription, KeySet::Turn& keys,
                              std::uint32_t& written) {
   Publisher& publisher = subscription.publisher;
@@ -207,7 +208,7 @@ Outcome Scheduler::hand_over(Subscription& subscription, KeySet::Turn& keys,
     base::fail_errno("cannot map a ring");
   }
   Outcome outcome = Outcome::finished;
-  fanout_.with_dispatcher([&](fanout::Dispatcher& dispatcher) {
+  fanout_.shard_of(*subscription.outlet).with_dispatcher([&](fanout::Dispatcher& dispatcher) {
     if (!dispatcher.slots().holds(subscription.identity)) return;
     const journal::Mark position = dispatcher.position();
     outcome = publisher.last_step(keys, position);

@@ -9,6 +9,7 @@ namespace fanwire::ring {
 /// What one poller shares with one stream's engine, besides its rings.
 struct PollerPage {
   alignas(128) base::ParkWord park;
+  std::uint8_t shard;  ///< The one that serves the poller. The engine never reads it back.
   Doorbell from_sequencer;
   Doorbell from_replay;
 };
@@ -30,6 +31,7 @@ struct Outlet {
   DoorbellRinger sequencer_bell;
   bool sleeps;           ///< A poller that only spins spares its producers the fence.
   bool touched = false;  ///< By the burst that is being delivered.
+  std::uint8_t shard = 0;
   std::uint32_t number = 0;
   std::atomic<std::uint32_t> followers{0};  ///< Its subscriptions that want everything.
   std::uint32_t follower_rank = 0;          ///< Its place in the waker's list of those with any.

@@ -17,10 +17,11 @@ base::Mapping take_memory(const base::Fd& memory, std::size_t size) {
   return mapping;
 }
 
-std::uint64_t lag_of(const replay::Subscription& subscription, Sequence next_sequence) {
+std::uint64_t lag_of(const replay::Subscription& subscription, Sequence fanned_out,
+                     Sequence next_sequence) {
   using State = replay::Subscription::State;
   const State state = subscription.state;
-  Sequence reached = next_sequence;
+  Sequence reached = state == State::live ? fanned_out : next_sequence;
   if (const auto unread = ring::first_unread(subscription.ring)) {
     reached = *unread;
   } else if (state == State::following) {
@@ -41,7 +42,7 @@ Client::~Client() {
   while (!subscriptions_.empty()) unsubscribe(subscriptions_.begin()->first);
   if (outlet_) {
     services_.scheduler.stop_listening(idle_event_);
-    services_.fanout.waker().close(*outlet_);
+    services_.fanout.close(*outlet_);
   }
   if (inlet_ != nullptr) services_.ingress->hang_up(*inlet_);
 }
@@ -62,7 +63,7 @@ base::Fd Client::attach_poller(const Request& request, std::span<base::Fd> descr
   if (!page.populate(base::Access::write, 0, page.size())) base::fail_errno("cannot map a poller");
   auto outlet = std::make_shared<ring::Outlet>(
       std::move(page), (request.flags & Request::sleeps) != 0, std::move(event));
-  services_.fanout.waker().open(*outlet);
+  services_.fanout.open(*outlet);
   outlet_ = std::move(outlet);
   idle_event_ = std::move(descriptors[1]);
   services_.scheduler.listen(*outlet_, idle_event_);
@@ -134,7 +135,8 @@ void Client::describe(StreamStat& stat) const {
     const bool live = state == replay::Subscription::State::live ||
                       state == replay::Subscription::State::following;
     described.state = live ? "live" : "replay";
-    described.lag = lag_of(subscription, stat.last_seq + 1);
+    const Sequence fanned_out = services_.fanout.shard_of(*outlet_).progress().sequence;
+    described.lag = lag_of(subscription, fanned_out, stat.last_seq + 1);
     described.fallbacks = subscription.fallbacks.value();
   }
 }

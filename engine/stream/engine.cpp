@@ -8,13 +8,21 @@
 #include "stream/host.hpp"
 
 namespace fanwire {
+namespace {
+
+bool sleeps(std::optional<Idle> idle, bool pinned) {
+  return idle.value_or(pinned ? Idle::spin : Idle::adaptive) == Idle::adaptive;
+}
+
+}  // namespace
 
 struct Engine::Impl {
   explicit Impl(EngineOptions options)
       : cpu(options.cpu),
-        surroundings{std::move(options.dir), base::Placement(options.cpu),
+        surroundings{std::move(options.dir), base::Placement(options.cpu, options.worker_cpus),
                      options.log ? std::move(options.log) : log_to_standard_error,
-                     options.idle.value_or(cpu ? Idle::spin : Idle::adaptive) == Idle::adaptive} {}
+                     sleeps(options.idle, cpu.has_value()),
+                     sleeps(options.idle, !options.worker_cpus.empty())} {}
 
   std::size_t poll() {
     std::size_t work = 0;
@@ -47,13 +55,8 @@ struct Engine::Impl {
 
 // Returns when there has been work, or may be.
 void Engine::Impl::idle() {
-  constexpr int yields = 16;
   const auto found_work = [&] { return poll() != 0 || interrupted; };
-  if (base::spin_until(found_work, base::spin_before_sleep)) return;
-  for (int i = 0; i < yields; ++i) {
-    std::this_thread::yield();
-    if (found_work()) return;
-  }
+  if (base::spin_before_sleeping(found_work)) return;
   do {
     sleep();
   } while (!found_work());

@@ -11,6 +11,9 @@ journal::Directory host_directory(std::string_view name, const StreamOptions& op
   if (options.segment_bytes < segment_bytes_min || options.segment_bytes > segment_bytes_max) {
     base::fail("the segment size must be from 4 MiB to 1 GiB, not {} bytes", options.segment_bytes);
   }
+  if (options.workers > workers_max) {
+    base::fail("a stream has at most {} workers, not {}", workers_max, options.workers);
+  }
   check(options.retain);
   if (!role.replica) return journal::Directory::host(surroundings.dir, name);
   if (role.original == nullptr) return journal::Directory::host_replica(surroundings.dir, name, {});
@@ -55,13 +58,14 @@ Host::Host(std::string_view name, const StreamOptions& options, Surroundings& su
                                                          written_, shared_.journal)
                      : std::nullopt),
       indexer_(segments_, shared_.journal, surroundings.placement, surroundings.log),
-      fanout_(contents_.keys, *preparer_.find(preparer_.first()), shared_.journal.tail,
-              shared_.fanned_out, surroundings.placement),
+      fanout_(contents_.keys, *preparer_.find(preparer_.first()), shared_.journal,
+              shared_.fanned_out, {options.workers, surroundings.workers_sleep},
+              surroundings.placement),
       sequencer_(stream_.point_, writer_, contents_.keys, fanout_, shared_,
                  committer_ ? &*committer_ : nullptr),
       ingress_(stream_, sequencer_, surroundings.alarm, recovered_, shared_),
       flusher_(segments_, contents_, shared_.journal, preparer_, durability_, retainer_,
-               {shared_.synced, shared_.fanned_out,
+               {shared_.synced, [this] { return fanout_.slowest(); },
                 [this, &alarm = surroundings.alarm] {
                   indexer_.prompt();
                   if (const auto overdue = retainer_.overdue()) {

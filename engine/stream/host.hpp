@@ -14,6 +14,7 @@ struct Surroundings {
   base::Placement placement;
   Log log;
   bool sequencer_sleeps;
+  bool workers_sleep;
   Alarm alarm = {};
 };
 

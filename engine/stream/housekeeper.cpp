@@ -177,7 +177,7 @@ int Housekeeper::tidy() {
     if (!sweeping_ && !inlets_closing && disconnects_swept_ == services_.fanout.disconnects()) {
       return -1;
     }
-    tidy_at_ = now + (sweeping_ ? between_steps : services_.fanout.sweep_policy().period);
+    tidy_at_ = now + (sweeping_ ? between_steps : fanout::SweepPolicy::period);
   }
   return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(*tidy_at_ - now).count());
 }

@@ -7,7 +7,7 @@
 
 #include "fanwire/inspect.hpp"
 #include "journal/epochs.hpp"
-#include "journal/progress.hpp"
+#include "journal/lone_mark.hpp"
 #include "journal/summary.hpp"
 #include "replay/bounds.hpp"
 
@@ -18,13 +18,13 @@ inline constexpr const char* socket_name = "control";
 inline constexpr std::string_view publisher_source_prefix = "publisher/";
 
 /// Covers these messages and every layout in shared memory.
-inline constexpr std::uint32_t protocol_version = 3;
+inline constexpr std::uint32_t protocol_version = 4;
 
 /// What an engine shares with all its clients, read-only.
 struct SharedState {
   journal::Progress journal;
-  /// Live rings hold all that they want of the records before this.
-  alignas(128) journal::SharedMark fanned_out;
+  /// For each shard: its live rings hold all that they want of the records before this.
+  std::array<journal::LoneMark, workers_max> fanned_out;
 
   alignas(128) std::atomic<bool> incremental{false};  ///< See incremental_note.
   std::atomic<bool> recorded_time{false};
@@ -39,7 +39,7 @@ struct SharedState {
     std::copy(summary.epochs.begin(), summary.epochs.end(), epochs.begin());
   }
 };
-static_assert(offsetof(SharedState, epochs) == 520);
+static_assert(offsetof(SharedState, epochs) == 392 + 128 * workers_max);
 
 /// Text in a field of fixed size.
 template <std::size_t Capacity>

@@ -8,8 +8,9 @@ Sequencer::Sequencer(detail::AppendPoint& point, journal::Writer& writer,
     : point_(point),
       writer_(writer),
       keys_(keys),
+      shard_(committer == nullptr ? fanout.sequencers_shard() : nullptr),
+      unusual_(shard_ == nullptr),
       fanout_(fanout),
-      unusual_(committer != nullptr),
       shared_(shared),
       committer_(committer),
       selected_at_(writer.next_sequence()),
@@ -53,7 +54,7 @@ void Sequencer::ask_to_end(journal::SegmentNumber segment) noexcept {
 bool Sequencer::must_end_segment() noexcept {
   if (segment_to_end_ == writer_.segment()) return writer_.can_roll_at_once();
   // A request that this undoes is made again a second later.
-  if (committer_ == nullptr) unusual_ = false;
+  if (shard_ != nullptr) unusual_ = false;
   return false;
 }
 

@@ -18,7 +18,7 @@ struct Source {
 /// All that publishing does besides writing a message in place, on the publishing thread.
 class Sequencer {
  public:
-  /// With a `committer`, its thread fans out, and this one never does.
+  /// With a `committer`, or a `fanout` that has workers, this thread never fans out.
   Sequencer(detail::AppendPoint& point, journal::Writer& writer, journal::KeyDictionary& keys,
             fanout::Fanout& fanout, SharedState& shared, journal::Committer* committer) noexcept;
 
@@ -29,15 +29,15 @@ class Sequencer {
     if (unusual_.load(std::memory_order_relaxed)) [[unlikely]] {
       return deliver_unusually(tail);
     }
-    fanout_.deliver(tail);
+    shard_->deliver(tail);
   }
   /// For when it has nothing to publish. No batch may be open.
   void idle() noexcept {
     if (unusual_.load(std::memory_order_relaxed)) [[unlikely]] {
       if (must_end_segment()) end_segment();
-      if (committer_ != nullptr) return;
+      if (shard_ == nullptr) return;
     }
-    fanout_.run_commands();
+    shard_->run_commands();
   }
   /// From any thread: has the writer leave that segment soon, if it is still there.
   void ask_to_end(journal::SegmentNumber segment) noexcept;
@@ -88,8 +88,9 @@ class Sequencer {
   detail::AppendPoint& point_;
   journal::Writer& writer_;
   journal::KeyDictionary& keys_;
+  fanout::Shard* shard_;       // Null if other threads fan out.
+  std::atomic<bool> unusual_;  // It has no shard, or a segment to end.
   fanout::Fanout& fanout_;
-  std::atomic<bool> unusual_;  // It has a committer, or a segment to end.
   SharedState& shared_;
   journal::Committer* committer_;
   std::atomic<journal::SegmentNumber> segment_to_end_{0};

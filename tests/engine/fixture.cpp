@@ -90,8 +90,13 @@ void Tally::read_through(Poller& poller, Sequence last) {
   }
 }
 
-Stream& EngineTest::host(const StreamOptions& options) {
+Stream& EngineTest::host(const StreamOptions& given) {
   close();
+  StreamOptions options = given;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no test changes this variable.
+  if (const char* workers = std::getenv("FANWIRE_TEST_WORKERS")) {
+    options.workers = static_cast<unsigned>(std::stoul(workers));
+  }
   engine_ = std::make_unique<Engine>(EngineOptions{.dir = dir(), .log = [&](std::string_view line) {
                                                      const std::scoped_lock lock(log_mutex_);
                                                      log_.append(line).append("\n");

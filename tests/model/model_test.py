@@ -40,6 +40,10 @@ MUTATIONS = {
         "NO_IDLE_FENCE": "producer_left_asleep",
         "NO_IDLE_NOTIFICATION": "producer_left_asleep",
     },
+    ("workers", "ADAPTIVE"): {
+        "NO_SEQUENCER_FENCE": "worker_left_asleep",
+        "NO_PASSING_ON": "worker_left_asleep",
+    },
     ("baton", "EMBEDDED"): {
         "NO_MEMBARRIER_ON_TAKING": "two_holders|stale_tables",
         "NO_WAIT_FOR_SEQUENCER": "two_holders|stale_tables",

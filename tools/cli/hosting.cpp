@@ -30,6 +30,14 @@ Retention::TrimTo parse_trim_to(std::string_view text) {
   return target;
 }
 
+unsigned parse_cpu(std::string_view text) {
+  return static_cast<unsigned>(parse_count(text, std::numeric_limits<unsigned>::max()));
+}
+
+unsigned parse_workers(std::string_view text) {
+  return static_cast<unsigned>(parse_count(text, workers_max));
+}
+
 /// A target of another kind than the limits is allowed, but is as likely a slip in its spelling.
 void explain_trim_to(const Retention& retain) {
   const Retention::TrimTo& target = retain.trim_to;
@@ -55,6 +63,8 @@ void Hosting::declare(Options& options, NodeArguments::Role role) {
 void Hosting::declare_engine(Options& options) {
   options.count("--cpu N", config_.engine.cpu,
                 "Pin the sequencer to this CPU (with --nic, by default one near the NIC)");
+  options.value("--worker-cpu N", config_.engine.worker_cpus, parse_cpu,
+                "Pin a worker to this CPU, where it spins (repeatable; see --workers)");
   options.choice<Idle>("--idle", config_.engine.idle,
                        {{"spin", Idle::spin}, {"adaptive", Idle::adaptive}},
                        "What to do with no work (default: spin with --cpu or --nic)");
@@ -88,6 +98,11 @@ Exit Hosting::run(const std::filesystem::path& dir) {
   config_.network.verify_checksums = !no_verify_checksums_;
   config_.network.nic_timestamps = !no_nic_timestamps_;
   config_.cascade = node_.get();
+  const auto has_workers = [](const host::StreamConfig& each) { return each.options.workers != 0; };
+  if (!config_.engine.worker_cpus.empty() && config_.carried.workers == 0 &&
+      std::ranges::none_of(config_.streams, has_workers)) {
+    throw UsageError("--worker-cpu needs --workers");
+  }
   try {
     config_ = host::checked(config_);
   } catch (const Error& error) {
@@ -103,6 +118,9 @@ Exit Hosting::run(const std::filesystem::path& dir) {
 
 void declare_journal(Options& options, StreamOptions& journal) {
   Retention& retain = journal.retain;
+  options.value(
+      "--workers N", journal.workers, parse_workers,
+      "Threads that fan out in the sequencer's stead, each to a share of the subscribers");
   options.value("--segment-size SIZE", journal.segment_bytes, parse_segment_size,
                 "The size of each journal file (default: 64MiB)");
   options.choice<Sync>("--sync", journal.sync,

@@ -28,7 +28,8 @@ struct EngineOptions {
   std::optional<unsigned> cpu = {};
   std::optional<Idle> idle = {};  ///< By default `spin` if `cpu` is given, else `adaptive`.
   Log log = {};                   ///< By default, standard error.
-  /// CPUs for fan-out workers (see StreamOptions::workers), which take them in turn.
+  /// CPUs for fan-out workers (see StreamOptions::workers), each of which takes the least used.
+  /// Naming any makes `spin` the workers' default, whatever `cpu` is.
   std::vector<unsigned> worker_cpus = {};
 };
 
@@ -68,7 +69,8 @@ struct StreamOptions {
   bool accept_publishers = false;
   /// Their larger messages are refused, as when an output could not carry them.
   std::size_t publisher_payload_max = payload_bytes_max;
-  /// Threads that fan out in the sequencer's stead, each to a share of the subscribers.
+  /// Threads that fan out in the sequencer's stead, each to a share of the pollers. With
+  /// any, `publish` may return before keyed subscribers can read the message.
   unsigned workers = 0;
 };
 

@@ -14,6 +14,9 @@ namespace stream {
 class Host;
 class Sequencer;
 }  // namespace stream
+namespace detail {
+struct InlineBatch;  // For a binding whose own inline code appends records, as Batch does.
+}  // namespace detail
 
 class Batch;
 struct StreamStat;
@@ -90,6 +93,12 @@ class Stream {
   [[nodiscard]] Sequence durable_sequence() const noexcept;
   /// No later message will have an earlier time. 0 for a new stream.
   [[nodiscard]] TimeNs last_time() const noexcept { return point_.time; }
+  /// Every message before this time can be read, so a range that ends by then is complete. On a
+  /// quiet stream it follows the wall clock. Thread-safe.
+  [[nodiscard]] TimeNs settled_time() const noexcept;
+  /// For an open batch whose times were taken before it opened, as a NIC's are: subscribers may
+  /// have been told that no message will be earlier than this.
+  [[nodiscard]] TimeNs time_floor() const noexcept;
   [[nodiscard]] const Recovered& recovered() const noexcept;
   /// The counter of that name, made at first use. It lives as long as the stream. Thread-safe.
   [[nodiscard]] Counter& counter(std::string_view name);
@@ -112,6 +121,7 @@ class Stream {
   friend class JournalReader;
   friend class stream::Host;
   friend class stream::Sequencer;
+  friend struct detail::InlineBatch;
 
   Stream() = default;
   ~Stream() = default;
@@ -126,7 +136,7 @@ class Stream {
   void deliver() noexcept;
 
   detail::AppendPoint point_;
-  bool batch_open_ = false;
+  std::atomic<bool> batch_open_{false};  // Time does not settle meanwhile.
   detail::FastClock clock_;
   Counter times_held_;
   stream::Sequencer* sequencer_ = nullptr;
@@ -141,7 +151,8 @@ class Batch {
   Batch& operator=(const Batch&) = delete;
   [[gnu::always_inline]] ~Batch() {
     commit();
-    stream_.batch_open_ = false;
+    // order(settle): whoever sees it closed sees its messages.
+    stream_.batch_open_.store(false, std::memory_order_release);
   }
 
   template <class Key>
@@ -219,15 +230,19 @@ class Batch {
 
  private:
   friend class Stream;
+  friend struct detail::InlineBatch;
 
   // Journal pages are always cold, so the writer asks for them well ahead.
   static constexpr std::size_t prefetch_bytes = 4096;
 
   [[gnu::always_inline]] explicit Batch(Stream& stream) : stream_(stream) {
-    if (stream.batch_open_) [[unlikely]] {
+    // Relaxed: only this thread writes it.
+    if (stream.batch_open_.load(std::memory_order_relaxed)) [[unlikely]] {
       Stream::refuse_second_batch();
     }
-    stream.batch_open_ = true;
+    // Relaxed: it need only be stored before the clock is read, as time settles far behind that.
+    stream.batch_open_.store(true, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     time_ = stream.point_.time;
     static_cast<void>(load(Status::ok));
   }

@@ -12,7 +12,15 @@ namespace {
 
 class Tables : public ::testing::Test {
  protected:
-  Identity connect() { return slots.connect(7).value_or(Identity::none); }
+  Identity connect(std::uint64_t who = 7) {
+    const auto identity = identities.issue(who);
+    if (identity) slots.connect(*identity);
+    return identity.value_or(Identity::none);
+  }
+  void disconnect(Identity identity) {
+    slots.disconnect(identity);
+    identities.retire(identity);
+  }
   std::vector<Identity> table(KeyId key) {
     keys.admit_new_keys();
     const IdentityList& list = keys.lists()[static_cast<std::uint32_t>(key)];
@@ -27,16 +35,17 @@ class Tables : public ::testing::Test {
     for (std::uint32_t i = 0; i < live; ++i) list.add(connect(), slots, policy);
     const Identity gone = connect();
     list.add(gone, slots, policy);
-    slots.disconnect(gone);
+    disconnect(gone);
   }
 
   journal::KeyDictionary dictionary;
+  Identities identities;
   SlotTable slots;
   KeyTable keys{dictionary, slots};
 };
 
 TEST_F(Tables, an_identity_is_its_slot_and_a_nonzero_hash) {
-  const Identity first = slots.connect(0).value_or(Identity::none);
+  const Identity first = connect(0);
   const Identity second = connect();
   EXPECT_EQ(slot_of(first), 0U);
   EXPECT_EQ(slot_of(second), 1U);
@@ -47,14 +56,15 @@ TEST_F(Tables, an_identity_returns_only_after_a_whole_sweep) {
   std::set<Identity> issued;
   const auto cycle = [&] {
     const Identity identity = connect();
-    slots.disconnect(identity);
+    disconnect(identity);
     return issued.insert(identity).second;
   };
-  keys.sweep_some();  // One that began too early does not count.
+  identities.sweep_began();  // One that began too early does not count.
   for (int i = 0; i < 70'000; ++i) ASSERT_TRUE(cycle());
-  sweep();
+  identities.sweep_ended();
   ASSERT_TRUE(cycle());
-  sweep();
+  identities.sweep_began();
+  identities.sweep_ended();
   EXPECT_FALSE(cycle());
 }
 
