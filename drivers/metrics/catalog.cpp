@@ -30,6 +30,7 @@ constexpr Entry plain[] = {
     total("disconnect_ns", "subscriber_disconnect_seconds", "Time that ending them took from fan-out.", per_ns),
     total("rings_filled", "rings_filled", "Times that a subscriber's ring filled and it fell back to replay."),
     total("stale_identities_dropped", "stale_identities_dropped", "Identities of past subscribers cleared from the key tables."),
+    total("workers_overrun", "workers_overrun", "Times that retention overtook a fan-out worker."),
     total("replay_parks", "replay_parks", "Times that a replay waited for room in a ring."),
     total("subscribers_evicted", "subscribers_evicted", "Subscribers cut off for corrupting their rings."),
     total("publishers_malformed", "publishers_malformed", "Publishers cut off for corrupting their rings."),

@@ -68,7 +68,7 @@ void Workers::await_burst(Worker& worker) noexcept {
   // It may be the one that was woken for all of them.
   base::full_fence();
   for (const auto& other : workers_) {
-    if (other->for_bursts.parked() && other->shard.behind()) other->for_bursts.wake();
+    if (other->overslept()) other->for_bursts.wake();
   }
 }
 

@@ -21,7 +21,7 @@ class Workers {
     if (!sleep_) return;
     base::full_fence();
     for (const auto& worker : workers_) {
-      if (worker->for_bursts.parked()) return worker->for_bursts.wake();
+      if (worker->overslept()) return worker->for_bursts.wake();
     }
   }
   /// Has those without an audience come up to the tail, which no burst makes them do.
@@ -32,6 +32,7 @@ class Workers {
   struct Worker {
     Worker(const Ground& ground, journal::SharedMark& progress);
     void summon() noexcept;
+    [[nodiscard]] bool overslept() const noexcept { return for_bursts.parked() && shard.behind(); }
     [[nodiscard]] bool summoned() const noexcept { return shard.command_waiting() || stopping; }
 
     alignas(128) base::ParkWord for_bursts;

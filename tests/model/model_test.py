@@ -43,6 +43,7 @@ MUTATIONS = {
     ("workers", "ADAPTIVE"): {
         "NO_SEQUENCER_FENCE": "worker_left_asleep",
         "NO_PASSING_ON": "worker_left_asleep",
+        "WAKES_ONE_THAT_IS_NOT_BEHIND": "worker_left_asleep",
     },
     ("baton", "EMBEDDED"): {
         "NO_MEMBARRIER_ON_TAKING": "two_holders|stale_tables",

@@ -23,22 +23,27 @@ bit worker_left_asleep;
 
 inline look_for_awaited() { ready = load(TAIL) != position }
 
+inline wake_if_overslept(sleeper) {
+  woke = load(park_of(sleeper)) != AWAKE;
+#ifndef WAKES_ONE_THAT_IS_NOT_BEHIND
+  seen = load(progress_of(sleeper));
+  d_step { woke = woke && seen != load(TAIL); seen = 0 }
+#endif
+  if
+  :: woke -> wake(park_of(sleeper), sleeper)
+  :: else
+  fi
+}
+
 active [2] proctype worker() {
-  byte position, other = 1 - self;
-  bool ready;
+  byte position, seen, other = 1 - self;
+  bool ready, woke;
   do
   :: await(park_of(self));
 #ifndef NO_PASSING_ON
      fence();
-     if
-     :: load(park_of(other)) != AWAKE ->
-        ready = load(progress_of(other)) != memory[TAIL];
-        if
-        :: ready -> ready = false; wake(park_of(other), other)
-        :: else
-        fi
-     :: else
-     fi;
+     wake_if_overslept(other);
+     woke = false;
 #endif
      position = load(TAIL);
      store(progress_of(self), position)
@@ -46,7 +51,8 @@ active [2] proctype worker() {
 }
 
 active proctype sequencer() {
-  byte bursts;
+  byte bursts, seen;
+  bool woke;
   do
   :: bursts < BURSTS ->
      bursts++;
@@ -54,9 +60,10 @@ active proctype sequencer() {
 #ifndef NO_SEQUENCER_FENCE
      fence();
 #endif
+     wake_if_overslept(0);
      if
-     :: load(park_of(0)) != AWAKE -> wake(park_of(0), 0)
-     :: else -> wake_if_parked(park_of(1), 1)
+     :: !woke -> wake_if_overslept(1)
+     :: else
      fi
   :: else -> break
   od
