@@ -30,6 +30,7 @@ engine_sources = files(
   'journal/segment_cache.cpp',
   'journal/summary.cpp',
   'journal/writer.cpp',
+  'fanout/arena.cpp',
   'fanout/baton.cpp',
   'fanout/dispatcher.cpp',
   'fanout/fanout.cpp',

@@ -1,5 +1,7 @@
 #include "fanout/dispatcher.hpp"
 
+#include "fanout/prefault.hpp"
+
 namespace fanwire::fanout {
 namespace {
 
@@ -9,17 +11,19 @@ using journal::Record;
 /// Deliveries are listed until there are this many, and then staged.
 constexpr std::size_t pending_batch = 512;
 /// The last key's table may hold a stale identity for each live one, and more.
-constexpr std::size_t pending_max = pending_batch + std::size_t{4} * subscribers_max;
+constexpr std::size_t pending_for(std::size_t slots) { return pending_batch + 4 * slots; }
+constexpr std::size_t pending_max = pending_for(subscribers_max);
 
 }  // namespace
 
 Dispatcher::Dispatcher(const journal::KeyDictionary& dictionary, const journal::Segment& segment,
-                       Mark start, journal::SharedMark& progress, Waker& waker, Returns& returns)
+                       Mark start, journal::SharedMark& progress, Waker& waker, Returns& returns,
+                       Arena& arena)
     : position_(start),
       progress_(progress),
       waker_(waker),
       returns_(returns),
-      keys_(dictionary, slots_),
+      keys_(dictionary, slots_, arena),
       storage_(base::Mapping::anonymous(
           subscribers_max * (sizeof(Target) + sizeof(Sequence) + 2 * sizeof(std::uint32_t)) +
           pending_max * (sizeof(Identity) + sizeof(std::uint32_t)))),
@@ -28,10 +32,20 @@ Dispatcher::Dispatcher(const journal::KeyDictionary& dictionary, const journal::
       pending_{reinterpret_cast<Identity*>(alarms_ + subscribers_max), nullptr} {
   pending_.offsets = reinterpret_cast<std::uint32_t*>(pending_.identities + pending_max);
   dirty_ = pending_.offsets + pending_max;
-  std::fill_n(pending_.identities, 2 * pending_batch, Identity::none);
-  std::fill_n(pending_.offsets, 2 * pending_batch, 0);
   enter(segment);
   progress_.store(start);
+}
+
+void Dispatcher::prepare(std::uint32_t slot) noexcept {
+  constexpr std::size_t step = 256;
+  if (slot < slots_prepared_) return;
+  const std::size_t first = std::exchange(slots_prepared_, (slot / step + 1) * step);
+  prefault(slots_.identities(), first, slots_prepared_);
+  prefault(targets_, first, slots_prepared_);
+  prefault(alarms_, first, slots_prepared_);
+  prefault(dirty_, first, slots_prepared_ + 1);
+  prefault(pending_.identities, first, pending_for(slots_prepared_));
+  prefault(pending_.offsets, first, pending_for(slots_prepared_));
 }
 
 void Dispatcher::connect(Identity identity, Lease& lease) noexcept {
@@ -48,11 +62,6 @@ void Dispatcher::connect(Identity identity, Lease& lease) noexcept {
                     .dirty = false,
                     .live = false,
                     .adopted = false};
-  // Touched now, so that the hot path takes no fault on them.
-  alarms_[slot] = journal::never;
-  dirty_[slot + 1] = 0;
-  pending_.identities[2 * pending_batch + slot] = Identity::none;
-  pending_.offsets[2 * pending_batch + slot] = 0;
 }
 
 void Dispatcher::disconnect(Identity identity) noexcept {

@@ -9,12 +9,13 @@
 namespace fanwire::fanout {
 
 /// Follows the journal and writes each keyed subscriber's ring, once per burst.
-/// Every call needs the baton.
+/// Every call but `prepare` needs the baton.
 class Dispatcher {
  public:
   /// `segment` holds `start`. How far it has come is kept in `progress`.
   Dispatcher(const journal::KeyDictionary& dictionary, const journal::Segment& segment,
-             journal::Mark start, journal::SharedMark& progress, Waker& waker, Returns& returns);
+             journal::Mark start, journal::SharedMark& progress, Waker& waker, Returns& returns,
+             Arena& arena);
 
   /// Delivers the records up to `tail`.
   void advance(journal::Mark tail) noexcept;
@@ -26,6 +27,8 @@ class Dispatcher {
     return adopted_count_ != 0 || waker_.has_followers();
   }
 
+  /// From the housekeeper, before `connect`: takes the page faults that the slot would cause.
+  void prepare(std::uint32_t slot) noexcept;
   /// The lease stays with its replay publisher until `adopt`.
   void connect(Identity identity, Lease& lease) noexcept;
   void disconnect(Identity identity) noexcept;
@@ -106,6 +109,7 @@ class Dispatcher {
   std::uint32_t* dirty_;
   ring::Entry discard_{};
   Counter rings_filled_;
+  std::size_t slots_prepared_ = 0;
 };
 
 }  // namespace fanwire::fanout

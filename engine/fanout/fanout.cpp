@@ -4,10 +4,10 @@
 
 namespace fanwire::fanout {
 
-Fanout::Fanout(const journal::KeyDictionary& dictionary, const journal::Segment& segment,
+Fanout::Fanout(journal::KeyDictionary& dictionary, const journal::Segment& segment,
                const journal::Progress& journal, std::span<journal::LoneMark> progress,
                Options options, const base::Placement& placement) {
-  const Ground ground{dictionary, segment, journal, placement, returns_};
+  const Ground ground{dictionary, segment, journal, placement, returns_, provisioner_};
   if (options.workers == 0) {
     own_ = std::make_unique<Shard>(ground, progress.front());
     shards_.push_back(own_.get());
@@ -16,6 +16,15 @@ Fanout::Fanout(const journal::KeyDictionary& dictionary, const journal::Segment&
     for (unsigned i = 0; i < options.workers; ++i) shards_.push_back(&workers_->shard(i));
   }
   loads_.resize(shards_.size());
+  provide(dictionary);
+  provisioner_.start(placement, [this, &dictionary] { provide(dictionary); });
+}
+
+void Fanout::provide(journal::KeyDictionary& dictionary) noexcept try {
+  const std::uint32_t keys = dictionary.prepare_names();
+  for (Shard* shard : shards_) shard->provide(keys);
+  dictionary.prepare_table();
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): whoever needs it tries again.
 }
 
 void Fanout::open(ring::Outlet& outlet) {

@@ -14,14 +14,17 @@ class Fanout {
   };
 
   /// `segment` holds the tail. `progress` needs room for every shard.
-  Fanout(const journal::KeyDictionary& dictionary, const journal::Segment& segment,
+  Fanout(journal::KeyDictionary& dictionary, const journal::Segment& segment,
          const journal::Progress& journal, std::span<journal::LoneMark> progress, Options options,
          const base::Placement& placement);
+  ~Fanout() { provisioner_.stop(); }
 
   /// Null if there are workers.
   [[nodiscard]] Shard* sequencers_shard() const noexcept { return own_.get(); }
   /// For whoever has moved the tail.
   void deliver(journal::Mark tail) noexcept { own_ ? own_->deliver(tail) : workers_->announce(); }
+  /// For the sequencer: has another thread make room for more keys.
+  void expect_more_keys() noexcept { provisioner_.ask(); }
 
   // For the housekeeper.
 
@@ -46,7 +49,10 @@ class Fanout {
   [[nodiscard]] Returns& returns() noexcept { return returns_; }
 
  private:
+  void provide(journal::KeyDictionary& dictionary) noexcept;
+
   Returns returns_;
+  Provisioner provisioner_;
   std::unique_ptr<Shard> own_;
   std::optional<Workers> workers_;
   std::vector<Shard*> shards_;

@@ -68,8 +68,7 @@ void Filter::resolve(const journal::KeyDictionary& dictionary) {
   const std::uint32_t size = dictionary.size();
   if (everything() || (prefixes_.empty() && unseen_offsets_.empty())) resolved_ = size;
   for (; resolved_ < size; ++resolved_) {
-    const std::string_view key = dictionary.name(resolved_);
-    if (has_prefix_of(key) || awaits(key)) ids_.push_back(resolved_);
+    if (wants_new(dictionary.name(resolved_))) ids_.push_back(resolved_);
   }
 }
 

@@ -24,6 +24,10 @@ class Filter {
   [[nodiscard]] bool everything() const noexcept {
     return !prefixes_.empty() && prefixes_.front().empty();
   }
+  /// Whether it wants a key that has appeared since it was made.
+  [[nodiscard]] bool wants_new(std::string_view key) const noexcept {
+    return has_prefix_of(key) || awaits(key);
+  }
   /// The wanted keys below `resolved()`, the empty key among them.
   [[nodiscard]] std::span<const std::uint32_t> ids() const noexcept { return ids_; }
   [[nodiscard]] std::uint32_t resolved() const noexcept { return resolved_; }

@@ -1,24 +1,17 @@
 #include "fanout/identity_list.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace fanwire::fanout {
-namespace {
-
-/// Half as much again, in whole blocks.
-std::uint32_t roomy_capacity(std::uint32_t size) {
-  return (size + size / 2 + IdentityList::block - 1) / IdentityList::block * IdentityList::block;
-}
-
-}  // namespace
 
 std::uint32_t IdentityList::add(Identity identity, const SlotTable& slots,
-                                const SweepPolicy& policy) {
+                                const SweepPolicy& policy, Memory& memory) {
   const std::uint32_t busy_size = capacity_ * policy.utilisation_percent / 100;
   const bool full = size_ == capacity_;
   const bool due = full || size_ == busy_size || size_ % policy.entry_count == 0;
   const std::uint32_t dropped = due ? drop_stale(slots) : 0;
-  if (full && size_ >= busy_size) reallocate(std::max(roomy_capacity(capacity_), block));
+  if (full && size_ >= busy_size) reallocate(std::max(2 * capacity_, block), memory);
   entries_[size_++] = identity;
   return dropped;
 }
@@ -31,14 +24,21 @@ std::uint32_t IdentityList::drop_stale(const SlotTable& slots) noexcept {
   return dropped;
 }
 
-void IdentityList::shrink() {
-  if (capacity_ != 0 && capacity_ >= 2 * roomy_capacity(size_)) reallocate(roomy_capacity(size_));
+void IdentityList::shrink(Memory& memory) {
+  const std::uint32_t roomy = size_ == 0 ? 0 : std::bit_ceil(std::max(size_ + size_ / 2, block));
+  if (roomy < capacity_) reallocate(roomy, memory);
 }
 
-void IdentityList::reallocate(std::uint32_t capacity) {
-  Identity* fresh = capacity == 0 ? no_entries.data() : new Identity[capacity]{};
-  if (capacity != 0) std::copy(begin(), end(), fresh);
-  if (capacity_ != 0) delete[] entries_;
+void IdentityList::clear(Memory& memory) {
+  size_ = 0;
+  shrink(memory);
+}
+
+void IdentityList::reallocate(std::uint32_t capacity, Memory& memory) {
+  std::pmr::polymorphic_allocator<Identity> allocator(&memory);
+  Identity* const fresh = capacity == 0 ? no_entries.data() : allocator.allocate(capacity);
+  std::copy(begin(), end(), fresh);
+  if (capacity_ != 0) allocator.deallocate(entries_, capacity_);
   entries_ = fresh;
   capacity_ = capacity;
 }

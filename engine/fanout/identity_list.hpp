@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <memory_resource>
 
 #include "fanout/slot_table.hpp"
 
@@ -17,22 +18,26 @@ struct SweepPolicy {
   std::uint32_t entry_count = 1024;
 };
 
-/// One key's table: a flat array of the identities that want it.
+/// One key's table: a flat array of the identities that want it. Its memory is the caller's,
+/// and only `shrink` and `clear` give any back.
 class IdentityList {
  public:
   /// The array can always be read in whole blocks, so that fan-out need not branch on its size.
   static constexpr std::uint32_t block = 8;
 
+  using Memory = std::pmr::memory_resource;
+
   IdentityList() = default;
   IdentityList(const IdentityList&) = delete;
   IdentityList& operator=(const IdentityList&) = delete;
-  ~IdentityList() { reallocate(0); }
 
   /// Returns how many stale identities it dropped on the way.
-  std::uint32_t add(Identity identity, const SlotTable& slots, const SweepPolicy& policy);
-  /// Returns how many it dropped. It frees no memory, so the hot path can call it.
+  std::uint32_t add(Identity identity, const SlotTable& slots, const SweepPolicy& policy,
+                    Memory& memory);
+  /// Returns how many it dropped.
   std::uint32_t drop_stale(const SlotTable& slots) noexcept;
-  void shrink();
+  void shrink(Memory& memory);
+  void clear(Memory& memory);
 
   [[nodiscard]] const Identity* begin() const noexcept { return entries_; }
   [[nodiscard]] const Identity* end() const noexcept { return entries_ + size_; }
@@ -40,7 +45,7 @@ class IdentityList {
   [[nodiscard]] std::uint32_t capacity() const noexcept { return capacity_; }
 
  private:
-  void reallocate(std::uint32_t capacity);
+  void reallocate(std::uint32_t capacity, Memory& memory);
 
   static inline std::array<Identity, block> no_entries{};
 

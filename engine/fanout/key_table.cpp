@@ -1,25 +1,38 @@
 #include "fanout/key_table.hpp"
 
+#include "fanout/prefault.hpp"
+
 namespace fanwire::fanout {
 namespace {
 
 constexpr std::size_t sweep_step_entries = 1024;
+// A table doubles only when most of it is live.
+static_assert(sizeof(Identity) * 2 * subscribers_max <= Arena::chunk_bytes);
 
 }  // namespace
 
-KeyTable::KeyTable(const journal::KeyDictionary& dictionary, const SlotTable& slots,
+KeyTable::KeyTable(const journal::KeyDictionary& dictionary, const SlotTable& slots, Arena& arena,
                    SweepPolicy policy)
     : dictionary_(dictionary),
       slots_(slots),
+      arena_(arena),
       policy_(policy),
       storage_(base::Mapping::anonymous((keys_max + 1) * sizeof(IdentityList))),
       lists_(storage_.as<IdentityList>()) {
-  storage_.populate(base::Access::write, 0,
-                    journal::KeyDictionary::keys_prepared * sizeof(IdentityList));
+  sweep_name_.assign(key_bytes_max, ' ').clear();
   admit();
 }
 
-KeyTable::~KeyTable() { std::destroy_n(lists_, known_); }
+void KeyTable::prepare(std::uint32_t keys) noexcept {
+  prefault(lists_, prepared_, keys);
+  prepared_ = std::max(prepared_, keys);
+}
+
+IdentityList& KeyTable::list_of(Waiting& waiting, std::string_view name) {
+  const auto at = waiting.lower_bound(name);
+  if (at != waiting.end() && at->first == name) return at->second;
+  return waiting.emplace_hint(at, std::piecewise_construct, std::tuple(name), std::tuple())->second;
+}
 
 void KeyTable::admit() {
   for (const std::uint32_t size = dictionary_.size(); known_ < size; ++known_) {
@@ -27,6 +40,7 @@ void KeyTable::admit() {
     const std::string_view key = dictionary_.name(known_);
     if (const auto waiting = unseen_.find(key); waiting != unseen_.end()) {
       add_all(list, waiting->second);
+      waiting->second.clear(arena_);
       unseen_.erase(waiting);
     }
     for (std::size_t bytes = std::min(key.size(), prefix_bytes_max_); bytes > 0; --bytes) {
@@ -37,7 +51,7 @@ void KeyTable::admit() {
 }
 
 void KeyTable::add(IdentityList& list, Identity identity) {
-  dropped_.add(list.add(identity, slots_, policy_));
+  dropped_.add(list.add(identity, slots_, policy_, arena_));
 }
 
 void KeyTable::add_all(IdentityList& list, const IdentityList& waiting) {
@@ -55,13 +69,13 @@ void KeyTable::add_unseen_key(Identity identity, std::string_view key) {
   if (const auto id = dictionary_.find(key); id && static_cast<std::uint32_t>(*id) < known_) {
     add_key(identity, static_cast<std::uint32_t>(*id));
   } else {
-    add(unseen_[std::string(key)], identity);
+    add(list_of(unseen_, key), identity);
   }
 }
 
 std::uint32_t KeyTable::add_prefix(Identity identity, std::string_view prefix) {
   admit_new_keys();
-  add(prefixes_[std::string(prefix)], identity);
+  add(list_of(prefixes_, prefix), identity);
   prefix_bytes_max_ = std::max(prefix_bytes_max_, prefix.size());
   return known_;
 }
@@ -70,17 +84,17 @@ std::size_t KeyTable::sweep(IdentityList& list) {
   constexpr std::size_t cost_of_a_used_table = 16;
   const std::size_t cost = list.capacity() == 0 ? 1 : cost_of_a_used_table + list.size();
   dropped_.add(list.drop_stale(slots_));
-  list.shrink();
+  list.shrink(arena_);
   return cost;
 }
 
 bool KeyTable::sweep_some_of(Waiting& waiting) {
-  auto at = waiting.lower_bound(sweep_name_);
+  auto at = waiting.lower_bound(std::string_view(sweep_name_));
   for (std::size_t cost = 0; at != waiting.end() && cost < sweep_step_entries;) {
     cost += sweep(at->second);
     at = at->second.size() == 0 ? waiting.erase(at) : std::next(at);
   }
-  sweep_name_ = at == waiting.end() ? "" : at->first;
+  sweep_name_ = at == waiting.end() ? "" : std::string_view(at->first);
   return at != waiting.end();
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "fanout/arena.hpp"
 #include "fanout/identity_list.hpp"
 #include "fanwire/stream.hpp"
 #include "journal/key_dictionary.hpp"
@@ -11,11 +12,13 @@ namespace fanwire::fanout {
 /// Who wants each key, and who waits for keys and prefixes that have yet to appear.
 class KeyTable {
  public:
-  KeyTable(const journal::KeyDictionary& dictionary, const SlotTable& slots,
+  KeyTable(const journal::KeyDictionary& dictionary, const SlotTable& slots, Arena& arena,
            SweepPolicy policy = {});
   KeyTable(const KeyTable&) = delete;
   KeyTable& operator=(const KeyTable&) = delete;
-  ~KeyTable();
+
+  /// From one other thread: takes the page faults of the tables of that many keys.
+  void prepare(std::uint32_t keys) noexcept;
 
   /// Gives the dictionary's new keys their tables. Prefixes are resolved here, never per message.
   void admit_new_keys() {
@@ -38,10 +41,11 @@ class KeyTable {
   [[nodiscard]] std::uint64_t stale_dropped() const noexcept { return dropped_.value(); }
 
  private:
-  using Waiting = std::map<std::string, IdentityList, std::less<>>;
+  using Waiting = std::pmr::map<std::pmr::string, IdentityList, std::less<>>;
   enum class Phase { unseen, prefixes, keys };
 
   void admit();
+  static IdentityList& list_of(Waiting& waiting, std::string_view name);
   void add(IdentityList& list, Identity identity);
   void add_all(IdentityList& list, const IdentityList& waiting);
   std::size_t sweep(IdentityList& list);
@@ -49,17 +53,19 @@ class KeyTable {
 
   const journal::KeyDictionary& dictionary_;
   const SlotTable& slots_;
+  Arena& arena_;
   SweepPolicy policy_;
   base::Mapping storage_;  // Room for every possible key, so the tables never move.
   IdentityList* lists_;
   std::uint32_t known_ = 0;
+  std::uint32_t prepared_ = 0;
 
-  Waiting unseen_;
-  Waiting prefixes_;
+  Waiting unseen_{&arena_};
+  Waiting prefixes_{&arena_};
   std::size_t prefix_bytes_max_ = 0;
 
   Phase phase_ = Phase::unseen;
-  std::string sweep_name_;
+  std::string sweep_name_;  // With room for any key.
   std::uint32_t sweep_key_ = 0;
   Counter dropped_;
 };

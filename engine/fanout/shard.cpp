@@ -6,9 +6,10 @@ Shard::Shard(const Ground& ground, journal::SharedMark& progress, std::function<
     : dictionary_(ground.dictionary),
       journal_(ground.journal),
       progress_(progress),
+      arena_([&provisioner = ground.provisioner] { provisioner.ask(); }),
       waker_(ground.placement),
       dispatcher_(dictionary_, ground.segment, journal_.tail.load(), progress, waker_,
-                  ground.returns),
+                  ground.returns, arena_),
       baton_(summon ? Baton(std::move(summon))
                     : Baton([this] { dispatcher_.advance(journal_.tail.load()); },
                             [this] { return behind(); })) {}
@@ -34,6 +35,7 @@ void Shard::with_dispatcher(const std::function<void(Dispatcher&)>& command) {
 template <class Add>
 void Shard::add_in_steps(std::size_t count, std::size_t per_step, Add&& add) {
   for (std::size_t at = 0; at < count;) {
+    arena_.tend();
     baton_.run([&] {
       for (const std::size_t end = std::min(count, at + per_step); at < end; ++at) add(at);
     });
@@ -41,6 +43,7 @@ void Shard::add_in_steps(std::size_t count, std::size_t per_step, Add&& add) {
 }
 
 void Shard::connect(Identity identity, Lease& lease, const Filter& filter) {
+  dispatcher_.prepare(slot_of(identity));
   baton_.run([&] {
     dispatcher_.connect(identity, lease);
     if (filter.everything()) waker_.add_follower(*lease.outlet);
@@ -52,6 +55,7 @@ void Shard::enter_keys(Identity identity, const Filter& filter) {
   constexpr std::size_t ids_per_step = 128;
   constexpr std::size_t names_per_step = 32;
 
+  keyed_ = true;
   KeyTable& keys = dispatcher_.keys();
   const auto add_ids = [&](std::span<const std::uint32_t> ids) {
     add_in_steps(ids.size(), ids_per_step, [&](std::size_t i) { keys.add_key(identity, ids[i]); });
@@ -87,6 +91,11 @@ bool Shard::sweep_some() {
   bool more = false;
   baton_.run([&] { more = dispatcher_.keys().sweep_some(); });
   return more;
+}
+
+void Shard::provide(std::uint32_t keys) {
+  dispatcher_.keys().prepare(keys);
+  if (keyed_) arena_.tend();
 }
 
 void Shard::add_counters(std::map<std::string, std::uint64_t>& counters) {

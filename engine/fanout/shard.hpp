@@ -3,6 +3,7 @@
 #include "fanout/baton.hpp"
 #include "fanout/dispatcher.hpp"
 #include "fanout/filter.hpp"
+#include "fanout/provisioner.hpp"
 
 namespace fanwire::fanout {
 
@@ -13,6 +14,7 @@ struct Ground {
   const journal::Progress& journal;
   const base::Placement& placement;
   Returns& returns;
+  Provisioner& provisioner;
 };
 
 /// The subscribers that one thread serves: the sequencer, or a worker. Long changes reach its
@@ -50,6 +52,8 @@ class Shard {
   bool sweep_some();
   void with_dispatcher(const std::function<void(Dispatcher&)>& command);
   [[nodiscard]] Waker& waker() noexcept { return waker_; }
+  /// For the provisioner: makes room for that many keys, and for their tables to grow.
+  void provide(std::uint32_t keys);
   /// Adds its share to each.
   void add_counters(std::map<std::string, std::uint64_t>& counters);
   [[nodiscard]] std::uint64_t overruns() const noexcept { return overruns_.value(); }
@@ -62,6 +66,8 @@ class Shard {
   const journal::KeyDictionary& dictionary_;
   const journal::Progress& journal_;
   const journal::SharedMark& progress_;
+  Arena arena_;
+  std::atomic<bool> keyed_{false};  // It has had a subscriber with keys, so it needs its arena.
   Waker waker_;
   Dispatcher dispatcher_;
   Baton baton_;

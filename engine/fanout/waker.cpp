@@ -1,5 +1,7 @@
 #include "fanout/waker.hpp"
 
+#include "fanout/prefault.hpp"
+
 namespace fanwire::fanout {
 
 Waker::Waker(const base::Placement& placement) {
@@ -16,7 +18,12 @@ Waker::~Waker() {
 
 void Waker::open(ring::Outlet& outlet) {
   const std::scoped_lock lock(mutex_);
-  if (outlet.number >= outlets_.size()) outlets_.resize(outlet.number + 1);
+  if (const std::size_t first = outlets_.size(); outlet.number >= first) {
+    constexpr std::size_t step = 512;
+    outlets_.resize((outlet.number / step + 1) * step);
+    prefault(touched_.data(), first, outlets_.size());
+    prefault(followers_.data(), first, outlets_.size());
+  }
   outlets_[outlet.number] = &outlet;
 }
 

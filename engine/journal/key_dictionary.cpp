@@ -1,8 +1,10 @@
 #include "journal/key_dictionary.hpp"
 
 #define XXH_INLINE_ALL
+#include <sys/mman.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/random.hpp"
@@ -12,6 +14,11 @@ namespace {
 
 constexpr std::uint32_t id_mask = (1U << 24) - 1;
 static_assert(keys_max <= id_mask);
+
+constexpr std::size_t typical_entry_bytes = 12;
+/// In eighths of a table: when a larger one is prepared, and when it must be there.
+constexpr std::size_t load_due = 3;
+constexpr std::size_t load_max = 5;
 
 constexpr std::uint32_t tag_of(std::uint64_t hash) {
   return static_cast<std::uint32_t>(hash >> 32) & ~id_mask;
@@ -23,6 +30,7 @@ KeyDictionary::Table::Table(std::size_t cell_count)
     : storage(base::Mapping::anonymous(cell_count * sizeof(std::uint32_t))),
       cells(storage.as<std::atomic<std::uint32_t>>()),
       mask(cell_count - 1) {
+  storage.advise(MADV_HUGEPAGE, 0, storage.size());
   storage.populate(base::Access::write, 0, storage.size());
 }
 
@@ -40,11 +48,9 @@ KeyDictionary::KeyDictionary()
       seed_(base::random_id()),
       table_(&tables_.emplace_back(std::size_t{2} * keys_prepared)) {
   base::forbid_new_writers(memory_);
-  populate_prepared(mapping_, base::Access::write);
 }
 
 void KeyDictionary::populate_prepared(const base::Mapping& mapping, base::Access access) noexcept {
-  constexpr std::size_t typical_entry_bytes = 12;
   mapping.populate(access, 0, keys_prepared * sizeof(std::uint32_t));
   mapping.populate(access, detail::KeyNames::text_offset, keys_prepared * typical_entry_bytes);
 }
@@ -55,7 +61,7 @@ std::uint64_t KeyDictionary::hash(std::string_view text) const noexcept {
 
 std::optional<KeyId> KeyDictionary::find(std::string_view text) const noexcept {
   if (text.empty()) return KeyId::keyless;
-  // order(key): pairs with `grow` and `insert`.
+  // order(key): pairs with `table_with_room` and `insert`.
   const Table& table = *table_.load(std::memory_order_acquire);
   const std::uint64_t hashed = hash(text);
   for (std::size_t at = hashed & table.mask;; at = (at + 1) & table.mask) {
@@ -73,24 +79,78 @@ bool KeyDictionary::has_room_for(std::string_view text) const noexcept {
 
 KeyId KeyDictionary::add(std::string_view text) {
   const std::uint32_t id = size();
-  if (std::size_t{id} * 2 > tables_.back().mask) grow();
+  Table& table = table_with_room();
   std::byte* entry = mapping_.data() + detail::KeyNames::text_offset + text_bytes_;
   entry[0] = static_cast<std::byte>(text.size());
   std::memcpy(entry + 1, text.data(), text.size());
   mapping_.as<std::uint32_t>()[id] = static_cast<std::uint32_t>(text_bytes_);
   text_bytes_ += 1 + text.size();
   // The cell first, so that `find` knows every key below `size`.
-  tables_.back().insert(hash(text), id);
+  table.insert(hash(text), id);
   // order(key): publishes the name.
   size_.store(id + 1, std::memory_order_release);
   return KeyId{id};
 }
 
-void KeyDictionary::grow() {
-  Table& larger = tables_.emplace_back(2 * (tables_.back().mask + 1));
-  for (std::uint32_t id = 1; id < size(); ++id) larger.insert(hash(name(id)), id);
+KeyDictionary::Table& KeyDictionary::table_with_room() {
+  // Relaxed: only this thread writes it.
+  Table& table = *table_.load(std::memory_order_relaxed);
+  if (std::size_t{size()} * 8 > table.mask * load_max) prepare_table();
+  // order(larger): pairs with prepare_table.
+  Table* const larger = larger_.load(std::memory_order_acquire);
+  if (larger == nullptr) return table;
+  larger_ = nullptr;
+  fill(*larger);
   // order(key): publishes the filled table.
-  table_.store(&larger, std::memory_order_release);
+  table_.store(larger, std::memory_order_release);
+  return *larger;
+}
+
+void KeyDictionary::fill(Table& table) const noexcept {
+  // In rounds, as keys may be added meanwhile.
+  while (table.filled < size()) {
+    for (const std::uint32_t end = size(); table.filled < end; ++table.filled) {
+      table.insert(hash(name(table.filled)), table.filled);
+    }
+  }
+}
+
+void KeyDictionary::prepare_table() {
+  const std::scoped_lock lock(tables_mutex_);
+  const Table& last = tables_.back();
+  if (&last != table_ || std::size_t{size()} * 8 <= last.mask * load_due) return;
+  Table& larger = tables_.emplace_back(2 * (last.mask + 1));
+  fill(larger);
+  // order(larger): hands the table to the thread that adds.
+  larger_.store(&larger, std::memory_order_release);
+}
+
+std::size_t KeyDictionary::text_end(std::uint32_t id) const noexcept {
+  return mapping_.as<std::uint32_t>()[id] + 1 + name(id).size();
+}
+
+bool KeyDictionary::wants_preparing() const noexcept {
+  constexpr std::uint32_t every_keys = 4096;
+  constexpr std::size_t every_bytes = 64 << 10;
+  return size() % every_keys == 0 ||
+         text_end(size() - 2) / every_bytes != text_bytes_ / every_bytes;
+}
+
+std::uint32_t KeyDictionary::prepare_names() noexcept {
+  constexpr std::size_t entry_bytes_max = 64;
+  const std::uint32_t count = size();
+  const std::size_t used = text_end(count - 1);
+  // As many as can come while a larger table is filled.
+  const std::uint32_t ahead = std::max(keys_prepared, count / 3 * 2);
+  const std::size_t entry_bytes = std::clamp(used / count, typical_entry_bytes, entry_bytes_max);
+  const std::uint32_t keys = std::min<std::uint32_t>(count + ahead, keys_max + 1);
+  const std::size_t text = std::clamp(used + ahead * entry_bytes, text_prepared_, text_bytes_max);
+  mapping_.populate(base::Access::write, names_prepared_ * sizeof(std::uint32_t),
+                    (keys - names_prepared_) * sizeof(std::uint32_t));
+  mapping_.populate(base::Access::write, detail::KeyNames::text_offset + text_prepared_,
+                    text - text_prepared_);
+  text_prepared_ = text;
+  return names_prepared_ = keys;
 }
 
 }  // namespace fanwire::journal

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <deque>
+#include <mutex>
 #include <optional>
 
 #include "base/mapping.hpp"
@@ -15,17 +16,26 @@ class KeyDictionary {
  public:
   static constexpr std::size_t text_bytes_max = std::size_t{1} << 30;
   static constexpr std::size_t memory_bytes = detail::KeyNames::text_offset + text_bytes_max;
-  /// Up to this many keys, enough for any equities feed, a new key costs no page fault or growth.
+  /// The least room that is kept ready for new keys: enough for any equities feed.
   static constexpr std::uint32_t keys_prepared = 32'768;
 
   KeyDictionary();
-  /// Takes the page faults of those keys' names now, in any mapping of `memory()`.
+  /// Takes the page faults of the first keys' names now, in any mapping of `memory()`.
   static void populate_prepared(const base::Mapping& mapping, base::Access access) noexcept;
 
   [[nodiscard]] std::optional<KeyId> find(std::string_view text) const noexcept;
   [[nodiscard]] bool has_room_for(std::string_view text) const noexcept;
   /// The key must be new, and there must be room.
   KeyId add(std::string_view text);
+
+  // So that `add` need neither fault nor rehash, one other thread may keep ahead of it.
+
+  /// For the thread that adds: whether, after the last key, it is time for the other two.
+  [[nodiscard]] bool wants_preparing() const noexcept;
+  /// Returns how many keys it has made room for.
+  std::uint32_t prepare_names() noexcept;
+  /// Fills a larger table, if one is due. `add` does that itself rather than get too full.
+  void prepare_table();
 
   /// One more than the highest id.
   [[nodiscard]] std::uint32_t size() const noexcept {
@@ -47,18 +57,25 @@ class KeyDictionary {
     base::Mapping storage;
     std::atomic<std::uint32_t>* cells;
     std::size_t mask;
+    std::uint32_t filled = 1;  // Until it is in use: the keys below this are in it.
   };
 
   [[nodiscard]] std::uint64_t hash(std::string_view text) const noexcept;
-  void grow();
+  void fill(Table& table) const noexcept;
+  Table& table_with_room();
+  [[nodiscard]] std::size_t text_end(std::uint32_t id) const noexcept;
 
   base::Fd memory_;
   base::Mapping mapping_;
   std::uint64_t seed_;
+  std::mutex tables_mutex_;
   std::deque<Table> tables_;  // Outgrown ones stay, as a reader may be in them.
-  std::atomic<const Table*> table_;
+  std::atomic<Table*> table_;
+  std::atomic<Table*> larger_{nullptr};  // Filled, but for the latest keys.
   std::atomic<std::uint32_t> size_{1};
   std::size_t text_bytes_ = 1;  // The empty key's length byte.
+  std::uint32_t names_prepared_ = 0;
+  std::size_t text_prepared_ = 0;
 };
 
 }  // namespace fanwire::journal

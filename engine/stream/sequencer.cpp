@@ -109,6 +109,7 @@ Status Sequencer::define_key(std::string_view text, KeyId& id) noexcept {
   const Status status = append({journal::RecordKind::key, keys_.size(), {}, text});
   if (status != Status::ok) return status;
   id = keys_.add(text);
+  if (keys_.wants_preparing()) fanout_.expect_more_keys();
   point_.key_count = keys_.size();
   return Status::ok;
 }

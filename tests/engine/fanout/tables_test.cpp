@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <random>
 #include <set>
 #include <thread>
 
@@ -32,16 +33,17 @@ class Tables : public ::testing::Test {
   }
   /// Adds `live` identities and then one that goes stale.
   void add_with_one_stale(IdentityList& list, std::uint32_t live, const SweepPolicy& policy) {
-    for (std::uint32_t i = 0; i < live; ++i) list.add(connect(), slots, policy);
+    for (std::uint32_t i = 0; i < live; ++i) list.add(connect(), slots, policy, arena);
     const Identity gone = connect();
-    list.add(gone, slots, policy);
+    list.add(gone, slots, policy, arena);
     disconnect(gone);
   }
 
   journal::KeyDictionary dictionary;
   Identities identities;
   SlotTable slots;
-  KeyTable keys{dictionary, slots};
+  Arena arena{[] {}};
+  KeyTable keys{dictionary, slots, arena};
 };
 
 TEST_F(Tables, an_identity_is_its_slot_and_a_nonzero_hash) {
@@ -91,18 +93,18 @@ TEST_F(Tables, utilisation_triggers_a_sweep) {
   const SweepPolicy policy{.utilisation_percent = 50};
   IdentityList below;
   add_with_one_stale(below, 1, policy);
-  EXPECT_EQ(below.add(connect(), slots, policy), 0U);
+  EXPECT_EQ(below.add(connect(), slots, policy, arena), 0U);
   IdentityList reached;
   add_with_one_stale(reached, IdentityList::block / 2 - 1, policy);
-  EXPECT_EQ(reached.add(connect(), slots, policy), 1U);
+  EXPECT_EQ(reached.add(connect(), slots, policy, arena), 1U);
 }
 
 TEST_F(Tables, entry_count_triggers_a_sweep) {
   const SweepPolicy policy{.entry_count = 3};
   IdentityList list;
   add_with_one_stale(list, 1, policy);
-  EXPECT_EQ(list.add(connect(), slots, policy), 0U);
-  EXPECT_EQ(list.add(connect(), slots, policy), 1U);
+  EXPECT_EQ(list.add(connect(), slots, policy, arena), 0U);
+  EXPECT_EQ(list.add(connect(), slots, policy, arena), 1U);
 }
 
 TEST_F(Tables, churn_never_grows_a_table) {
@@ -133,6 +135,46 @@ TEST_F(Tables, a_filter_wants_each_key_by_one_route) {
   for (const std::uint32_t id : filter.ids()) wanted.insert(dictionary.name(id));
   EXPECT_EQ(wanted, (std::multiset<std::string_view>{"", "AA", "AAL", "AAPL", "MSFT", "NEW"}));
   EXPECT_THROW(Filter("k\x05x", dictionary), Error);
+}
+
+TEST_F(Tables, every_key_is_found_while_another_thread_fills_larger_tables) {
+  constexpr std::uint32_t count = 200'000;
+  std::atomic<bool> done{false};
+  const std::jthread ahead([&] {
+    for (; !done; std::this_thread::yield()) {
+      dictionary.prepare_names();
+      dictionary.prepare_table();
+    }
+  });
+  std::uint32_t found = 0;
+  for (std::uint32_t id = 1; id <= count; ++id) {
+    dictionary.add(std::to_string(id));
+    if (dictionary.find(std::to_string(id / 2 + 1)) == KeyId{id / 2 + 1}) ++found;
+  }
+  done = true;
+  for (std::uint32_t id = 1; id <= count; ++id) {
+    if (dictionary.find(std::to_string(id)) == KeyId{id}) ++found;
+  }
+  EXPECT_EQ(found, 2 * count);
+}
+
+TEST_F(Tables, the_arena_hands_out_no_byte_twice_and_gives_whole_chunks_back) {
+  std::minstd_rand random(1);
+  std::vector<std::pmr::string> blocks;
+  const auto free_one = [&] {
+    std::swap(blocks[random() % blocks.size()], blocks.back());
+    EXPECT_EQ(blocks.back().find_first_not_of(blocks.back().front()), std::string::npos);
+    blocks.pop_back();
+  };
+  for (int i = 0; i < 5000; ++i) {
+    const std::size_t size = 16 + random() % (std::size_t{8} << random() % 14);
+    blocks.emplace_back(size, static_cast<char>(i), &arena);
+    if (random() % 3 == 0) free_one();
+  }
+  EXPECT_GT(arena.chunk_count(), 10U);
+  while (!blocks.empty()) free_one();
+  arena.tend();
+  EXPECT_EQ(arena.chunk_count(), 2U);  // One that is free, and the spare.
 }
 
 TEST(Baton, a_command_that_throws_gives_the_baton_back) {
