@@ -62,7 +62,8 @@ TEST_F(Processes, a_stopped_or_killed_subscriber_harms_nobody) {
   publish_numbered(stream, count / 2);
   EXPECT_EQ(healthy.receive(), count + 1);
   eventually([&] { return stat().subscribers.size() == 1; });
-  EXPECT_EQ(stat().subscribers[0].lag, count);
+  // A worker may have packed the first dozen odd messages, of which only the last is numbered.
+  EXPECT_NEAR(static_cast<double>(stat().subscribers[0].lag), count, 11);
   stopped.resume();
   EXPECT_EQ(stopped.receive(), count + 1);
 }
