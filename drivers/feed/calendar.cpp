@@ -8,6 +8,8 @@
 #include <regex>
 #include <set>
 
+#include "feed/digits.hpp"
+
 namespace fanwire::feed {
 namespace {
 
@@ -56,7 +58,9 @@ std::optional<std::string> date_in_name(const std::string& name) {
 }
 
 std::string format_time(TimeNs time) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%E9SZ", absl::FromUnixNanos(time), absl::UTCTimeZone());
+  std::string text(time_bytes, '\0');
+  write_time(text.data(), time);
+  return text;
 }
 
 }  // namespace fanwire::feed

@@ -1,8 +1,8 @@
 #include "feed/describe.hpp"
 
-#include <fmt/compile.h>
+#include <utility>
 
-#include "feed/calendar.hpp"
+#include "feed/digits.hpp"
 #include "feed/layouts.hpp"
 #include "feed/notes.hpp"
 #include "feed/sessions.hpp"
@@ -10,66 +10,76 @@
 namespace fanwire::feed {
 namespace {
 
-void append_time_of_day(std::string& line, std::uint64_t seconds) {
-  fmt::format_to(std::back_inserter(line), FMT_COMPILE("{:02}:{:02}:{:02}"), seconds / 3600,
-                 seconds / 60 % 60, seconds % 60);
+char* write_price(char* out, std::uint64_t value) noexcept {
+  // Only IEX's prices are wide enough to reach the sign bit, and those are signed.
+  const bool negative = static_cast<std::int64_t>(value) < 0;
+  const std::uint64_t amount = negative ? -value : value;
+  if (negative) *out++ = '-';
+  return write_padded(write_text(write_decimal(out, amount / 10'000), "."), amount % 10'000, 4);
 }
 
-void append_value(std::string& line, Format format, Bytes field, std::endian order) {
-  const auto out = std::back_inserter(line);
+[[gnu::always_inline]] inline char* write_value(char* out, Format format, Bytes field,
+                                                std::endian order) noexcept {
+  constexpr std::string_view hex = "0123456789abcdef";
   const std::uint64_t value = number_in(field, order);
   switch (format) {
     case Format::text:
     case Format::symbol:
-      append_printable(line, without_padding(as_text(field)));
-      break;
+      return write_printable(out, without_padding(as_text(field)));
     case Format::number:
-      line += fmt::format_int(value).c_str();
-      break;
+      return write_decimal(out, value);
     case Format::flags:
-      fmt::format_to(out, FMT_COMPILE("{:#04x}"), value);
-      break;
-    case Format::price4: {
-      // Only IEX's prices are wide enough to reach the sign bit, and those are signed.
-      const bool negative = static_cast<std::int64_t>(value) < 0;
-      const std::uint64_t amount = negative ? -value : value;
-      if (negative) line += '-';
-      fmt::format_to(out, FMT_COMPILE("{}.{:04}"), amount / 10'000, amount % 10'000);
-      break;
-    }
+      for (const char part : {'0', 'x', hex[value / 16 % 16], hex[value % 16]}) *out++ = part;
+      return out;
+    case Format::price4:
+      return write_price(out, value);
     case Format::price8:
-      fmt::format_to(out, FMT_COMPILE("{}.{:08}"), value / 100'000'000, value % 100'000'000);
-      break;
+      out = write_text(write_decimal(out, value / 100'000'000), ".");
+      return write_padded(out, value % 100'000'000, 8);
     case Format::time_of_day:
-      append_time_of_day(line, value / second_ns);
-      fmt::format_to(out, FMT_COMPILE(".{:09}"), value % second_ns);
-      break;
+      return write_fraction(write_time_of_day(out, value / second_ns), value % second_ns);
     case Format::day_seconds:
-      append_time_of_day(line, value);
-      break;
+      return write_time_of_day(out, value);
     case Format::epoch_ns:
-      line += format_time(static_cast<TimeNs>(value));
-      break;
+      return write_time(out, static_cast<TimeNs>(value));
     case Format::epoch_seconds:
-      line += format_time(static_cast<TimeNs>(value) * second_ns);
-      break;
+      return write_time(out, static_cast<TimeNs>(value) * second_ns);
     case Format::reserved:
       break;
   }
+  return out;
 }
 
-void append_message(std::string& line, const Layout& layout, Bytes message, std::endian order) {
-  line += layout.name;
+consteval bool fits(const Layout& layout) {
+  constexpr std::size_t value_bytes_max = 4 * symbol_bytes;
+  std::size_t bytes = layout.name.size() + sizeof(" extra_bytes=") + value_bytes_max + digits_slack;
+  for (const Field& field : layout.fields) bytes += field.name.size() + 2 + value_bytes_max;
+  return bytes <= description_bytes_max;
+}
+
+/// Unrolled for one layout, so that its names, sizes and formats are constants.
+template <const auto& Layouts, std::size_t Index, std::endian Order>
+char* write_message(char* out, Bytes message) noexcept {
+  static constexpr Layout layout = Layouts[Index];
+  static_assert(fits(layout));
+  out = write_text(out, layout.name);
   std::size_t offset = 1;
+#pragma GCC unroll 32
   for (const Field& field : layout.fields) {
     if (!field.name.empty()) {
-      line.append(1, ' ').append(field.name).append(1, '=');
-      append_value(line, field.format, message.subspan(offset, field.size), order);
+      out = write_text(write_text(write_text(out, " "), field.name), "=");
+      out = write_value(out, field.format, message.subspan(offset, field.size), Order);
     }
     offset += field.size;
   }
-  if (offset < message.size()) line += fmt::format(" extra_bytes={}", message.size() - offset);
+  if (offset == message.size()) return out;
+  return write_decimal(write_text(out, " extra_bytes="), message.size() - offset);
 }
+
+template <const auto& Layouts, std::endian Order>
+constexpr auto writers = []<std::size_t... Index>(std::index_sequence<Index...>) {
+  return std::array{write_message<Layouts, Index, Order>...};
+}(std::make_index_sequence<Layouts.size()>());
 
 }  // namespace
 
@@ -92,19 +102,24 @@ std::vector<std::string> find_sessions(const FeedInfo& feed, std::string_view te
   return found;
 }
 
-bool describe(const FeedInfo& feed, Bytes payload, std::string& line) {
+char* describe(const FeedInfo& feed, Bytes payload, char* out) noexcept {
   // A stream may have carried both. No ITCH type has the length of its IEX namesake.
   if (feed.itch && itch::is_known(payload)) {
-    append_message(line, itch::layouts[itch::shape_of(payload[0]).layout], payload,
-                   std::endian::big);
-    return true;
+    return writers<itch::layouts, std::endian::big>[itch::shape_of(payload[0]).layout](out,
+                                                                                       payload);
   }
   if (feed.iex && iex::is_known(payload)) {
-    append_message(line, iex::layouts[iex::shape_of(payload[0]).layout], payload,
-                   std::endian::little);
-    return true;
+    return writers<iex::layouts, std::endian::little>[iex::shape_of(payload[0]).layout](out,
+                                                                                        payload);
   }
-  return false;
+  return nullptr;
+}
+
+bool describe(const FeedInfo& feed, Bytes payload, std::string& line) {
+  std::array<char, description_bytes_max> text;
+  char* const end = describe(feed, payload, text.data());
+  if (end != nullptr) line.append(text.data(), end);
+  return end != nullptr;
 }
 
 }  // namespace fanwire::feed

@@ -2,11 +2,10 @@
 #pragma once
 
 #include <bit>
-#include <cstring>
 #include <map>
 #include <vector>
 
-#include "fanwire/types.hpp"
+#include "feed/wire.hpp"
 
 namespace fanwire::feed {
 
@@ -29,8 +28,16 @@ struct FeedInfo {
 
 /// The value of a field of 1 to 8 bytes.
 [[nodiscard]] inline std::uint64_t number_in(Bytes field, std::endian order) {
-  std::uint64_t value = 0;
-  std::memcpy(&value, field.data(), field.size());
+  // In pieces that may overlap, since a copy of an odd size would pass through memory.
+  const auto piece = [&]<class Piece>(Piece, std::size_t at) {
+    return std::uint64_t{load_little<Piece>(&field[at])} << 8 * at;
+  };
+  const std::size_t size = field.size();
+  const std::uint64_t value = size == 8 ? piece(std::uint64_t{}, 0)
+                              : size >= 4
+                                  ? piece(std::uint32_t{}, 0) | piece(std::uint32_t{}, size - 4)
+                                  : piece(std::uint8_t{}, 0) | piece(std::uint8_t{}, size / 2) |
+                                        piece(std::uint8_t{}, size - 1);
   return order == std::endian::little ? value : __builtin_bswap64(value) >> (64 - 8 * field.size());
 }
 
@@ -38,5 +45,10 @@ struct FeedInfo {
 /// `AddOrder locate=7 tracking=0 time=09:30:00.000000125 order=42 side=B shares=100 ...`.
 /// Returns false and appends nothing if the payload is no known message of those feeds.
 bool describe(const FeedInfo& feed, Bytes payload, std::string& line);
+
+inline constexpr std::size_t description_bytes_max = 1024;
+
+/// The same, into `description_bytes_max` bytes at `out`. Returns the end of the text, or null.
+[[nodiscard]] char* describe(const FeedInfo& feed, Bytes payload, char* out) noexcept;
 
 }  // namespace fanwire::feed

@@ -40,7 +40,7 @@ inline void store_big(std::byte* at, std::uint64_t value, std::size_t size) noex
   constexpr std::size_t piece = 16;
   const std::size_t last = message.size() - piece;
   if (last > 3 * piece) [[unlikely]] {
-    return std::ranges::copy(message, at).out;
+    return std::copy(message.begin(), message.end(), at);
   }
   const std::size_t third = (last + 2) * 43 >> 7;  // Exact this far, and quicker than dividing.
   for (const std::size_t offset : {std::size_t{0}, third, last - third, last}) {
@@ -50,7 +50,8 @@ inline void store_big(std::byte* at, std::uint64_t value, std::size_t size) noex
 }
 
 [[nodiscard]] inline std::string_view without_padding(std::string_view text) noexcept {
-  return text.substr(0, text.find_last_not_of(std::string_view(" \0", 2)) + 1);
+  while (!text.empty() && (text.back() == ' ' || text.back() == '\0')) text.remove_suffix(1);
+  return text;
 }
 
 /// Without the spaces on either side.
@@ -59,17 +60,25 @@ inline void store_big(std::byte* at, std::uint64_t value, std::size_t size) noex
   return text.empty() ? text : text.substr(text.find_first_not_of(' '));
 }
 
-/// Appends `text` with `\xNN` for each space, backslash and byte that is not printable ASCII.
-inline void append_printable(std::string& line, std::string_view text) {
+/// Writes `text` with `\xNN` for each space, backslash and byte that is not printable ASCII, so at
+/// most four bytes for each. Returns the end.
+inline char* write_printable(char* out, std::string_view text) noexcept {
   constexpr std::string_view digits = "0123456789abcdef";
   for (const char letter : text) {
     const auto byte = static_cast<unsigned char>(letter);
     if (byte > ' ' && byte <= '~' && byte != '\\') {
-      line += letter;
+      *out++ = letter;
     } else {
-      line += {'\\', 'x', digits[byte / 16U], digits[byte % 16U]};
+      for (const char part : {'\\', 'x', digits[byte / 16U], digits[byte % 16U]}) *out++ = part;
     }
   }
+  return out;
+}
+
+inline void append_printable(std::string& line, std::string_view text) {
+  const std::size_t before = line.size();
+  line.resize(before + 4 * text.size());
+  line.resize(static_cast<std::size_t>(write_printable(&line[before], text) - line.data()));
 }
 
 }  // namespace fanwire::feed

@@ -29,7 +29,8 @@ void update(const Context& context, Bytes bytes) {
   require(EVP_DigestUpdate(context.get(), bytes.data(), bytes.size()) == 1);
 }
 
-std::byte* put(std::byte* out, Bytes bytes) { return std::ranges::copy(bytes, out).out; }
+// Not std::ranges::copy, which GCC 12 makes a loop of when the source is const.
+std::byte* put(std::byte* out, Bytes bytes) { return std::copy(bytes.begin(), bytes.end(), out); }
 
 template <std::integral Number>
 std::byte* put(std::byte* out, Number number) {

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "escape.hpp"
+#include "feed/calendar.hpp"
 #include "stream_access.hpp"
-#include "time_text.hpp"
 
 namespace fanwire::cli {
 namespace {
@@ -28,7 +28,7 @@ Difference between(const Copy& one, const Item& a, const Copy& other, const Item
                                 in_other, other.name));
   };
   if (a.key != b.key) add("key", "is", quote(a.key), quote(b.key));
-  if (a.time != b.time) add("time", "is", TimeText()(a.time), TimeText()(b.time));
+  if (a.time != b.time) add("time", "is", feed::format_time(a.time), feed::format_time(b.time));
   if (a.payload != b.payload) {
     const auto same = static_cast<std::size_t>(std::ranges::mismatch(a.payload, b.payload).in1 -
                                                a.payload.begin());

@@ -4,34 +4,22 @@
 #include <utf8.h>
 
 #include <algorithm>
-#include <bit>
+#include <array>
+#include <cstring>
 
 namespace fanwire::cli {
 namespace {
 
-/// Copies the leading bytes of `text` that are printable ASCII, other than a backslash or `also`,
-/// and removes them from it. It may write as many bytes as `text` has.
-char* copy_plain(char* out, std::string_view& text, char also) noexcept {
-  while (text.size() >= sizeof(__m128i)) {
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(text.data()));
-    _mm_storeu_si128(reinterpret_cast<__m128i*>(out), bytes);
-    const auto equals = [&](char byte) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte)); };
-    // The comparison is signed, so it also finds the bytes above ASCII.
-    const __m128i special =
-        _mm_cmplt_epi8(bytes, _mm_set1_epi8(' ')) | equals('\x7f') | equals('\\') | equals(also);
-    const auto plain = static_cast<std::size_t>(
-        std::countr_zero(static_cast<std::uint16_t>(_mm_movemask_epi8(special))));
-    text.remove_prefix(plain);
-    out += plain;
-    if (plain < sizeof(__m128i)) return out;
-  }
-  while (!text.empty()) {
-    const char byte = text.front();
-    if (byte < ' ' || byte == '\x7f' || byte == '\\' || byte == also) break;
-    *out++ = byte;
-    text.remove_prefix(1);
-  }
-  return out;
+constexpr std::size_t block_bytes = sizeof(__m128i);
+
+/// Copies a block, and says whether it is all printable ASCII, other than a backslash or `also`.
+bool copy_plain_block(char* out, const char* in, char also) noexcept {
+  const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(in));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(out), bytes);
+  const auto equals = [&](char byte) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte)); };
+  // The comparison is signed, so it also finds the bytes above ASCII.
+  return _mm_movemask_epi8(_mm_cmplt_epi8(bytes, _mm_set1_epi8(' ')) | equals('\x7f') |
+                           equals('\\') | equals(also)) == 0;
 }
 
 /// The length of the character that starts `text`; 0 if it is ASCII, a control or invalid.
@@ -46,49 +34,73 @@ std::size_t printable_wide_bytes(std::string_view text) noexcept {
   return static_cast<std::size_t>(next - text.begin());
 }
 
-/// What follows the backslash in the byte's short escape, or 0 if it has none.
-char escape_letter(char byte) noexcept {
-  switch (byte) {
-    case '\t':
-      return 't';
-    case '\n':
-      return 'n';
-    case '\r':
-      return 'r';
-    case '\\':
-    case '"':
-      return byte;
-    default:
-      return 0;
-  }
-}
-
 enum class Dialect : std::uint8_t { reversible, controls_only, json };
 
+/// How one byte is written. A size of 0 means that the dialect cannot hold it.
+struct Spelling {
+  std::array<char, escape_growth_max> text;
+  std::uint32_t size;
+};
+
+constexpr Spelling spell(unsigned byte, Dialect dialect) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  constexpr std::string_view shortened = "\t\n\r";
+  const auto letter = static_cast<char>(byte);
+  if (const std::size_t at = shortened.find(letter); at != std::string_view::npos) {
+    return {{'\\', "tnr"[at]}, 2};
+  }
+  if ((letter == '\\' && dialect != Dialect::controls_only) ||
+      (letter == '"' && dialect == Dialect::json)) {
+    return {{'\\', letter}, 2};
+  }
+  if (byte >= ' ' && byte <= '~') return {{letter}, 1};
+  return {{'\\', 'x', digits[byte / 16], digits[byte % 16]}, dialect == Dialect::json ? 0U : 4U};
+}
+
+template <Dialect dialect>
+constexpr std::array<Spelling, 256> spellings = [] {
+  std::array<Spelling, 256> all{};
+  for (unsigned byte = 0; byte < all.size(); ++byte) all[byte] = spell(byte, dialect);
+  return all;
+}();
+
+/// Plain text goes a block at a time. The rest goes by table, since a branch on each byte of binary
+/// data would be mispredicted.
 template <Dialect dialect>
 char* write(char* out, std::string_view text) noexcept {
-  while (true) {
-    out = copy_plain(out, text, dialect == Dialect::json ? '"' : '\\');
-    if (text.empty()) return out;
-    const char byte = text.front();
-    std::size_t taken = byte < 0 ? printable_wide_bytes(text) : 0;
-    if (dialect == Dialect::controls_only && byte == '\\') taken = 1;
-    if (taken != 0) {
-      out = std::copy_n(text.begin(), taken, out);
-    } else if (const char letter = escape_letter(byte)) {
-      *out++ = '\\';
-      *out++ = letter;
-    } else if (dialect == Dialect::json) {
-      return nullptr;
-    } else {
-      constexpr std::string_view digits = "0123456789abcdef";
-      *out++ = '\\';
-      *out++ = 'x';
-      *out++ = digits[static_cast<unsigned char>(byte) >> 4];
-      *out++ = digits[byte & 0xf];
+  constexpr char also = dialect == Dialect::json ? '"' : '\\';
+  const char* in = text.begin();
+  const char* const end = text.end();
+  const auto left = [&] { return static_cast<std::size_t>(end - in); };
+  while (in != end) {
+    const char* const plain_from = in;
+    for (; left() >= block_bytes && copy_plain_block(out, in, also); in += block_bytes) {
+      out += block_bytes;
     }
-    text.remove_prefix(std::max<std::size_t>(taken, 1));
+    // The last block overlaps the one before.
+    if (left() < block_bytes && in != plain_from &&
+        copy_plain_block(out + left() - block_bytes, end - block_bytes, also)) {
+      return out + left();
+    }
+    for (const char* const stop = in + std::min(left(), 4 * block_bytes); in < stop;) {
+      const auto byte = static_cast<unsigned char>(*in);
+      const auto next = static_cast<unsigned char>(left() > 1 ? in[1] : 0);
+      // One test for a byte that leads a wide character and one that continues it.
+      if (((byte << 8 | next) & 0xC0C0) == 0xC080) [[unlikely]] {
+        if (const std::size_t size = printable_wide_bytes({in, end})) {
+          for (const char part : std::string_view(in, size)) *out++ = part;
+          in += size;
+          continue;
+        }
+      }
+      const Spelling& spelling = spellings<dialect>[byte];
+      if (dialect == Dialect::json && spelling.size == 0) return nullptr;
+      std::memcpy(out, spelling.text.data(), spelling.text.size());
+      out += spelling.size;
+      ++in;
+    }
   }
+  return out;
 }
 
 template <Dialect dialect>

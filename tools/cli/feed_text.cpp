@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "feed/layouts.hpp"
+
 namespace fanwire::cli {
 
 void FeedText::look() {
@@ -15,22 +17,20 @@ void FeedText::look() {
   if (stream_.remote) between_looks_ = std::min(2 * between_looks_, std::chrono::seconds(16));
 }
 
-std::optional<std::string_view> FeedText::operator()(Bytes payload) {
+char* FeedText::write(char* out, Bytes payload) {
+  if (!feed::itch::is_known(payload) && !feed::iex::is_known(payload)) return nullptr;
   // A line of text can have a feed message's first byte and length, but not its binary fields.
   const auto is_binary = [](std::byte byte) {
     return byte < std::byte{' '} && byte != std::byte{'\t'};
   };
-  if (std::ranges::none_of(payload, is_binary)) return std::nullopt;
-
-  text_.clear();
-  if (feed::describe(feeds_, payload, text_)) return text_;
+  if (std::ranges::none_of(payload, is_binary)) return nullptr;
+  if (char* const end = feed::describe(feeds_, payload, out)) return end;
 
   // The feed may have begun after the subscription did. Looking reads the journal, so it is
   // rationed.
-  if (std::chrono::steady_clock::now() < next_look_) return std::nullopt;
+  if (std::chrono::steady_clock::now() < next_look_) return nullptr;
   look();
-  if (feed::describe(feeds_, payload, text_)) return text_;
-  return std::nullopt;
+  return feed::describe(feeds_, payload, out);
 }
 
 }  // namespace fanwire::cli

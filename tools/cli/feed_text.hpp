@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <optional>
 
 #include "feed/describe.hpp"
 #include "stream_access.hpp"
@@ -13,8 +12,8 @@ class FeedText {
  public:
   explicit FeedText(StreamAccess stream) : stream_(std::move(stream)) {}
 
-  /// Empty unless the payload is such a message. Valid until the next call.
-  [[nodiscard]] std::optional<std::string_view> operator()(Bytes payload);
+  /// As feed::describe: the end of the text at `out`, or null unless the payload is such a message.
+  [[nodiscard]] char* write(char* out, Bytes payload);
 
  private:
   void look();
@@ -23,7 +22,6 @@ class FeedText {
   std::chrono::seconds between_looks_{1};
   feed::FeedInfo feeds_;
   std::chrono::steady_clock::time_point next_look_;
-  std::string text_;
 };
 
 }  // namespace fanwire::cli

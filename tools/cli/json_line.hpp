@@ -21,7 +21,9 @@ using Json = nlohmann::ordered_json;
 /// The first and last message of a Range or a Receipt.
 template <class Span>
 [[nodiscard]] Json ends_as_json(const Span& span) {
-  const auto time = [&](TimeNs at) { return has_messages(span) ? Json(TimeText()(at)) : Json(); };
+  const auto time = [&](TimeNs at) {
+    return has_messages(span) ? Json(feed::format_time(at)) : Json();
+  };
   return {{"first_seq", span.first_seq},
           {"last_seq", span.last_seq},
           {"first_time", time(span.first_time)},

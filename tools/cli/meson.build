@@ -34,7 +34,6 @@ cli_sources = files(
   'stat.cpp',
   'sub.cpp',
   'sub_start.cpp',
-  'time_text.cpp',
   'verify.cpp',
 )
 cli_deps = [

@@ -1,29 +1,41 @@
 #include "message_writer.hpp"
 
-#include <absl/strings/escaping.h>
 #include <fmt/core.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 #include <utility>
 
 #include "escape.hpp"
+#include "feed/wire.hpp"
 #include "output.hpp"
 
 namespace fanwire::cli {
 namespace {
 
 constexpr std::size_t flush_bytes = std::size_t{256} << 10;
-constexpr std::size_t framing_bytes_max = 1024;  // Numbers, time, session, names and punctuation.
+constexpr std::size_t framing_bytes_max = 2048;  // Numbers, time, session, names and punctuation.
 // The buffer has this much room beyond `flush_bytes`, so that no writer checks for space.
 constexpr std::size_t message_bytes_max =
     (key_bytes_max + payload_bytes_max) * escape_growth_max + framing_bytes_max;
 
-char* put(char* out, std::string_view text) { return std::ranges::copy(text, out).out; }
+[[gnu::always_inline]] inline char* put(char* out, std::string_view text) {
+  return feed::write_text(out, text);
+}
 
-char* put(char* out, Sequence sequence) {
-  return std::to_chars(out, out + std::numeric_limits<Sequence>::digits10 + 1, sequence).ptr;
+char* put(char* out, Sequence sequence) { return feed::write_decimal(out, sequence); }
+
+/// A JSON string cannot hold every byte, so what is not text goes under another name.
+[[gnu::always_inline]] inline char* write_json_member(char* out, std::string_view name,
+                                                      std::string_view value) {
+  out = put(out, name);
+  if (char* const end = write_json_text(put(out, R"(":)"), value)) return end;
+  out = put(out, R"(_base64":")");
+  out += EVP_EncodeBlock(reinterpret_cast<unsigned char*>(out),
+                         reinterpret_cast<const unsigned char*>(value.data()),
+                         static_cast<int>(value.size()));
+  return put(out, "\"");
 }
 
 char* write_binaryfile(char* out, const Message& message) {
@@ -36,7 +48,8 @@ char* write_binaryfile(char* out, const Message& message) {
   }
   *out++ = static_cast<char>(size >> 8);
   *out++ = static_cast<char>(size);
-  return put(out, message.text());
+  return reinterpret_cast<char*>(
+      feed::copy_message(reinterpret_cast<std::byte*>(out), message.payload));
 }
 
 }  // namespace
@@ -58,12 +71,16 @@ void MessageWriter::ask_for_numbers(Format format, SubscribeOptions& subscriptio
 }
 
 void MessageWriter::renumber(const Event& event) {
-  source_ = event.control.name;
-  number_offset_ = event.control.number - event.sequence;
+  number_from(event.sequence, {event.control.name, event.control.number});
 }
 
-SourceNumber MessageWriter::number_of(Sequence sequence) {
-  return numbers_ ? numbers_->of(sequence) : SourceNumber{source_, sequence + number_offset_};
+void MessageWriter::number_from(Sequence sequence, const SourceNumber& place) {
+  number_offset_ = place.number - sequence;
+  if (place.source == source_) return;
+  source_ = place.source;
+  std::array<char, framing_bytes_max> text;
+  char* const end = put(write_json_member(text.data(), R"(,"session)", source_), R"(,"number":)");
+  session_members_.assign(text.data(), source_.empty() ? text.data() : end);
 }
 
 void MessageWriter::write(const Message& message) {
@@ -90,18 +107,31 @@ void MessageWriter::flush() { print({buffer_.get(), std::exchange(used_, 0)}); }
 
 std::uint64_t MessageWriter::bytes_written() const { return bytes_printed() + used_; }
 
+char* MessageWriter::write_time(char* out, TimeNs time) {
+  // The calendar is consulted only when the second changes.
+  constexpr std::size_t point = sizeof("2019-01-30T14:30:00") - 1;
+  const auto fraction = static_cast<std::uint64_t>(time) - static_cast<std::uint64_t>(second_);
+  if (fraction < feed::second_ns) [[likely]] {
+    return put(feed::write_fraction(put(out, {second_text_.data(), point}), fraction), "Z");
+  }
+  if (time >= 0) feed::write_time(second_text_.data(), second_ = time - time % feed::second_ns);
+  return feed::write_time(out, time);
+}
+
 char* MessageWriter::write_text(char* out, const Message& message) {
   constexpr std::size_t key_width = 8;  // An exchange's longest symbol.
   out = put(out, message.sequence);
   *out++ = ' ';
-  out = put(out, time_text_(message.time));
+  out = write_time(out, message.time);
   *out++ = ' ';
-  char* const column_end = std::fill_n(out, key_width, ' ');
+  char* const column_end = out + key_width;
   const std::string_view key = message.key();
-  out = std::max(column_end, write_escaped(out, key.empty() ? "-" : key));
+  out = write_escaped(out, key.empty() ? "-" : key);
+  std::fill_n(out, key_width, ' ');
+  out = std::max(out, column_end);
   *out++ = ' ';
-  const std::optional<std::string_view> decoded = feed_text_(message.payload);
-  out = decoded ? put(out, *decoded) : write_escaped(out, message.text());
+  char* const decoded_end = feed_text_.write(out, message.payload);
+  out = decoded_end != nullptr ? decoded_end : write_escaped(out, message.text());
   *out++ = '\n';
   return out;
 }
@@ -109,7 +139,7 @@ char* MessageWriter::write_text(char* out, const Message& message) {
 char* MessageWriter::write_tsv(char* out, const Message& message) {
   out = put(out, message.sequence);
   *out++ = '\t';
-  out = put(out, time_text_(message.time));
+  out = write_time(out, message.time);
   *out++ = '\t';
   out = write_escaped(out, message.key());
   *out++ = '\t';
@@ -122,29 +152,19 @@ char* MessageWriter::write_jsonl(char* out, const Message& message) {
   out = put(out, R"({"seq":)");
   out = put(out, message.sequence);
   out = put(out, R"(,"time":")");
-  out = put(out, time_text_(message.time));
+  out = write_time(out, message.time);
   *out++ = '"';
-  if (const SourceNumber place = number_of(message.sequence); !place.source.empty()) {
-    out = write_json_member(out, R"(,"session)", place.source);
-    out = put(out, R"(,"number":)");
-    out = put(out, place.number);
+  if (numbers_ && message.sequence >= numbered_until_) {
+    const SourceNumber place = numbers_->of(message.sequence);
+    number_from(message.sequence, place);
+    numbered_until_ = message.sequence + place.run;
+  }
+  if (!session_members_.empty()) {
+    out = put(put(out, session_members_), message.sequence + number_offset_);
   }
   out = write_json_member(out, R"(,"key)", message.key());
   out = write_json_member(out, R"(,"payload)", message.text());
   return put(out, "}\n");
-}
-
-/// A JSON string cannot hold every byte, so what is not text goes under another name.
-[[gnu::always_inline]] inline char* MessageWriter::write_json_member(char* out,
-                                                                     std::string_view name,
-                                                                     std::string_view value) {
-  out = put(out, name);
-  if (char* const end = write_json_text(put(out, R"(":)"), value)) return end;
-  absl::Base64Escape({value.data(), value.size()}, &base64_);
-  out = put(out, R"(_base64":")");
-  out = put(out, base64_);
-  *out++ = '"';
-  return out;
 }
 
 }  // namespace fanwire::cli

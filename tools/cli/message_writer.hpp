@@ -1,12 +1,13 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 
 #include "fanwire/message.hpp"
 #include "fanwire/sources.hpp"
+#include "feed/digits.hpp"
 #include "feed_text.hpp"
-#include "time_text.hpp"
 
 namespace fanwire::cli {
 
@@ -33,17 +34,19 @@ class MessageWriter {
   char* write_text(char* out, const Message& message);
   char* write_tsv(char* out, const Message& message);
   char* write_jsonl(char* out, const Message& message);
-  char* write_json_member(char* out, std::string_view name, std::string_view value);
+  char* write_time(char* out, TimeNs time);
 
-  [[nodiscard]] SourceNumber number_of(Sequence sequence);
+  void number_from(Sequence sequence, const SourceNumber& place);
 
   Format format_;
   std::optional<SourceNumbers> numbers_;  // For jsonl, of a local stream.
+  Sequence numbered_until_ = 0;           // When to ask `numbers_` again.
   std::string source_;
+  std::string session_members_;      // Its JSON, up to the number itself.
   std::uint64_t number_offset_ = 0;  // From a sequence to its number in `source_`.
   FeedText feed_text_;
-  TimeText time_text_;
-  std::string base64_;
+  TimeNs second_ = 0;
+  std::array<char, feed::time_bytes> second_text_{"1970-01-01T00:00:00"};
   std::unique_ptr<char[]> buffer_;
   std::size_t used_ = 0;
 };

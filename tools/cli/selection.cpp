@@ -4,10 +4,10 @@
 #include <fmt/core.h>
 
 #include "escape.hpp"
+#include "feed/calendar.hpp"
 #include "feed/describe.hpp"
 #include "key_list.hpp"
 #include "stream_access.hpp"
-#include "time_text.hpp"
 
 namespace fanwire::cli {
 namespace {
@@ -106,7 +106,7 @@ void Selection::resolve_range(std::string_view stream, SubscribeOptions& subscri
 }
 
 std::string to_text(const Position& position) {
-  if (position.kind == Position::Kind::time) return std::string(TimeText()(position.at));
+  if (position.kind == Position::Kind::time) return feed::format_time(position.at);
   return std::to_string(position.value);
 }
 

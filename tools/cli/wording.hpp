@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "fanwire/message.hpp"
-#include "time_text.hpp"
+#include "feed/calendar.hpp"
 
 namespace fanwire::cli {
 
@@ -18,8 +18,8 @@ template <class Span>
 template <class Span>
 [[nodiscard]] std::string ends_as_text(const Span& span) {
   return fmt::format("first     {}  sequence {}\nlast      {}  sequence {}\n",
-                     TimeText()(span.first_time), span.first_seq, TimeText()(span.last_time),
-                     span.last_seq);
+                     feed::format_time(span.first_time), span.first_seq,
+                     feed::format_time(span.last_time), span.last_seq);
 }
 
 [[nodiscard]] inline std::string describe_gap(const Event& event) {

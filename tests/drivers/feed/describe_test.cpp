@@ -3,8 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <ctime>
 #include <random>
 
+#include "feed/digits.hpp"
 #include "feed/layouts.hpp"
 #include "fixtures.hpp"
 
@@ -35,6 +37,40 @@ TEST(Layouts, have_the_specified_lengths_and_symbol_offsets) {
   EXPECT_EQ(shapes_of("SDHIOPTBEXAQ85aMRLC", iex::shapes),
             "S10@0 D31@10 H22@10 I18@10 O18@10 P19@10 T38@10 B38@10 E18@10 X26@10 A80@10 Q42@10 "
             "830@10 530@10 a38@10 M38@10 R26@10 L46@10 C18@10 ");
+}
+
+TEST(Digits, agree_with_the_c_library) {
+  std::mt19937_64 random(1);
+  std::vector<std::uint64_t> values = {0, ~0ULL, 1ULL << 63};
+  for (std::uint64_t power = 1, zeros = 0; zeros < 20; power *= 10, ++zeros) {
+    values.insert(values.end(), {power - 1, power, power + 1, -power});
+  }
+  while (values.size() < 50'000) values.push_back(random() >> values.size() % 64);
+  for (const std::uint64_t value : values) {
+    std::array<char, 64> text{};
+    ASSERT_EQ(std::string(text.data(), write_decimal(text.data(), value)), std::to_string(value));
+
+    const auto time = static_cast<TimeNs>(value);
+    const TimeNs fraction = (time % second_ns + second_ns) % second_ns;
+    const std::time_t second = time / second_ns - (time % second_ns < 0 ? 1 : 0);
+    std::tm fields{};
+    std::strftime(text.data(), text.size(), "%FT%T.", gmtime_r(&second, &fields));
+    ASSERT_EQ(format_time(time),
+              text.data() + std::to_string(second_ns + fraction).substr(1) + 'Z');
+  }
+  std::array<char, 64> text{};
+  EXPECT_EQ(std::string(text.data(), write_time_of_day(text.data(), 1205 * 3600 + 62)),
+            "1205:01:02");
+}
+
+TEST(Describe, reads_numbers_of_every_size) {
+  const Bytes bytes = as_bytes("\x81\x82\x83\x84\x85\x86\x87\x88");
+  for (std::size_t size = 1; size <= 8; ++size) {
+    const std::size_t unused = 64 - 8 * size;
+    EXPECT_EQ(number_in(bytes.first(size), std::endian::big), 0x8182838485868788 >> unused);
+    EXPECT_EQ(number_in(bytes.first(size), std::endian::little),
+              0x8887868584838281 << unused >> unused);
+  }
 }
 
 TEST(Describe, shows_itch_fields) {
