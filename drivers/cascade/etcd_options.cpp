@@ -2,12 +2,12 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
-#include <curl/curl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <memory>
 
+#include "cascade/curl.hpp"
 #include "port/descriptor.hpp"
 
 namespace fanwire::cascade {
@@ -20,14 +20,14 @@ std::string normal_url(std::string text, bool tls) {
   }
   const std::string given = text;
   if (text.find("://") == std::string::npos) text.insert(0, tls ? "https://" : "http://");
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url(curl_url(), curl_url_cleanup);
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url(curl().url(), curl().url_cleanup);
   const auto part = [&](CURLUPart which) {
     char* found = nullptr;
-    curl_url_get(url.get(), which, &found, 0);
-    const std::unique_ptr<char, decltype(&curl_free)> owner(found, curl_free);
+    curl().url_get(url.get(), which, &found, 0);
+    const std::unique_ptr<char, decltype(&curl_free)> owner(found, curl().free);
     return std::string(found != nullptr ? found : "");
   };
-  if (curl_url_set(url.get(), CURLUPART_URL, text.c_str(), 0) != CURLUE_OK ||
+  if (curl().url_set(url.get(), CURLUPART_URL, text.c_str(), 0) != CURLUE_OK ||
       !part(CURLUPART_SCHEME).starts_with("http") || part(CURLUPART_PATH) != "/" ||
       !part(CURLUPART_QUERY).empty()) {
     throw Error(fmt::format("'{}' is not an etcd URL, such as http://127.0.0.1:2379", given));

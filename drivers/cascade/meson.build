@@ -3,12 +3,14 @@ cascade_libraries = [
   fmt,
   json,
   dependency('absl_strings', include_type: 'system'),
-  dependency('libcurl', include_type: 'system'),
+  # Only its headers: see curl.hpp.
+  dependency('libcurl', include_type: 'system').partial_dependency(compile_args: true, includes: true),
 ]
 
 # All that a subscriber needs to find a node.
 discovery_lib = static_library('fanwire-discovery',
   'capacity.cpp',
+  'curl.cpp',
   'etcd.cpp',
   'etcd_options.cpp',
   'finder.cpp',

@@ -6,6 +6,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 
 #include "escape.hpp"
 #include "fanwire/types.hpp"
@@ -119,6 +120,10 @@ std::optional<Invocation> parse_command_line(std::span<char* const> arguments,
   app.add_option("--dir")->description(Subcommand::dir_help)->type_name("DIR");
   app.require_subcommand(0, 1);
   std::deque<Subcommand> subcommands;
+  // Declaring every command's options takes milliseconds, which the usual case need not spend.
+  const auto named =
+      std::ranges::find(commands, arguments.size() > 1 ? arguments[1] : "", &CommandEntry::name);
+  if (named != commands.end()) commands = {named, 1};
   for (const CommandEntry& entry : commands) subcommands.emplace_back(app, entry);
 
   try {
