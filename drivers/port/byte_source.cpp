@@ -1,9 +1,10 @@
 // libarchive would know both formats, but it drops the last block of a cut file and ignores gzip's
-// checksum, so zlib and libzstd are called directly.
+// checksum, so the decompressors are called directly.
 #include "port/byte_source.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <isa-l/igzip_lib.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
@@ -42,6 +43,8 @@ struct Step {
   const char* error = nullptr;
 };
 
+/// ISA-L inflates twice as fast as zlib, which reads only each member's header: ISA-L loses its
+/// place in one that comes in pieces.
 class Gzip {
  public:
   static constexpr std::string_view name = "gzip";
@@ -50,30 +53,51 @@ class Gzip {
 
   Gzip() {
     constexpr int gzip_wrapper = 16;
-    if (inflateInit2(&stream_, MAX_WBITS + gzip_wrapper) != Z_OK) throw std::bad_alloc();
+    if (inflateInit2(&header_, MAX_WBITS + gzip_wrapper) != Z_OK) throw std::bad_alloc();
   }
   Gzip(const Gzip&) = delete;
   Gzip& operator=(const Gzip&) = delete;
-  ~Gzip() { inflateEnd(&stream_); }
+  ~Gzip() { inflateEnd(&header_); }
 
   Step step(Bytes input, std::span<std::byte> output) {
-    stream_.next_in = reinterpret_cast<const Bytef*>(input.data());
-    stream_.avail_in = static_cast<uInt>(input.size());
-    stream_.next_out = reinterpret_cast<Bytef*>(output.data());
-    stream_.avail_out = static_cast<uInt>(output.size());
-    const int status = inflate(&stream_, Z_NO_FLUSH);
-    Step step{input.size() - stream_.avail_in, output.size() - stream_.avail_out,
-              status == Z_STREAM_END};
-    if (step.member_ended) {
-      inflateReset(&stream_);
-    } else if (status != Z_OK && status != Z_BUF_ERROR) {
-      step.error = stream_.msg != nullptr ? stream_.msg : zError(status);
+    return in_header_ ? read_header(input, output) : read_body(input, output);
+  }
+
+ private:
+  Step read_header(Bytes input, std::span<std::byte> output) {
+    constexpr int before_a_block = 128;
+    header_.next_in = reinterpret_cast<const Bytef*>(input.data());
+    header_.avail_in = static_cast<uInt>(input.size());
+    header_.next_out = reinterpret_cast<Bytef*>(output.data());
+    const int status = inflate(&header_, Z_BLOCK);
+    Step step{.consumed = input.size() - header_.avail_in};
+    if (status != Z_OK && status != Z_BUF_ERROR) {
+      step.error = header_.msg != nullptr ? header_.msg : zError(status);
+    } else if ((header_.data_type & before_a_block) != 0) {
+      in_header_ = false;
+      inflateReset(&header_);
+      isal_inflate_init(&body_);
+      body_.crc_flag = ISAL_GZIP_NO_HDR_VER;  // It checks the trailer.
     }
     return step;
   }
 
- private:
-  z_stream stream_{};
+  Step read_body(Bytes input, std::span<std::byte> output) {
+    body_.next_in = reinterpret_cast<std::uint8_t*>(const_cast<std::byte*>(input.data()));
+    body_.avail_in = static_cast<std::uint32_t>(input.size());
+    body_.next_out = reinterpret_cast<std::uint8_t*>(output.data());
+    body_.avail_out = static_cast<std::uint32_t>(output.size());
+    const int status = isal_inflate(&body_);
+    in_header_ = body_.block_state == ISAL_BLOCK_FINISH;
+    Step step{input.size() - body_.avail_in, output.size() - body_.avail_out, in_header_};
+    if (status < 0)
+      step.error = status == ISAL_INCORRECT_CHECKSUM ? "wrong checksum" : "invalid code";
+    return step;
+  }
+
+  bool in_header_ = true;
+  z_stream header_{};
+  inflate_state body_{};
 };
 
 class Zstd {

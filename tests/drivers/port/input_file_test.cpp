@@ -87,7 +87,12 @@ TEST(input_file, a_pipe_that_trickles_is_read_whole) {
   const std::string text = sample(5000);
   const std::jthread writer([&] {
     std::ofstream out(pipe);
-    for (const char byte : gzip(text)) out.put(byte).flush();
+    std::string packed = gzip(text);
+    packed[3] |= 0x0C;  // It has an extra field, and a name.
+    packed.insert(10, std::string("\2\0ab"
+                                  "name",
+                                  9));
+    for (const char byte : packed) out.put(byte).flush();
   });
   EXPECT_EQ(read_path(pipe).content, text);
 }
