@@ -33,6 +33,8 @@ def test_each_spelling_picks_its_messages(five):
         ({"start": "12:30", "until": dt.time(17), "tz": UTC}, [4]),
         ({"day": dt.date(2019, 1, 29), "tz": UTC}, [1]),
         ({"day": "2019-01-30", "tz": "Asia/Tokyo"}, [2, 3, 4]),
+        ({"day": np.datetime64("2019-01-30"), "tz": "+09:00"}, [2, 3, 4]),
+        ({"start": "2019-01-20", "tz": "local"}, [1, 2, 3, 4, 5]),
         ({"day": "2019-01-29", "start": "11:00", "tz": UTC}, [1]),
         ({"start": dt.timedelta(days=36500)}, [1, 2, 3, 4, 5]),
         # None of these waits for what is still to come.

@@ -23,6 +23,56 @@ def test_any_contiguous_buffer_is_a_payload_and_a_stream_keeps_its_engine(cli):
     assert fanwire.read("s").view(row.dtype)["text"].tolist() == [b"cd"] * 6
 
 
+def test_arrays_are_published_row_by_row_under_any_form_of_keys(cli):
+    cli.serve("served", "--segment-size", "4MiB")
+    rows = np.array([(1, 10), (2, 20), (3, 30)], [("number", "<u2"), ("at", "M8[ns]")])
+    names = ["A", "", "é" * 9]
+    forms = [names, iter(names), np.array(names), np.char.encode(np.repeat(names, 2))[::2]]
+    with fanwire.Engine() as engine, fanwire.Publisher("served") as publisher:
+        stream = engine.open("s", segment_bytes=4 << 20)
+        stream.publish_array("K", rows[::-1], time=np.array([5, 0, 7, 0, 6])[::2])
+        stream.publish_array(b"K", rows[:0], time=np.array([], np.int64))
+        for keys in forms:
+            stream.publish_array(keys, rows, time=np.int64(8))
+        publisher.publish_array(names, np.arange(6, dtype=np.uint8).reshape(2, 3).T)
+    stored = fanwire.read("s")
+    assert [each.key for each in stored] == ["K"] * 3 + names * 4
+    assert stored.view(rows.dtype).tolist() == rows[::-1].tolist() + rows.tolist() * 4
+    assert stored.time.tolist() == [5, 7, 7] + [8] * 12
+    served = [(each.key, each.payload) for each in fanwire.read("served")]
+    assert served == list(zip(names, [b"\0\3", b"\1\4", b"\2\5"]))
+
+
+def test_bad_arrays_publish_nothing(stream):
+    rows = np.arange(2)
+    for keys, payloads, time, error, cause in [
+        (["A"], rows, None, ValueError, "1 keys for 2 payloads"),
+        (np.array([b"A"] * 3), rows, None, ValueError, "3 keys for 2 payloads"),
+        (np.array([[b"A"]] * 2), rows, None, ValueError, "2 dimensions"),
+        (rows, rows, None, TypeError, "str or bytes"),
+        ("K", [b"a"], None, TypeError, "NumPy array"),
+        ("K", np.array(["bid"], object), None, TypeError, "addresses"),
+        ("K", rows, np.arange(3), ValueError, "2 of int64"),
+        ("K", rows, np.ones(2), ValueError, "2 of int64"),
+        ("K", rows, 1.5, TypeError, "integer"),
+        ("K", rows, 2**63, OverflowError, "big"),
+    ]:
+        with pytest.raises(error, match=cause):
+            stream.publish_array(keys, payloads, time=time)
+    assert stream.last_sequence == 0
+
+
+def test_pairs_are_taken_as_they_were_when_given(stream):
+    def reusing(pair):
+        for number in range(100):
+            pair[:] = f"\udcff{number}", b"%d" % number
+            yield pair
+
+    stream.publish_many(reusing([]))
+    expected = [(f"\udcff{number}", b"%d" % number) for number in range(100)]
+    assert [(each.key, each.payload) for each in fanwire.read("s")] == expected
+
+
 def test_bad_messages_and_closed_engines_raise(cli):
     engine = fanwire.Engine()
     stream = engine.open("s", segment_bytes=4 << 20)

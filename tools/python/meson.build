@@ -7,10 +7,11 @@ python_core = static_library('fanwire-python',
   'native/batch.cpp',
   'native/collector.cpp',
   'native/message.cpp',
+  'native/offer.cpp',
   'native/outlets.cpp',
   'native/records.cpp',
-  gnu_symbol_visibility: 'inlineshidden',
-  dependencies: [port_dep, python_headers],
+  gnu_symbol_visibility: 'hidden',
+  dependencies: [port_dep, python_headers, pybind11],
   build_by_default: false)
 
 subdir('fanwire')

@@ -119,16 +119,23 @@ class Batch:
         return self._decode(_native.Feed.iex, type)
 
     def _decode(self, feed: _native.Feed, type: str | None) -> Records | dict[str, Records]:
+        if feed not in self._sorted:
+            self._sorted[feed] = _native.Sorted(self._columns, feed)
+        messages = self._sorted[feed]
         if type is not None:
-            return self._records(feed, type)
-        counts = self._columns.count_types(feed)
-        return {name: self._records(feed, name) for name, count in counts.items() if count}
+            return _records(messages, type)
+        return {name: _records(messages, name) for name in sorted(messages.types())}
 
-    def _records(self, feed: _native.Feed, type: str) -> Records:
-        records = _native.Records(self._columns, feed, type)
-        array: Records = np.zeros(records.rows(), np.dtype(records.dtype(), align=True))
-        records.write(array)
-        return array
+    @cached_property
+    def _sorted(self) -> dict[_native.Feed, _native.Sorted]:
+        return {}
 
     def _messages(self, start: int, stop: int) -> list[Message]:
         return self._columns.messages(self._keys, start, stop)
+
+
+def _records(messages: _native.Sorted, type: str) -> Records:
+    records = _native.Records(messages, type)
+    array: Records = np.zeros(records.rows(), np.dtype(records.dtype(), align=True))
+    records.write(array)
+    return array

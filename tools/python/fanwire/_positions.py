@@ -14,6 +14,8 @@ from ._native import PositionKind
 Position = Union[int, "np.integer[Any]", str, dt.date, dt.time, dt.timedelta, np.datetime64]
 """A sequence, an instant, an age, or a word: "now", "earliest", "snapshot" or "end"."""
 
+Day = str | dt.date | np.datetime64
+
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.timezone.utc)
 _MICROSECOND = dt.timedelta(microseconds=1)
 _WORDS = {
@@ -37,14 +39,20 @@ def at_time(nanoseconds: int) -> _native.Position:
     return _native.Position(PositionKind.time, 0, max(-(2**63), min(nanoseconds, 2**63 - 1)))
 
 
+def _zone_named(name: str) -> dt.tzinfo | None:
+    """As the command's --tz. None is the local one."""
+    if name.startswith(("+", "-")):
+        return dt.time.fromisoformat("00:00" + name).tzinfo
+    return None if name == "local" else ZoneInfo(name)
+
+
 class Calendar:
     """Resolves the positions of one subscription. It looks at the stream only if it must."""
 
-    def __init__(
-        self, source: _native.Source, day: str | dt.date | None, tz: str | dt.tzinfo | None
-    ) -> None:
+    def __init__(self, source: _native.Source, day: Day | None, tz: str | dt.tzinfo | None) -> None:
         self._source = source
-        self._given_zone = ZoneInfo(tz) if isinstance(tz, str) else tz
+        self._given_zone = _zone_named(tz) if isinstance(tz, str) else tz
+        self._zone_is_given = tz is not None
         self._now = dt.datetime.now(dt.timezone.utc)
         self._given_day = None if day is None else self._date_of(day)
 
@@ -126,7 +134,9 @@ class Calendar:
     def _localized(self, moment: dt.datetime) -> dt.datetime:
         return moment.astimezone() if self._zone is None else moment.replace(tzinfo=self._zone)
 
-    def _date_of(self, day: str | dt.date) -> dt.date:
+    def _date_of(self, day: Day) -> dt.date:
+        if isinstance(day, np.datetime64):
+            day = str(day.astype("datetime64[D]"))
         if isinstance(day, dt.datetime):
             return day.date()
         if isinstance(day, dt.date):
@@ -149,7 +159,7 @@ class Calendar:
     @cached_property
     def _zone(self) -> dt.tzinfo | None:
         """None is the local one."""
-        if self._given_zone is not None:
+        if self._zone_is_given:
             return self._given_zone
         exchange = self._source.time_zone()
         return ZoneInfo(exchange) if exchange else None

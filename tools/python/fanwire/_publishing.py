@@ -14,6 +14,7 @@ from ._streams import Path, folder_of
 
 Key = str | bytes
 Payload = Union[bytes, bytearray, memoryview, str, NDArray[Any], np.void]
+RowKeys = Union[Key, Iterable[Key], NDArray[Any]]
 
 
 class Engine:
@@ -48,7 +49,7 @@ class Engine:
             raise ValueError(f"{sync!r} is not background or always")
         if retain_age < dt.timedelta(0):
             raise ValueError("an age cannot be negative")
-        number = self._engine.open(
+        opened = self._engine.open(
             name,
             segment_bytes,
             sync == "always",
@@ -59,7 +60,7 @@ class Engine:
             recorded_time,
             accept_publishers,
         )
-        return Stream(self._engine, number, name)
+        return Stream(opened, name)
 
     def run(self) -> None:
         """Journals what other processes publish, until `stop`, `close` or Ctrl-C."""
@@ -77,29 +78,36 @@ class Engine:
 class Stream:
     """Engine.open makes one. It keeps its engine alive."""
 
-    def __init__(self, engine: _native.Engine, number: int, name: str) -> None:
-        self._engine = engine
-        self._number = number
+    def __init__(self, stream: _native.Stream, name: str) -> None:
+        self._stream = stream
         self.name = name
-        guard(self, "_engine")
+        guard(self, "_stream")
 
     def publish(self, key: Key, payload: Payload, *, time: int | None = None) -> None:
         """The empty key reaches every subscriber. `time` is in nanoseconds since 1970, UTC."""
-        self._engine.publish(self._number, ((key, payload),), time)
+        self._stream.publish(key, payload, time)
 
     def publish_many(
         self, messages: Iterable[tuple[Key, Payload]], *, time: int | None = None
     ) -> None:
         """Publishes pairs of a key and a payload, with one time and one delivery."""
-        self._engine.publish(self._number, messages, time)
+        self._stream.publish_pairs(messages, time)
+
+    def publish_array(
+        self, keys: RowKeys, rows: NDArray[Any], *, time: int | NDArray[np.int64] | None = None
+    ) -> None:
+        """Publishes each row's bytes, with one delivery. Give one key and time, or one a row."""
+        if isinstance(time, np.ndarray):
+            time = np.require(time, requirements=["C", "A"])
+        self._stream.publish_rows(*_offer(keys, rows), time)
 
     def flush(self) -> None:
         """Waits until all that was published is on the disk."""
-        self._engine.flush(self._number)
+        self._stream.flush()
 
     @property
     def last_sequence(self) -> int:
-        return self._engine.last_sequence(self._number)
+        return self._stream.last_sequence()
 
 
 class Publisher:
@@ -127,10 +135,14 @@ class Publisher:
 
     def publish(self, key: Key, payload: Payload) -> None:
         """Hands a message over, and waits only if the publisher's ring is full."""
-        self._publisher.publish(((key, payload),))
+        self._publisher.publish(key, payload, None)
 
     def publish_many(self, messages: Iterable[tuple[Key, Payload]]) -> None:
-        self._publisher.publish(messages)
+        self._publisher.publish_pairs(messages, None)
+
+    def publish_array(self, keys: RowKeys, rows: NDArray[Any]) -> None:
+        """Hands over each row's bytes. There is one key, or one for each row."""
+        self._publisher.publish_rows(*_offer(keys, rows), None)
 
     def flush(self) -> None:
         """Waits until all that was handed over is in the journal."""
@@ -148,6 +160,23 @@ class Publisher:
     def close(self) -> None:
         """Flushes. So does the end of the program."""
         self._finalizer()
+
+
+def _offer(keys: RowKeys, rows: NDArray[Any]) -> tuple[object, NDArray[Any], int]:
+    """Only an array of bytes, or one key, is taken as it is."""
+    if not isinstance(rows, np.ndarray) or rows.ndim == 0:
+        raise TypeError("the rows must be a NumPy array, with one for each message")
+    given: object = keys
+    if isinstance(keys, np.ndarray):
+        if keys.ndim != 1:
+            raise ValueError(f"the keys have {keys.ndim} dimensions, and must have 1")
+        given = np.ascontiguousarray(keys) if keys.dtype.kind == "S" else tuple(keys.tolist())
+    elif not isinstance(keys, (str, bytes)):
+        given = tuple(keys)
+    flat = np.ascontiguousarray(rows).reshape(-1)
+    if flat.itemsize and not flat.dtype.hasobject:
+        flat = flat.view(np.uint8)  # NumPy lends no buffer of dates.
+    return given, flat, len(rows)
 
 
 def _flush_and_close(publisher: _native.Publisher) -> None:

@@ -5,17 +5,17 @@ import itertools
 import select
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from functools import partial
 from operator import length_hint
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, cast
 
 from . import _native
 from ._batch import Batch
 from ._events import Event, Gap, raise_on_loss
 from ._forking import guard
 from ._native import Error, Message, PositionKind, Remote
-from ._positions import Calendar, Position, at_sequence
+from ._positions import Calendar, Day, Position, at_sequence
 from ._streams import Path, Range, source_of
 
 Key = str | bytes
@@ -26,20 +26,34 @@ _BATCH_MESSAGES = 16384
 _ITERATED_MESSAGES = 1024
 _SLEEP_MS_MAX = 2**31 - 1
 
-_Item = TypeVar("_Item")
 
-
-class _Awaited(AsyncIterator[_Item]):
+class _AwaitedMessages(AsyncIterator[Message]):
     """Unlike a generator, it is not ended by an exception or a cancelled wait."""
 
-    def __init__(self, receive: Callable[[], Awaitable[_Item | None]]) -> None:
-        self._receive = receive
+    def __init__(self, subscriber: "Subscriber") -> None:
+        self._subscriber = subscriber
 
-    async def __anext__(self) -> _Item:
-        item = await self._receive()
-        if item is None:
-            raise StopAsyncIteration
-        return item
+    async def __anext__(self) -> Message:
+        for message in self._subscriber._unread:
+            return message
+        if await self._subscriber._await_async(_ITERATED_MESSAGES):
+            self._subscriber._unpack()
+        for message in self._subscriber._unread:
+            return message
+        raise StopAsyncIteration
+
+
+class _AwaitedBatches(AsyncIterator[Batch]):
+    """Nor is this."""
+
+    def __init__(self, subscriber: "Subscriber", size: int) -> None:
+        self._subscriber = subscriber
+        self._size = size
+
+    async def __anext__(self) -> Batch:
+        if await self._subscriber._await_async(self._size):
+            return self._subscriber._take()
+        raise StopAsyncIteration
 
 
 class Subscriber:
@@ -61,7 +75,7 @@ class Subscriber:
         prefixes: Keys | None = None,
         start: Position | None = None,
         until: Position | None = None,
-        day: str | dt.date | None = None,
+        day: Day | None = None,
         tz: str | dt.tzinfo | None = None,
         speed: float | None = None,
         on_lag: Literal["lossless", "conflate", "disconnect"] = "lossless",
@@ -111,26 +125,20 @@ class Subscriber:
         return itertools.chain.from_iterable(iter(parts.popleft, None))
 
     def __aiter__(self) -> AsyncIterator[Message]:
-        async def receive() -> Message | None:
-            if not self._left and await self._await_async(_ITERATED_MESSAGES):
-                self._unpack()
-            return next(self._unread, None)
-
-        return _Awaited(receive)
+        return _AwaitedMessages(self)
 
     def batches(self, size: int = _BATCH_MESSAGES) -> Iterator[Batch]:
         """Each holds what was ready, from 1 to `size` messages, and ends at any event."""
         return iter(partial(self.receive_batch, None, size), None)
 
     def batches_async(self, size: int = _BATCH_MESSAGES) -> AsyncIterator[Batch]:
-        async def receive() -> Batch | None:
-            return self._take() if await self._await_async(size) else None
-
-        return _Awaited(receive)
+        return _AwaitedBatches(self, size)
 
     def receive(self, timeout: float | None = None) -> Message | None:
         """The next message, or None after `timeout` seconds or at the end."""
-        if not self._left and self._await(_ITERATED_MESSAGES, timeout):
+        for message in self._unread:
+            return message
+        if self._await(_ITERATED_MESSAGES, timeout):
             self._unpack()
         return next(self._unread, None)
 
@@ -310,7 +318,7 @@ def read(
     prefixes: Keys | None = None,
     start: Position | None = None,
     until: Position | None = None,
-    day: str | dt.date | None = None,
+    day: Day | None = None,
     tz: str | dt.tzinfo | None = None,
     on_event: Callable[[Event], object] | None = None,
     dir: Path | None = None,

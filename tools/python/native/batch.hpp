@@ -9,9 +9,12 @@
 #include <utility>
 #include <vector>
 
-#include "fanwire/types.hpp"
+#include "feed/describe.hpp"
 
 namespace fanwire::python {
+
+/// For a block from malloc. Filling a large one would otherwise be mostly page faults.
+void prefer_huge_pages(void* block, std::size_t bytes) noexcept;
 
 /// Unlike a vector, it grows by realloc, which moves a large one's pages without copying them.
 template <class Item>
@@ -31,7 +34,7 @@ class Column {
   [[nodiscard]] std::size_t size() const noexcept { return items().size(); }
   [[nodiscard]] std::span<const Item> items() const noexcept { return {begin_, end_}; }
 
- private:
+  /// Returns the new items, which are yet to be written.
   [[gnu::always_inline]] Item* extend(std::size_t count) {
     if (count > static_cast<std::size_t>(limit_ - end_)) [[unlikely]] {
       reserve(std::max(2 * size(), size() + count));
@@ -39,10 +42,12 @@ class Column {
     return std::exchange(end_, end_ + count);
   }
 
+ private:
   [[gnu::noinline]] void reserve(std::size_t capacity) {
     const std::size_t used = size();
     auto* const moved = static_cast<Item*>(std::realloc(begin_, capacity * sizeof(Item)));
     if (moved == nullptr) throw std::bad_alloc();
+    prefer_huge_pages(moved, capacity * sizeof(Item));
     begin_ = moved;
     end_ = moved + used;
     limit_ = moved + capacity;
@@ -72,7 +77,7 @@ struct Batch {
 
   [[gnu::always_inline]] void add(Sequence sequence, TimeNs time, std::uint32_t key_index,
                                   Bytes payload) {
-    data.add(payload);
+    feed::copy_message(data.extend(payload.size()), payload);
     offsets.add(static_cast<std::int64_t>(data.size()));
     key_indexes.add(key_index);
     times.add(time);
@@ -102,6 +107,11 @@ struct Batch {
 
 /// Fills `width` bytes with as much of `text` as fits, and then zeros, as NumPy's strings are.
 inline void write_padded(std::byte* into, std::size_t width, std::string_view text) noexcept {
+  if (width == sizeof(std::uint64_t) && !text.empty() && text.size() <= width) {
+    const std::uint64_t word = feed::number_in(as_bytes(text), std::endian::little);
+    std::memcpy(into, &word, sizeof word);
+    return;
+  }
   const std::size_t used = text.copy(reinterpret_cast<char*>(into), width);
   std::memset(into + used, 0, width - used);
 }

@@ -4,7 +4,8 @@
 #include <pybind11/pybind11.h>
 #include <unistd.h>
 
-#include <deque>
+#include <forward_list>
+#include <vector>
 
 #include "fanwire/types.hpp"
 
@@ -56,7 +57,8 @@ template <class Object = py::object>
       PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), errors));
 }
 
-/// Keeps objects' bytes in place, so that they can be used without the GIL.
+/// Keeps objects' bytes in place, so that they can be used without the GIL. The objects themselves
+/// must outlive it, or be given to `hold`.
 class Borrowed {
  public:
   Borrowed() = default;
@@ -66,15 +68,20 @@ class Borrowed {
     for (Py_buffer& buffer : buffers_) PyBuffer_Release(&buffer);
   }
 
+  py::handle hold(py::handle object) {
+    return held_.emplace_back(py::reinterpret_borrow<py::object>(object));
+  }
+
   /// Of text, or of any contiguous buffer.
-  [[nodiscard]] Bytes read(py::handle object) {
-    if (!PyBytes_CheckExact(object.ptr()) && !PyUnicode_CheckExact(object.ptr()) &&
-        py::bool_(py::getattr(py::getattr(object, "dtype", py::none()), "hasobject", py::none()))) {
+  [[nodiscard]] std::string_view read(py::handle object) {
+    if (PyBytes_CheckExact(object.ptr())) {
+      return {PyBytes_AS_STRING(object.ptr()), static_cast<std::size_t>(Py_SIZE(object.ptr()))};
+    }
+    if (PyUnicode_Check(object.ptr())) return encode(object);
+    if (holds_objects(object)) {
       throw py::type_error("an array of Python objects holds only their addresses");
     }
-    if (!PyUnicode_Check(object.ptr())) return borrow(object, PyBUF_SIMPLE);
-    return borrow(owned(PyUnicode_AsEncodedString(object.ptr(), "utf-8", "surrogateescape")),
-                  PyBUF_SIMPLE);
+    return as_text(borrow(object, PyBUF_SIMPLE));
   }
   [[nodiscard]] std::span<std::byte> write(py::handle object) {
     return borrow(object, PyBUF_WRITABLE);
@@ -86,17 +93,35 @@ class Borrowed {
       throw py::type_error(std::string("a key must be str or bytes, not ") +
                            Py_TYPE(object.ptr())->tp_name);
     }
-    return as_text(read(object));
+    return read(object);
   }
 
  private:
+  static bool holds_objects(py::handle object) {
+    if (PyByteArray_CheckExact(object.ptr()) || PyMemoryView_Check(object.ptr())) return false;
+    static const py::handle dtype = PyUnicode_InternFromString("dtype");
+    static const py::handle hasobject = PyUnicode_InternFromString("hasobject");
+    return py::bool_(py::getattr(py::getattr(object, dtype, py::none()), hasobject, py::none()));
+  }
+
+  std::string_view encode(py::handle text) {
+    if (PyUnicode_IS_COMPACT_ASCII(text.ptr())) {
+      return {static_cast<const char*>(PyUnicode_DATA(text.ptr())),
+              static_cast<std::size_t>(PyUnicode_GET_LENGTH(text.ptr()))};
+    }
+    const py::object bytes =
+        owned(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+    return as_text(borrow(bytes, PyBUF_SIMPLE));
+  }
+
   std::span<std::byte> borrow(py::handle object, int flags) {
-    Py_buffer& buffer = buffers_.emplace_back();
+    Py_buffer& buffer = buffers_.emplace_front();
     if (PyObject_GetBuffer(object.ptr(), &buffer, flags) != 0) throw py::error_already_set();
     return {static_cast<std::byte*>(buffer.buf), static_cast<std::size_t>(buffer.len)};
   }
 
-  std::deque<Py_buffer> buffers_;
+  std::forward_list<Py_buffer> buffers_;
+  std::vector<py::object> held_;
 };
 
 }  // namespace fanwire::python

@@ -7,7 +7,7 @@
 #include "feed/notes.hpp"
 #include "interpreter.hpp"
 #include "message.hpp"
-#include "outlets.hpp"
+#include "offer.hpp"
 #include "records.hpp"
 
 namespace fanwire::python {
@@ -73,7 +73,6 @@ void bind_batches(py::module_& module) {
              return owned(messages_of(batch, keys.ptr(), start, stop));
            })
       .def("key_bytes", &Batch::key_bytes, Unlocked())
-      .def("count_types", count_types, Unlocked())
       .def("slice",
            [](const Batch& batch, std::size_t start, std::size_t stop) {
              auto part = std::make_shared<Batch>(batch.keys);
@@ -87,11 +86,17 @@ void bind_batches(py::module_& module) {
         batch.write_keys(into, width);
       });
 
-  py::class_<Records>(module, "Records")
-      .def(py::init([](const Batch& batch, Feed feed, const std::string& type) {
+  py::class_<Sorted>(module, "Sorted")
+      .def(py::init([](const Batch& batch, Feed feed) {
              const WithoutGil unlocked;
-             return Records(batch, feed, type);
+             return Sorted(batch, feed);
            }),
+           py::keep_alive<1, 2>())
+      .def("types", &Sorted::types);
+
+  py::class_<Records>(module, "Records")
+      .def(py::init(
+               [](const Sorted& sorted, const std::string& type) { return Records(sorted, type); }),
            py::keep_alive<1, 2>())
       .def("rows", &Records::rows)
       .def("dtype", dtype_of)
@@ -274,69 +279,89 @@ void bind_sources(py::module_& module) {
   module.def("default_dir", [] { return py::bytes(default_dir().string()); });
 }
 
-/// Calls `publish(std::span<const Outgoing>)` without the GIL.
-template <class Publish>
-void with_outgoing(const py::iterable& pairs, Publish publish) {
-  Borrowed borrowed;
-  std::vector<Outgoing> messages;
-  for (const py::handle pair : pairs) {
-    if (!(py::isinstance<py::tuple>(pair) || py::isinstance<py::list>(pair)) || len(pair) != 2) {
-      throw py::type_error("a message must be a pair of a key and a payload");
-    }
-    const auto [key, payload] = pair.cast<std::pair<py::object, py::object>>();
-    messages.push_back({borrowed.key(key), borrowed.read(payload)});
-  }
+/// A stream that this process hosts.
+struct Hosted {
+  std::shared_ptr<SharedEngine> engine;
+  std::size_t number;
+};
+
+void publish(const Hosted& stream, Offer& offer, py::handle time) {
+  offer.take_time(time);
   const WithoutGil unlocked;
-  publish(messages);
+  stream.engine->publish(stream.number, offer.messages());
 }
 
-std::size_t open_stream(SharedEngine& engine, const std::string& name, std::size_t segment_bytes,
-                        bool sync_always, std::uint64_t retain_bytes, std::uint64_t retain_count,
-                        std::int64_t retain_age_ns, std::uint64_t retain_free, bool recorded_time,
-                        bool accept_publishers) {
-  return engine.open(name, {.segment_bytes = segment_bytes,
-                            .retain = {.bytes = retain_bytes,
-                                       .count = retain_count,
-                                       .age = std::chrono::nanoseconds(retain_age_ns),
-                                       .free_bytes = retain_free},
-                            .sync = sync_always ? Sync::always : Sync::background,
-                            .recorded_time = recorded_time,
-                            .accept_publishers = accept_publishers});
+void publish(SharedPublisher& publisher, const Offer& offer, py::handle /*time*/) {
+  const WithoutGil unlocked;
+  publisher.publish(offer.messages(), WithoutGil::check_signals);
+}
+
+template <class Outlet>
+void bind_offers(py::class_<Outlet>& type) {
+  using py::handle;
+  type.def("publish", [](Outlet& outlet, handle key, handle payload, handle time) {
+    Offer offer;
+    offer.take_one(key, payload);
+    publish(outlet, offer, time);
+  });
+  type.def("publish_pairs", [](Outlet& outlet, handle pairs, handle time) {
+    Offer offer;
+    offer.take_pairs(pairs);
+    publish(outlet, offer, time);
+  });
+  type.def("publish_rows",
+           [](Outlet& outlet, handle keys, handle payloads, std::size_t count, handle time) {
+             Offer offer;
+             offer.take_rows(keys, payloads, count);
+             publish(outlet, offer, time);
+           });
+}
+
+Hosted open_stream(const std::shared_ptr<SharedEngine>& engine, const std::string& name,
+                   std::size_t segment_bytes, bool sync_always, std::uint64_t retain_bytes,
+                   std::uint64_t retain_count, std::int64_t retain_age_ns,
+                   std::uint64_t retain_free, bool recorded_time, bool accept_publishers) {
+  return {engine, engine->open(name, {.segment_bytes = segment_bytes,
+                                      .retain = {.bytes = retain_bytes,
+                                                 .count = retain_count,
+                                                 .age = std::chrono::nanoseconds(retain_age_ns),
+                                                 .free_bytes = retain_free},
+                                      .sync = sync_always ? Sync::always : Sync::background,
+                                      .recorded_time = recorded_time,
+                                      .accept_publishers = accept_publishers})};
 }
 
 void bind_publishing(py::module_& module) {
   module.attr("SEGMENT_BYTES") = StreamOptions().segment_bytes;
 
-  py::class_<SharedEngine>(module, "Engine")
+  py::class_<SharedEngine, std::shared_ptr<SharedEngine>>(module, "Engine")
       .def(py::init([](const std::string& dir, std::optional<unsigned> cpu) {
         const WithoutGil unlocked;
-        return std::make_unique<SharedEngine>(EngineOptions{.dir = dir, .cpu = cpu});
+        return std::make_shared<SharedEngine>(EngineOptions{.dir = dir, .cpu = cpu});
       }))
       .def("open", open_stream, Unlocked())
-      .def("publish",
-           [](SharedEngine& engine, std::size_t stream, const py::iterable& pairs,
-              std::optional<TimeNs> time) {
-             with_outgoing(pairs, [&](const auto& all) { engine.publish(stream, all, time); });
-           })
-      .def("flush", &SharedEngine::flush, Unlocked())
-      .def("last_sequence", &SharedEngine::last_sequence, Unlocked())
       .def(
           "run", [](SharedEngine& engine) { engine.run(WithoutGil::check_signals); }, Unlocked())
       .def("stop", &SharedEngine::stop)
       .def("close", &SharedEngine::close, Unlocked());
 
-  py::class_<SharedPublisher>(module, "Publisher")
+  py::class_<Hosted> hosted(module, "Stream");
+  bind_offers(hosted);
+  hosted
+      .def(
+          "flush", [](const Hosted& each) { each.engine->flush(each.number); }, Unlocked())
+      .def(
+          "last_sequence",
+          [](const Hosted& each) { return each.engine->last_sequence(each.number); }, Unlocked());
+
+  py::class_<SharedPublisher> publisher(module, "Publisher");
+  bind_offers(publisher);
+  publisher
       .def(py::init([](const std::string& stream, const std::string& dir, std::int64_t wait_ms) {
         const WithoutGil unlocked;
         return std::make_unique<SharedPublisher>(
             stream, PublisherOptions{.dir = dir, .patience = std::chrono::milliseconds(wait_ms)});
       }))
-      .def("publish",
-           [](SharedPublisher& publisher, const py::iterable& pairs) {
-             with_outgoing(pairs, [&](const auto& all) {
-               publisher.publish(all, WithoutGil::check_signals);
-             });
-           })
       .def(
           "flush", [](SharedPublisher& each) { each.flush(WithoutGil::check_signals); }, Unlocked())
       .def("published", &SharedPublisher::published, Unlocked())

@@ -49,14 +49,15 @@ std::size_t SharedEngine::open(std::string_view name, const StreamOptions& optio
   return streams_.size() - 1;
 }
 
-void SharedEngine::publish(std::size_t stream, std::span<const Outgoing> messages,
-                           std::optional<TimeNs> time) {
+void SharedEngine::publish(std::size_t stream, const Outgoing& messages) {
   const auto turn = take_turn();
   Stream& target = *streams_.at(stream);
-  fanwire::Batch batch = time ? target.batch(*time) : target.batch();
-  for (std::size_t taken = 0; taken < messages.size(); ++taken) {
-    const Status status = batch.publish(messages[taken].key, messages[taken].payload);
-    if (status != Status::ok) refuse(status, taken, messages.size());
+  const std::span<const TimeNs> times = messages.times;
+  fanwire::Batch batch = times.empty() ? target.batch() : target.batch(times[0]);
+  for (std::size_t taken = 0; taken < messages.count; ++taken) {
+    if (taken != 0 && taken < times.size()) batch.set_time(times[taken]);
+    const Status status = batch.publish(messages.keys[taken], messages.payloads[taken]);
+    if (status != Status::ok) refuse(status, taken, messages.count);
   }
 }
 
@@ -113,13 +114,13 @@ void SharedPublisher::persist(Attempt attempt, CheckSignals check_signals) {
   }
 }
 
-void SharedPublisher::publish(std::span<const Outgoing> messages, CheckSignals check_signals) {
+void SharedPublisher::publish(const Outgoing& messages, CheckSignals check_signals) {
   std::size_t taken = 0;
   const auto attempt = [&](Publisher& publisher, bool is_last) {
-    for (Publisher::Batch batch = publisher.batch(); taken < messages.size(); ++taken) {
-      const Status status = batch.publish(messages[taken].key, messages[taken].payload);
+    for (Publisher::Batch batch = publisher.batch(); taken < messages.count; ++taken) {
+      const Status status = batch.publish(messages.keys[taken], messages.payloads[taken]);
       if (status == Status::no_engine && !is_last) return false;
-      if (status != Status::ok) refuse(status, taken, messages.size());
+      if (status != Status::ok) refuse(status, taken, messages.count);
     }
     return true;
   };

@@ -10,9 +10,26 @@
 
 namespace fanwire::python {
 
+/// A key or a payload for each message: either listed, or evenly spaced, as an array's rows are.
+struct Cells {
+  const std::string_view* listed = nullptr;
+  std::string_view first = {};
+  std::size_t stride = 0;
+  bool padded = false;  ///< With zeros, as NumPy's strings are.
+
+  [[nodiscard]] std::string_view operator[](std::size_t index) const noexcept {
+    if (listed != nullptr) return listed[index];
+    std::string_view cell(first.data() + index * stride, first.size());
+    while (padded && cell.ends_with('\0')) cell.remove_suffix(1);
+    return cell;
+  }
+};
+
 struct Outgoing {
-  std::string_view key;
-  Bytes payload;
+  std::size_t count = 0;
+  Cells keys = {};
+  Cells payloads = {};
+  std::span<const TimeNs> times = {};  ///< None for now, one for all, or one for each.
 };
 
 /// Called now and then during a wait, with no lock held. It throws to end the wait.
@@ -24,8 +41,8 @@ class SharedEngine {
 
   /// Returns a number that stands for the stream in the calls below.
   [[nodiscard]] std::size_t open(std::string_view name, const StreamOptions& options);
-  /// With one time and one delivery. Throws Error at the first that is refused.
-  void publish(std::size_t stream, std::span<const Outgoing> messages, std::optional<TimeNs> time);
+  /// With one delivery. Throws Error at the first that is refused.
+  void publish(std::size_t stream, const Outgoing& messages);
   void flush(std::size_t stream);
   [[nodiscard]] Sequence last_sequence(std::size_t stream);
 
@@ -51,7 +68,7 @@ class SharedPublisher {
  public:
   SharedPublisher(std::string_view stream, PublisherOptions options);
 
-  void publish(std::span<const Outgoing> messages, CheckSignals check_signals);
+  void publish(const Outgoing& messages, CheckSignals check_signals);
   void flush(CheckSignals check_signals);
   /// Without a flush.
   void close();

@@ -47,29 +47,41 @@ std::size_t aligned(std::size_t offset, std::size_t alignment) {
   return (offset + alignment - 1) / alignment * alignment;
 }
 
+/// Eight bytes of text, with zeros for the spaces at its end.
+std::uint64_t without_padding(Bytes text) {
+  const auto word = feed::load_little<std::uint64_t>(text.data());
+  const std::uint64_t marks = word & ~0x2020'2020'2020'2020ULL;
+  return marks == 0 ? 0 : word & ~0ULL >> (std::countl_zero(marks) & ~7);
+}
+
 void store(std::byte* at, std::uint64_t value) { std::memcpy(at, &value, sizeof value); }
 
 }  // namespace
 
-std::map<std::string, std::size_t> count_types(const Batch& batch, Feed feed) {
+Sorted::Sorted(const Batch& its_batch, Feed its_feed)
+    : batch(its_batch), feed(its_feed), key_bytes(std::max(batch.key_bytes(), feed::symbol_bytes)) {
   const std::span<const Layout> layouts = layouts_of(feed);
-  std::vector<std::size_t> counts(layouts.size());
+  while (by_layout.size() < layouts.size()) by_layout.emplace_back(0);
   for (std::size_t index = 0; index < batch.size(); ++index) {
     if (const Layout* layout = layout_of(batch.payload(index), feed)) {
-      ++counts[static_cast<std::size_t>(layout - layouts.data())];
+      by_layout[static_cast<std::size_t>(layout - layouts.data())].add(index);
     }
   }
-  std::map<std::string, std::size_t> named;
-  for (std::size_t at = 0; at < layouts.size(); ++at) named.emplace(layouts[at].name, counts[at]);
-  return named;
 }
 
-Records::Records(const Batch& batch, Feed feed, std::string_view type)
-    : batch_(batch), feed_(feed), key_bytes_(std::max(batch.key_bytes(), feed::symbol_bytes)) {
-  const Layout& layout = layout_named(type, feed);
-  for (std::size_t index = 0; index < batch.size(); ++index) {
-    if (layout_of(batch.payload(index), feed) == &layout) messages_.push_back(index);
+std::set<std::string> Sorted::types() const {
+  std::set<std::string> names;
+  for (std::size_t at = 0; at < by_layout.size(); ++at) {
+    if (by_layout[at].size() != 0) names.emplace(layouts_of(feed)[at].name);
   }
+  return names;
+}
+
+Records::Records(const Sorted& sorted, std::string_view type)
+    : batch_(sorted.batch), feed_(sorted.feed), key_bytes_(sorted.key_bytes) {
+  const Layout& layout = layout_named(type, feed_);
+  messages_ =
+      sorted.by_layout[static_cast<std::size_t>(&layout - layouts_of(feed_).data())].items();
 
   add_member("sequence", "u8", word_bytes, word_bytes);
   add_member("stream_time", "i8", word_bytes, word_bytes);
@@ -104,25 +116,47 @@ std::size_t Records::add_member(std::string_view name, std::string format, std::
 
 void Records::write(std::span<std::byte> into) const {
   if (into.size() != rows() * row_bytes_) throw std::length_error("the array does not fit");
-  const std::endian order = feed_ == Feed::itch ? std::endian::big : std::endian::little;
   const std::scoped_lock lock(batch_.keys->mutex);
-  for (std::byte* row = into.data(); const std::size_t index : messages_) {
-    store(row + sequence_offset, batch_.sequences.items()[index]);
-    store(row + stream_time_offset, static_cast<std::uint64_t>(batch_.times.items()[index]));
-    write_padded(row + key_offset, key_bytes_,
-                 batch_.keys->texts[batch_.key_indexes.items()[index]]);
-    const Bytes message = batch_.payload(index);
-    for (const Copy& copy : copies_) {
-      const Bytes field = message.subspan(copy.from, copy.size);
-      if (copy.as == Copy::As::integer) {
-        store(row + copy.to, feed::number_in(field, order));
-      } else if (copy.as == Copy::As::text) {
-        write_padded(row + copy.to, copy.size, feed::without_padding(as_text(field)));
-      } else {
-        row[copy.to] = field[0];
-      }
+  // Field by field, so that no loop branches, over as many rows as stay in the cache.
+  std::array<const std::byte*, 128> block;
+  for (std::size_t first = 0; first < rows(); first += block.size()) {
+    const std::size_t count = std::min(block.size(), rows() - first);
+    std::byte* const block_rows = &into[first * row_bytes_];
+    for (std::size_t at = 0; at < count; ++at) {
+      const std::size_t index = messages_[first + at];
+      std::byte* const row = block_rows + at * row_bytes_;
+      block[at] = batch_.payload(index).data();
+      __builtin_prefetch(block[at]);
+      store(row + sequence_offset, batch_.sequences.items()[index]);
+      store(row + stream_time_offset, static_cast<std::uint64_t>(batch_.times.items()[index]));
+      write_padded(row + key_offset, key_bytes_,
+                   batch_.keys->texts[batch_.key_indexes.items()[index]]);
     }
-    row += row_bytes_;
+    for (const Copy& copy : copies_) copy_field(copy, std::span(block).first(count), block_rows);
+  }
+}
+
+void Records::copy_field(Copy copy, std::span<const std::byte* const> messages,
+                         std::byte* rows) const {
+  const auto each = [&, stride = row_bytes_](auto write) {
+    for (std::byte* to = rows + copy.to; const std::byte* message : messages) {
+      write(std::exchange(to, to + stride), Bytes(message + copy.from, copy.size));
+    }
+  };
+  if (copy.as == Copy::As::integer) {
+    const std::endian order = feed_ == Feed::itch ? std::endian::big : std::endian::little;
+    each([order](std::byte* to, Bytes field) { store(to, feed::number_in(field, order)); });
+  } else if (copy.size == 1) {
+    const std::byte padding{copy.as == Copy::As::text ? std::uint8_t{' '} : std::uint8_t{0}};
+    each([padding](std::byte* to, Bytes field) {
+      *to = field[0] == padding ? std::byte{0} : field[0];
+    });
+  } else if (copy.size == word_bytes) {
+    each([](std::byte* to, Bytes field) { store(to, without_padding(field)); });
+  } else {
+    each([](std::byte* to, Bytes field) {
+      write_padded(to, field.size(), feed::without_padding(as_text(field)));
+    });
   }
 }
 

@@ -1,7 +1,7 @@
 // ITCH and IEX messages as the rows of NumPy's structured arrays, by the layouts of drivers/feed.
 #pragma once
 
-#include <map>
+#include <set>
 
 #include "batch.hpp"
 
@@ -9,8 +9,18 @@ namespace fanwire::python {
 
 enum class Feed : std::uint8_t { itch, iex };
 
-/// The name of each type, with how many of the batch's messages have it.
-[[nodiscard]] std::map<std::string, std::size_t> count_types(const Batch& batch, Feed feed);
+/// A batch's messages by their type. The batch must outlive it.
+struct Sorted {
+  Sorted(const Batch& its_batch, Feed its_feed);
+
+  /// The names of those that are present.
+  [[nodiscard]] std::set<std::string> types() const;
+
+  const Batch& batch;
+  Feed feed;
+  std::size_t key_bytes;
+  std::vector<Column<std::size_t>> by_layout;
+};
 
 /// The rows of one type of message.
 class Records {
@@ -21,8 +31,8 @@ class Records {
     std::size_t offset = 0;
   };
 
-  /// `batch` must outlive it. Throws std::invalid_argument if the feed has no such type.
-  Records(const Batch& batch, Feed feed, std::string_view type);
+  /// `sorted` must outlive it. Throws std::invalid_argument if the feed has no such type.
+  Records(const Sorted& sorted, std::string_view type);
 
   [[nodiscard]] const std::vector<Member>& members() const noexcept { return members_; }
   [[nodiscard]] std::size_t row_bytes() const noexcept { return row_bytes_; }
@@ -42,9 +52,11 @@ class Records {
   std::size_t add_member(std::string_view name, std::string format, std::size_t size,
                          std::size_t alignment);
 
+  void copy_field(Copy copy, std::span<const std::byte* const> messages, std::byte* rows) const;
+
   const Batch& batch_;
   Feed feed_;
-  std::vector<std::size_t> messages_;
+  std::span<const std::size_t> messages_;
   std::vector<Member> members_;
   std::vector<Copy> copies_;
   std::size_t key_bytes_ = 0;
