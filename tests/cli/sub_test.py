@@ -10,7 +10,8 @@ INPUT = b"AAPL\t1\nAMD\t2\n\t3\nMSFT\t4\nAAPL\t5\nA\t6\nBRK A\t7\nx,\"y\"\t8\n"
 
 def sequences(fanwire, *arguments, **options):
     done = fanwire.run("sub", "s", "--format", "tsv", *arguments, **options)
-    assert done.err == ""
+    unmatched = 'fanwire: no message in this range has the key "aapl"\n'
+    assert done.err == (unmatched if "aapl" in arguments else "")
     return [row.seq for row in done.rows()]
 
 

@@ -126,8 +126,13 @@ std::optional<Invocation> parse_command_line(std::span<char* const> arguments,
   if (named != commands.end()) commands = {named, 1};
   for (const CommandEntry& entry : commands) subcommands.emplace_back(app, entry);
 
+  std::vector<const char*> words(arguments.begin(), arguments.end());
+  if (words.size() > 1 && std::string_view(words[1]) == "help") {
+    words.erase(words.begin() + 1);
+    words.push_back("--help");
+  }
   try {
-    app.parse(static_cast<int>(arguments.size()), arguments.data());
+    app.parse(static_cast<int>(words.size()), words.data());
   } catch (const CLI::Success& request) {
     std::ostringstream text;
     app.exit(request, text);

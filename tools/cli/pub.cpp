@@ -185,8 +185,13 @@ class Pub final : public Command {
  public:
   void declare(Options& options) override {
     options.stream(stream_);
-    options.count("--patience SECONDS", patience_s_,
-                  "How long to wait for an engine that is lost or silent (default: 10)");
+    options.value(
+        "--patience SPAN", patience_s_,
+        [](std::string_view text) {
+          const auto span = parse_span(std::string(text) + (is_digits(text) ? "s" : ""));
+          return static_cast<std::uint32_t>(std::chrono::ceil<std::chrono::seconds>(span).count());
+        },
+        "How long to wait for an engine that is lost or silent (default: 10s)");
     options.choice<Quotes>(
         "--quotes", quotes_, {{"keep", Quotes::keep}, {"undo", Quotes::undo}},
         "For a spreadsheet's quoting of cells, which CRLF lines are refused for");

@@ -6,6 +6,7 @@
 #include "escape.hpp"
 #include "feed/calendar.hpp"
 #include "feed/describe.hpp"
+#include "feed/sessions.hpp"
 #include "key_list.hpp"
 #include "stream_access.hpp"
 
@@ -29,6 +30,10 @@ struct Resolver {
   }
 
   Position operator()(const FeedNumber& place) const {
+    // What jsonl gives as the session of an ITCH file's messages.
+    if (place.session.starts_with(feed::itch_file_prefix)) {
+      return Position::source(place.session, place.number);
+    }
     const feed::FeedInfo feed = feed::feed_info(stream.notes());
     const std::vector<std::string> found = feed::find_sessions(feed, place.session);
     if (found.size() == 1) return Position::source(found.front(), place.number);

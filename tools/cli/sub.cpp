@@ -5,6 +5,7 @@
 
 #include "commands.hpp"
 #include "cursor_keeper.hpp"
+#include "escape.hpp"
 #include "feed_place.hpp"
 #include "message_writer.hpp"
 #include "output.hpp"
@@ -85,6 +86,7 @@ class Sub final : public Command {
     try {
       follow(subscriber, writer);
       if (stop_requested() || count_left_ == 0) place_->report();
+      if (subscriber.ended()) explain_no_match();
       if (receipt_) report_digest();
     } catch (const OutputClosed&) {
       // A gap that was reported still decides the exit status.
@@ -104,6 +106,7 @@ class Sub final : public Command {
       if (count_left_ == 0) return;
       --count_left_;
       started = true;
+      if (!has_matched_) has_matched_ = !message.key().empty();
       writer.write(message);
       place_->pass(message);
       if (cursor_) cursor_->expect(message.sequence, writer.bytes_written());
@@ -175,6 +178,14 @@ class Sub final : public Command {
     }
   }
 
+  /// Keyless messages come regardless, so a mistyped key may otherwise look like a quiet one.
+  void explain_no_match() const {
+    const std::vector<std::string>& keys = subscription_.keys;
+    if (has_matched_ || start_.resumes() || keys.empty() || keys.front().empty()) return;
+    report(fmt::format("no message in this range has the key {}{}", quote(keys.front()),
+                       keys.size() > 1 ? ", or any of the others" : ""));
+  }
+
   void report_digest() const {
     std::string line =
         fmt::format("digest {} of {} messages", receipt_->digest.hex(), receipt_->messages);
@@ -197,6 +208,7 @@ class Sub final : public Command {
   std::optional<CursorKeeper> cursor_;
   std::optional<FeedPlace> place_;
   std::optional<Receipt> receipt_;
+  bool has_matched_ = false;
   bool missed_ = false;
 };
 
