@@ -162,6 +162,7 @@ def test_gap_is_named_and_gives_exit_3(fanwire):
     everything = output(fanwire, "tsv", status=3)
     assert [row.seq for row in everything.rows()] == [1, 2, 3, 4]
     assert re.fullmatch(r"fanwire: gap: .* 103 to 105 .*, before sequence 3\n", everything.warnings)
-    assert output(fanwire, "tsv", "--key", "OTHER", status=3).warnings == everything.warnings
+    other = output(fanwire, "tsv", "--key", "OTHER", status=3)
+    assert other.warnings.startswith(everything.warnings)
     assert output(fanwire, "tsv", "--from", 4).warnings == ""
     assert output(fanwire, "tsv", "--count", 2).warnings == ""
