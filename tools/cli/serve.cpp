@@ -25,7 +25,12 @@ class Serve final : public Command {
     declare_outputs(options);
   }
 
-  Exit run(const std::filesystem::path& dir) override { return hosting_.run(dir); }
+  Exit run(const std::filesystem::path& dir) override {
+    for (const host::StreamConfig& stream : hosting_.config().streams) {
+      refuse_file_as_stream(stream.name, dir, stream.feed.files);
+    }
+    return hosting_.run(dir);
+  }
 
  private:
   void declare_upstream(Options& options) {
