@@ -22,15 +22,22 @@ class JournalReader::Impl {
   std::optional<Message> read(Sequence sequence) {
     const Mark tail = journal_.progress.tail.load();
     if (sequence == 0 || sequence >= tail.sequence) return std::nullopt;
-    seek(sequence, tail);
-    const Record* const record = walk(here_, sequence, tail, [](const Record&) {});
-    if (record == nullptr) return std::nullopt;
-    here_ = {here_.place + record->stride(), sequence + 1};
+    const Record* record = std::exchange(last_, nullptr);
+    // A large message is read again for each of its datagrams, and is checked only once.
+    if (record == nullptr || here_.sequence != sequence + 1 ||
+        segment_->number() < journal_.progress.oldest_segment) {
+      seek(sequence, tail);
+      record = walk(here_, sequence, tail, [](const Record&) {});
+      if (record == nullptr) return std::nullopt;
+      here_ = {here_.place + record->stride(), sequence + 1};
+    }
+    last_ = record;
     return Message{sequence, record->time,         KeyId{record->key}, record->payload(),
                    0,        journal_.keys.names()};
   }
 
   std::span<const StoredControl> controls_before(Sequence sequence) {
+    last_ = nullptr;
     controls_.clear();
     passed_.clear();
     const Mark tail = journal_.progress.tail.load();
@@ -54,6 +61,7 @@ class JournalReader::Impl {
   }
 
   void rest() noexcept {
+    last_ = nullptr;
     segment_.reset();
     passed_.clear();
   }
@@ -202,7 +210,8 @@ class JournalReader::Impl {
   std::shared_ptr<journal::Segment> segment_;
   std::uint32_t sealed_end_ = 0;
   Mark here_;
-  std::deque<Mark> posts_;  // Each is just after a message, or at the start of a walk.
+  const Record* last_ = nullptr;  // The message just before that, if the last call read it.
+  std::deque<Mark> posts_;        // Each is just after a message, or at the start of a walk.
   std::deque<Mark> ends_;
   std::vector<StoredControl> controls_;
   std::vector<std::shared_ptr<journal::Segment>> passed_;  // Those that `controls_` point into.
