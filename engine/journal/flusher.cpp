@@ -20,6 +20,15 @@ Flusher::Flusher(SegmentCache& segments, Contents& contents, Progress& progress,
   thread_ = placement.start("fw-flush", [this] { run(); });
 }
 
+template <class Step>
+void Flusher::attempt(Step&& step) {
+  try {
+    step();
+  } catch (const std::exception& error) {
+    complain(error);
+  }
+}
+
 void Flusher::hurry() noexcept {
   hurried_ = true;
   park_.fence_and_wake();
@@ -42,6 +51,7 @@ void Flusher::finish() {
   durability_.throw_if_failed();
   contents_.summary.run.reset();
   store_checkpoint();
+  durability_.throw_if_failed();
 }
 
 void Flusher::run() {
@@ -59,7 +69,7 @@ void Flusher::run() {
       // Flushing the page being written costs the writer a fault, so only a stream too slow to
       // finish a page in a whole period has it done.
       if (contents_.summary.mark.place == flushed_a_period_ago) flush(true);
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       complain(error);
     }
     flushed_a_period_ago = contents_.summary.mark.place;
@@ -79,7 +89,7 @@ bool Flusher::flush(bool whole_tail) {
   // The disk works on every finished segment while this thread waits for the first.
   if (!options_.synced) durability_.begin_flush_before(segment_of(tail));
   if (limit > from) {
-    if (!options_.synced) durability_.flush(from, limit);
+    if (!options_.synced) attempt([&] { durability_.flush(from, limit); });
     summary.advance(segments_, limit, nullptr);
     progress_.had_keyless = summary.had_keyless;
   }
@@ -92,26 +102,23 @@ bool Flusher::flush(bool whole_tail) {
 
 void Flusher::store_checkpoint() {
   const Mark mark = contents_.summary.mark;
-  // The checkpoint would vouch for records that may never have reached the disk.
-  if (durability_.failed()) return;
-  if (!options_.synced) {
-    // A new segment's name first, which the checkpoint counts on too.
-    if (std::exchange(named_, segment_of(mark.place)) != segment_of(mark.place)) {
-      durability_.flush_names(segments_.directory());
-    }
-  }
-  try {
+  // A new segment's name first, which the checkpoint counts on too.
+  if (!options_.synced && std::exchange(named_, segment_of(mark.place)) != segment_of(mark.place))
+    attempt([&] { durability_.flush_names(segments_.directory()); });
+  // It would vouch for records that may never have reached the disk, so that a power cut leaves
+  // damage and not a tear. Only a disk that would otherwise fill is worth that.
+  if (durability_.failed() && !retainer_.waits_for_checkpoint()) return;
+  // If this fails, nothing is lost: the next start reads more of the journal instead.
+  attempt([&] {
     contents_.checkpoint.store(contents_.summary, contents_.keys);
     checkpointed_ = mark.place;
-  } catch (const Error& error) {
-    complain(error);  // Nothing is lost: the next start reads more of the journal instead.
-  }
+  });
   if (options_.synced) return;
   durability_.announce(mark);
   durability_.wake();
 }
 
-void Flusher::complain(const Error& error) {
+void Flusher::complain(const std::exception& error) {
   if (std::exchange(last_complaint_, error.what()) != error.what()) {
     log_(fmt::format("{}: {}", segments_.directory().stream(), error.what()));
   }

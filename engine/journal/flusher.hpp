@@ -39,7 +39,10 @@ class Flusher {
   /// Flushes a few segments at most, and says whether more is waiting.
   bool flush(bool whole_tail);
   void store_checkpoint();
-  void complain(const Error& error);
+  /// Logs a failure and goes on, as retention and the unmapping of segments must.
+  template <class Step>
+  void attempt(Step&& step);
+  void complain(const std::exception& error);
 
   SegmentCache& segments_;
   Contents& contents_;

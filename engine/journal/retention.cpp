@@ -79,7 +79,10 @@ void Retainer::apply(Place checkpoint) {
   const auto newest = segments_.header(segment_of(tail.place));
   if (!newest) return;
   const SegmentNumber oldest = progress_.oldest_segment;
-  SegmentNumber kept = first_to_keep(tail, newest->bytes_until(offset_of(tail.place)), checkpoint);
+  SegmentNumber kept = first_to_keep(tail, newest->bytes_until(offset_of(tail.place)));
+  const SegmentNumber needed = std::max(segment_of(checkpoint), oldest);
+  waits_for_checkpoint_ = kept > needed;
+  kept = std::min(kept, needed);
   // A feed's gap takes no sequence, so with no removed message after it nobody would miss it.
   while (kept > oldest) {
     const auto header = segments_.header(kept);
@@ -95,13 +98,13 @@ void Retainer::apply(Place checkpoint) {
   segments_.release_before(kept);
 }
 
-SegmentNumber Retainer::first_to_keep(Mark tail, std::uint64_t written, Place checkpoint) const {
+SegmentNumber Retainer::first_to_keep(Mark tail, std::uint64_t written) const {
   // Counted, not asked again: a segment that a reader has mapped frees its space only later.
   std::uint64_t free_bytes = limits_.free_bytes != 0 ? segments_.directory().space().available : 0;
 
   bool limit_hit = false;
   for (SegmentNumber oldest = progress_.oldest_segment;;) {
-    const auto next = header_after(oldest, std::min(checkpoint, tail.place));
+    const auto next = header_after(oldest, tail.place);
     if (!next) return oldest;
     const SegmentHeader own = segments_.header(oldest).value_or(*next);
     const auto beyond = [&](std::uint64_t bytes, std::uint64_t count,

@@ -17,6 +17,8 @@ class Retainer {
 
   /// It stops at the stored checkpoint's segment, as a start must read on from there.
   void apply(Place checkpoint);
+  /// Whether it was the checkpoint that stopped the last `apply`.
+  [[nodiscard]] bool waits_for_checkpoint() const noexcept { return waits_for_checkpoint_; }
   /// The segment being written, if it should end early so that its messages can age out.
   [[nodiscard]] std::optional<SegmentNumber> overdue() const;
 
@@ -24,8 +26,7 @@ class Retainer {
   using Moment = base::SteadyClock::time_point;
 
   void note_time(Mark tail);
-  [[nodiscard]] SegmentNumber first_to_keep(Mark tail, std::uint64_t written,
-                                            Place checkpoint) const;
+  [[nodiscard]] SegmentNumber first_to_keep(Mark tail, std::uint64_t written) const;
   /// Of the segment before `next`: how long ago it was finished, at least.
   [[nodiscard]] std::chrono::nanoseconds age_before(const SegmentHeader& next) const;
   [[nodiscard]] std::optional<SegmentHeader> header_after(SegmentNumber number, Place last) const;
@@ -33,6 +34,7 @@ class Retainer {
   SegmentCache& segments_;
   Progress& progress_;
   Retention limits_;
+  bool waits_for_checkpoint_ = false;
 
   // The wall clock is read once, so that no step of it makes anything older.
   TimeNs started_wall_;
