@@ -112,12 +112,23 @@ void Peer::tell_standing(Instant now) {
   tell(standing_, now);
 }
 
+// On a busy stream the messages' own times say more, and sooner.
+void Peer::tell_settled_time(Instant now) {
+  const TimeNs time = service_->settled_time();
+  const Sequence last = service_->last_sequence();  // Read second, so that it covers that time.
+  if (std::exchange(last_at_heartbeat_, last) != last || time == standing_.settled_time) return;
+  standing_.settled_time = time;
+  standing_.settled_seq = last;
+  tell_standing(now);
+}
+
 void Peer::send_what_is_due(Subscription* subscription, Instant now) {
   release_start(now);
   if (subscription != nullptr && !finishing_ && sender_.heartbeat_due(now)) {
     const Bookmark bookmark = subscription->bookmark();
     read_until_ = bookmark.at.next;
     tell(link::Progress{bookmark, service_->last_sequence()}, now);
+    if (is_relay()) tell_settled_time(now);
   }
   out_.set_source(asked_);
   sender_.flush(now, out_);

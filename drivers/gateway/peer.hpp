@@ -83,6 +83,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   link::Instant alarm_at = link::never;
 
  private:
+  void tell_settled_time(link::Instant now);
   void release_start(link::Instant now);
   [[nodiscard]] bool misses_history(const Event& event) const noexcept;
   void throttle(Subscription& subscription, link::Instant now);
@@ -94,6 +95,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   std::shared_ptr<Service> service_;
   std::shared_ptr<ReceiverFigures> figures_ = std::make_shared<ReceiverFigures>();
   link::Standing standing_;
+  Sequence last_at_heartbeat_ = 0;
   /// `subscribed` waits for what follows it, which may show that a redirect is due instead.
   std::unique_ptr<Event> start_;
   std::uint64_t relay_ = 0;

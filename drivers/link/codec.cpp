@@ -91,6 +91,7 @@ void fields(Io& io, Standing& standing) {
   io(standing.cut_off, standing.leave);
   io.list(standing.addresses, addresses_max);
   io.list(standing.path, path_nodes_max);
+  io(standing.settled_time, standing.settled_seq);
 }
 
 }  // namespace wire

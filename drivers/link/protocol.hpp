@@ -105,6 +105,9 @@ struct Standing {
   /// The node ids from the origin down to the sender. A relay that finds its own is in a loop.
   /// The last `path_nodes_max` go.
   std::vector<std::uint64_t> path = {};
+  /// For a relay, while the stream is quiet: no message after that sequence is before this time.
+  TimeNs settled_time = 0;
+  Sequence settled_seq = 0;
 
   bool operator==(const Standing&) const = default;
 };

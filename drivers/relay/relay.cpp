@@ -20,8 +20,6 @@ RelayOptions complete(RelayOptions options) {
     throw Error("a relay starts from earliest, from now or from a sequence");
   }
   if (!options.log) options.log = log_to_standard_error;
-  // Until it is live, the wall clock says nothing of what is still to come.
-  options.journal.recorded_time = true;
   return options;
 }
 
@@ -93,6 +91,7 @@ void Relay::Impl::set_upstreams(std::vector<port::Endpoint> upstreams, bool move
 void Relay::Impl::withdraw() {
   drop_all(clock_now());
   outbox_.send();
+  reporter_.attach(nullptr);
   keeper_.withdraw();
   if (options_.gateway != nullptr) options_.gateway->remove(options_.stream);
 }
@@ -135,10 +134,9 @@ void Relay::Impl::attend(Instant now) {
   const bool cut_off = now - live_at_ > cut_off_after;
   if (std::exchange(reporter_.now.cut_off, cut_off) != cut_off) report_at_ = now;
   if (now >= report_at_) {
-    report_at_ = now + chore_period;
-    report();
+    report_at_ = report() ? now + chore_period : now;
   }
-  due_ = sent ? next_attempt : now + 1ms;
+  due_ = sent && report_at_ > now ? next_attempt : now + 1ms;
   if (!cut_off) due_ = std::min(due_, live_at_ + cut_off_after + 1ms);
   if (chosen_ != nullptr) due_ = std::min(due_, now + failover / 4);
   for (const Connection& connection : connections_)
@@ -163,8 +161,10 @@ bool Relay::Impl::report() {
   }
   if (Replica* const replica = keeper_.replica()) {
     status.last_seq = last_sequence();
-    replica->stream().set_recorded_time(!live || status.cut_off ||
-                                        chosen_->heard.welcome->recorded_time);
+    const link::Standing* const heard =
+        chosen_ != nullptr ? &chosen_->receiver.standing() : nullptr;
+    if (heard != nullptr && heard->settled_seq <= replica->stream().readable_sequence())
+      replica->settle(heard->settled_time);
   }
   return reporter_.publish(route_.upstreams(), path_);
 }

@@ -67,6 +67,7 @@ void Relay::Impl::face_hole(Connection& connection, Gap hole, Instant now) {
   if (!said_before) return fail(connection, describe(hole), now);
   Original original = original_of(*connection.heard.welcome);
   original.first_seq = hole.first + hole.count;
+  original.leap_cause = hole.cause;
   figures_.leapt += hole.count;
   reporter_.tell(
       fmt::format("no upstream has what comes next, so subscribers get a gap: {}", describe(hole)));
@@ -112,8 +113,8 @@ void Relay::Impl::forget_lack() noexcept {
 void Relay::Impl::reopen(Original original, Instant now) {
   drop_all(now);
   forget_lack();
+  reporter_.attach(nullptr);  // First, as its watchdog holds a counter of the stream.
   keeper_.reopen(std::move(original));
-  attach_replica();
 }
 
 void Relay::Impl::conclude_opening(Instant now) {

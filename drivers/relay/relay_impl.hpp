@@ -109,7 +109,7 @@ class Relay::Impl {
   std::uint64_t id_;
   Route route_;
   Keeper keeper_;
-  Reporter reporter_{options_};
+  Reporter reporter_{engine, options_};
   Figures& figures_ = reporter_.figures;
 
   std::list<Connection> connections_;  // The chosen one, or those that vie for it.

@@ -32,6 +32,18 @@ void Figures::add(const link::ReceiverCounters& now, link::ReceiverCounters& add
   added = now;
 }
 
+Reporter::Reporter(const Engine& engine, const RelayOptions& options)
+    : options_(options), watchdog_(engine.start_thread("fw-watchdog", [this] { watch(); })) {}
+
+Reporter::~Reporter() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  stop_.notify_one();
+  watchdog_.join();
+}
+
 void Reporter::tell(const std::string& line) {
   constexpr std::size_t told_max = 64;
   if (told_.size() == told_max) told_.clear();
@@ -40,14 +52,19 @@ void Reporter::tell(const std::string& line) {
 
 void Reporter::attach(Stream* stream) {
   now.open = stream != nullptr;
+  const std::scoped_lock lock(mutex_);
   upstream_told_.reset();
   counters_.clear();
+  cut_off_counter_ = stream != nullptr ? &stream->counter("relay_cut_off") : nullptr;
   if (stream == nullptr) return;
   for (const auto& [name, figure] : shown) counters_.push_back(&stream->counter(name));
 }
 
 bool Reporter::publish(std::span<const port::Endpoint> upstreams,
                        const std::vector<std::uint64_t>& path) {
+  // A reader must not hold the sequencer up.
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return false;
   figures.connected = now.upstream != port::Endpoint{} ? 1 : 0;
   figures.cut_off = now.cut_off ? 1 : 0;
   figures.lag = now.upstream_last_seq - std::min(now.upstream_last_seq, now.last_seq);
@@ -61,22 +78,30 @@ bool Reporter::publish(std::span<const port::Endpoint> upstreams,
     upstream_told_ = {{upstreams.begin(), upstreams.end()}, now.cut_off, path};
     options_.gateway->set_upstream(options_.stream, *upstream_told_);
   }
-
-  // A reader must not hold the sequencer up.
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock) return false;
   published_ = now;
-  published_at_ = std::chrono::steady_clock::now();
+  looks_since_published_ = 0;
   return true;
 }
 
 RelayStatus Reporter::status() const {
   const std::scoped_lock lock(mutex_);
-  RelayStatus status = published_;
-  // With an upstream it publishes many times a second, unless its thread hangs.
-  if (std::chrono::steady_clock::now() - published_at_ > std::chrono::seconds(1))
-    status.cut_off = true;
-  return status;
+  return published_;
+}
+
+// With an upstream it publishes many times a second. Looks are counted, and not the time, since a
+// pause of the whole process is no hang.
+void Reporter::watch() {
+  constexpr std::chrono::milliseconds between_looks{125};
+  constexpr unsigned looks_max = 4;
+  std::unique_lock lock(mutex_);
+  while (!stop_.wait_for(lock, between_looks, [&] { return stopping_; })) {
+    if (published_.cut_off || ++looks_since_published_ < looks_max) continue;
+    published_.cut_off = true;
+    if (cut_off_counter_ != nullptr) cut_off_counter_->set(1);
+    if (!upstream_told_) continue;
+    upstream_told_->cut_off = true;
+    options_.gateway->set_upstream(options_.stream, *upstream_told_);
+  }
 }
 
 }  // namespace fanwire::relay

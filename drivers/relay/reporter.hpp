@@ -1,6 +1,7 @@
 // What a relay tells of itself: to its log, its gateway, the stream's counters and its owner.
 #pragma once
 
+#include <condition_variable>
 #include <mutex>
 #include <set>
 
@@ -31,10 +32,14 @@ struct Figures {
   void add(const link::ReceiverCounters& now, link::ReceiverCounters& added) noexcept;
 };
 
-/// For the thread that polls, but for `status`.
+/// For the thread that polls, but for `status`. If that thread hangs, others go on serving the
+/// replica and its figures, so a watchdog then reports the relay as cut off.
 class Reporter {
  public:
-  explicit Reporter(const RelayOptions& options) : options_(options) {}
+  Reporter(const Engine& engine, const RelayOptions& options);
+  Reporter(const Reporter&) = delete;
+  Reporter& operator=(const Reporter&) = delete;
+  ~Reporter();
 
   /// Logs each line once, until `forget_lines`.
   void tell(const std::string& line);
@@ -44,7 +49,7 @@ class Reporter {
 
   /// The replica has been opened, or with null closed.
   void attach(Stream* stream);
-  /// Makes `now`, `figures` and these known. False if `status` was being read, and so lacks them.
+  /// Makes `now`, `figures` and these known. False if another thread was reading them.
   bool publish(std::span<const port::Endpoint> upstreams, const std::vector<std::uint64_t>& path);
   [[nodiscard]] RelayStatus status() const;
 
@@ -52,13 +57,20 @@ class Reporter {
   Figures figures;
 
  private:
+  void watch();
+
   const RelayOptions& options_;
   std::set<std::string> told_;
+
+  mutable std::mutex mutex_;  // For the rest.
   std::vector<Counter*> counters_;
+  Counter* cut_off_counter_ = nullptr;
   std::optional<gateway::Upstream> upstream_told_;
-  mutable std::mutex mutex_;
   RelayStatus published_;
-  std::chrono::steady_clock::time_point published_at_;
+  unsigned looks_since_published_ = 0;
+  bool stopping_ = false;
+  std::condition_variable stop_;
+  std::thread watchdog_;
 };
 
 }  // namespace fanwire::relay

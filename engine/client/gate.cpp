@@ -8,6 +8,19 @@ using journal::Mark;
 using std::chrono::nanoseconds;
 using namespace std::chrono_literals;
 
+namespace {
+
+/// No message that is still to come will be earlier than this.
+TimeNs settled_time(View& view) {
+  constexpr TimeNs unknown = std::numeric_limits<TimeNs>::min();
+  if (view.state().recorded_time) return unknown;
+  if (view.hosted()) return view.progress().settled_time;
+  // The next engine will stamp later times, but the next relay may bring any.
+  return view.segments().directory().is_replica() ? unknown : base::wall_time();
+}
+
+}  // namespace
+
 void Gate::start_at(const Position& position) {
   if (position.kind == Position::Kind::time) {
     start_time_.emplace(position.at);
@@ -26,11 +39,11 @@ void Gate::forget_places() {
 }
 
 bool Gate::review(View& view, replay::Bounds& bounds) {
-  // The clock before the tail, so that the tail has all that was stamped by then.
-  const TimeNs wall_time = base::wall_time();
+  // Before the tail, which then has all that is earlier.
+  const TimeNs settled = end_ ? settled_time(view) : 0;
   const Mark tail = view.progress().tail.load();
   review_at_ = Moment::max();
-  const bool ended = end_ && review_end(view, bounds, tail, wall_time);
+  const bool ended = end_ && review_end(view, bounds, tail, settled);
   const bool started = seeking() && review_start(view, bounds, tail);
   reviewed_until_ = tail.place;
   if (started) {
@@ -74,22 +87,18 @@ bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail) {
   return start.has_value();
 }
 
-bool Gate::review_end(View& view, replay::Bounds& bounds, Mark tail, TimeNs wall_time) {
-  // A batch is stamped a little before it can be read, and under Sync::always a flush before.
-  const nanoseconds in_flight = view.state().synced ? 2000ms : view.hosted() ? 250ms : 0ms;
-  // Nothing announces a step of the clock, or a recording's passing a time on other keys.
-  constexpr nanoseconds look_again = 100ms;
-  const TimeNs settled = wall_time - in_flight.count();
-  const bool passed = settled >= end_->time() && !view.state().recorded_time;
+bool Gate::review_end(View& view, replay::Bounds& bounds, Mark tail, TimeNs settled) {
   const auto found = end_->look(view.segments(), view.progress(), tail);
-  if (found || passed) {
+  if (found || settled >= end_->time()) {
     bounds.until = found.value_or(tail);
     end_.reset();
     return true;
   }
-  const nanoseconds left(settled < end_->time() ? end_->time() - settled : look_again.count());
-  review_at_ = base::SteadyClock::now() +
-               std::min<nanoseconds>(left, view.state().recorded_time ? look_again : 1s);
+  // Nothing wakes it when the time settles, or when other keys' messages pass the end. A clock may
+  // step, or differ from the origin's, so it looks now and then however far off the end seems.
+  const TimeNs now = base::wall_time();
+  const bool is_far = !view.state().recorded_time && end_->time() > now + nanoseconds(1s).count();
+  review_at_ = base::SteadyClock::now() + (is_far ? 1000ms : 50ms);
   return false;
 }
 

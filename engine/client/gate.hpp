@@ -62,7 +62,7 @@ class Gate {
  private:
   bool review_start(View& view, replay::Bounds& bounds, journal::Mark tail);
   bool review_source(View& view, replay::Bounds& bounds, journal::Mark tail);
-  bool review_end(View& view, replay::Bounds& bounds, journal::Mark tail, TimeNs wall_time);
+  bool review_end(View& view, replay::Bounds& bounds, journal::Mark tail, TimeNs settled);
 
   double speed_;
   OnLag on_lag_;

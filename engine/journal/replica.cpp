@@ -1,5 +1,7 @@
 #include "journal/replica.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -9,6 +11,26 @@
 
 namespace fanwire::journal {
 namespace {
+
+constexpr const char* damage_file = "damaged";
+
+/// The sequence at which each such leap landed.
+std::vector<Sequence> damage_leapt(const Directory& directory) {
+  const base::Fd file = directory.open_file(damage_file, O_RDONLY);
+  std::vector<Sequence> ends(file ? file.size() / sizeof(Sequence) : 0);
+  if (!ends.empty() && !file.read_at(0, std::as_writable_bytes(std::span(ends)))) ends.clear();
+  return ends;
+}
+
+/// Readers then give damage as the cause of the hole.
+void note_leap(const Directory& directory, const Original& original) {
+  constexpr std::size_t leaps_max = 1024;
+  if (original.leap_cause != Gap::Cause::damaged) return;
+  std::vector<Sequence> ends = damage_leapt(directory);
+  if (ends.size() >= leaps_max) ends.erase(ends.begin());
+  ends.push_back(original.first_seq);
+  directory.replace_file(damage_file, std::as_bytes(std::span(ends)));
+}
 
 /// Moves the summary back to just after the last message before `fork`. Returns that one's segment.
 std::shared_ptr<Segment> rewind(SegmentCache& segments, Summary& summary, Sequence fork) {
@@ -65,6 +87,12 @@ Kinship compare(std::uint64_t stream_id, std::span<const Epoch> epochs, const Or
   return {Kinship::Kind::forked, std::max<Sequence>(fork, 1)};
 }
 
+bool has_leapt_damage(const Directory& directory, Sequence after, Sequence until) {
+  return directory.is_replica() && std::ranges::any_of(damage_leapt(directory), [&](Sequence end) {
+           return after < end && end <= until;
+         });
+}
+
 void cut_back_to(const Directory& directory, const Original& original, const Log& log) {
   if (directory.stream_id() == original.stream_id && directory.is_blank()) return;
   SegmentCache segments(directory);
@@ -76,6 +104,7 @@ void cut_back_to(const Directory& directory, const Original& original, const Log
                kind == Kinship::Kind::stale ? "a copy that lacks its last epoch"
                                             : "another stream, or one that was created again");
   }
+  note_leap(directory, original);
   // Even at the fork itself, as the origin may have lost the control records that stood there.
   const Sequence end = summary.mark.sequence;
   if (kind == Kinship::Kind::same || end < fork) return;

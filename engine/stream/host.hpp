@@ -5,6 +5,7 @@
 #include "journal/indexer.hpp"
 #include "journal/recovery.hpp"
 #include "stream/housekeeper.hpp"
+#include "stream/settler.hpp"
 
 namespace fanwire::stream {
 
@@ -89,6 +90,7 @@ class Host {
   fanout::Fanout fanout_;
   Sequencer sequencer_;
   Ingress ingress_;
+  Settler settler_;
   journal::Flusher flusher_;
   std::optional<replay::Scheduler> scheduler_;
   std::optional<Housekeeper> housekeeper_;

@@ -64,6 +64,8 @@ Kinship Replica::compare(const Original& original) const {
 
 Status Replica::stall() const noexcept { return impl_->host.shared().journal.stall(); }
 
+void Replica::settle(TimeNs time) noexcept { impl_->host.shared().journal.settled_time = time; }
+
 std::string_view Replica::source() const noexcept { return impl_->host.sequencer().own_name(); }
 
 void Replica::expect_repeats() {

@@ -21,7 +21,17 @@ Sequence Stream::durable_sequence() const noexcept {
   return host_->shared().journal.durable_sequence;
 }
 Status Stream::flush() noexcept { return host_->flush(); }
-void Stream::set_recorded_time(bool recorded) noexcept { host_->shared().recorded_time = recorded; }
+void Stream::set_recorded_time(bool recorded) noexcept {
+  host_->shared().recorded_time = recorded;
+  if (recorded) host_->shared().journal.settled_time = 0;
+}
+TimeNs Stream::settled_time() const noexcept {
+  return recorded_time() ? 0 : host_->shared().journal.settled_time.load();
+}
+TimeNs Stream::time_floor() const noexcept {
+  base::full_fence();  // order(settle): the batch is seen to be open, or the new floor is.
+  return recorded_time() ? 0 : host_->shared().journal.time_floor.load();
+}
 const Recovered& Stream::recovered() const noexcept { return host_->recovered(); }
 Counter& Stream::counter(std::string_view name) { return host_->counter(name); }
 void Stream::on_stat(std::function<void(StreamStat&)> amend) { host_->on_stat(std::move(amend)); }

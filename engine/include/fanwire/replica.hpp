@@ -13,6 +13,8 @@ struct Original {
   std::vector<Epoch> epochs = {};  ///< Oldest first, and never empty.
   /// The replica goes on from here at the earliest. Its readers get a gap for what it leaps.
   Sequence first_seq = 1;
+  /// Why the original lacks what is leapt: it is removed, or damaged.
+  Gap::Cause leap_cause = Gap::Cause::removed;
   /// Taken only where the records cannot tell them: at the start, and after a leap or a fork.
   std::map<std::string, std::string, std::less<>> notes = {};
 };
@@ -59,6 +61,10 @@ class Replica {
   [[nodiscard]] std::string_view source() const noexcept;
   /// Why it would refuse the next segment's worth of records, such as a full disk.
   [[nodiscard]] Status stall() const noexcept;
+
+  /// Passes on the original's Stream::settled_time, once all that it then held can be read here.
+  /// Nothing else ends a range at a time after the last message.
+  void settle(TimeNs time) noexcept;
 
   /// The control records that stand before its next message are about to come again, as at the
   /// start of a subscription. Those gaps that it already holds will be dropped.

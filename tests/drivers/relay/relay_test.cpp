@@ -258,6 +258,46 @@ TEST_F(RelayTest, a_pause_of_its_own_shows_in_its_status_and_is_not_taken_for_si
   EXPECT_EQ(upper.counter("relay_connects"), 1U);
 }
 
+TEST_F(RelayTest, a_hang_is_told_by_its_counter_and_by_a_gateway_on_another_thread) {
+  Node hung;
+  hung.gateway.start();
+  origin.originate();
+  hung.relay_from({origin.address()});
+  hung.await(0);
+  lower.relay_from({hung.address()});
+  lower.await(0);
+  const auto await_cut_off = [&](std::uint64_t value) {
+    eventually([&] { return hung.counter("relay_cut_off") == value; });
+    eventually([&] { return lower.counter("relay_cut_off") == value; });
+  };
+  await_cut_off(0);
+  hung.engine.call([&] { await_cut_off(1); });
+  await_cut_off(0);
+}
+
+TEST_F(RelayTest, a_range_that_ends_at_a_time_ends_only_once_the_origin_has_settled_it) {
+  Stream& stream = origin.originate();
+  upper.relay_from({origin.address()});
+  lower.relay_from({upper.address()});
+  lower.await(0);
+  upper.stop();
+  origin.write([](Stream& its) { check(its.publish("A", "a")); });
+  const TimeNs until = origin.range().last_time + 1;
+  eventually([&] { return stream.settled_time() > until; });
+  const auto subscribe_at = [&](const Node& node) {
+    return Subscriber(
+        ticks, {.from = Position::earliest(), .until = Position::time(until), .dir = node.dir()});
+  };
+  std::array subscribers{subscribe_at(upper), subscribe_at(lower)};
+  EXPECT_EQ(take(subscribers[0], 2), (Lines{"subscribed 1", "engine_lost 1"}));
+  upper.relay_from({origin.address()});
+  for (Subscriber& subscriber : subscribers) {
+    const Lines lines = take(subscriber, SIZE_MAX);
+    EXPECT_EQ(std::ranges::count(lines, "1 A a"), 1);
+    EXPECT_EQ(lines.back(), "end 2");
+  }
+}
+
 TEST_F(RelayTest, leaves_an_upstream_that_is_cut_off) {
   origin.originate();
   upper.relay_from({origin.address()});

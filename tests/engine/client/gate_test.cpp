@@ -74,6 +74,19 @@ TEST_P(Gated, the_clock_ends_a_range_on_a_quiet_stream_with_or_without_an_engine
   }
 }
 
+TEST_P(Gated, a_range_waits_for_a_batch_that_was_stamped_within_it_however_long_that_is_open) {
+  Stream& stream = host();
+  Batch batch = stream.batch();
+  const TimeNs until = wall_time() + 1'000'000;
+  Subscriber subscriber = subscribe_live(wanting({.until = Position::time(until)}));
+  check(batch.publish("A", "slow"));
+  eventually([&] { return stream.time_floor() > until; });
+  EXPECT_LT(stream.settled_time(), until);
+  EXPECT_FALSE(subscriber.wait(120ms));
+  batch.commit();
+  EXPECT_EQ(take(subscriber, 1), Lines{"1 A slow"});
+}
+
 TEST_P(Gated, a_source_number_is_awaited_across_engines) {
   host();
   close();

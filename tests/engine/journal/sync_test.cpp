@@ -112,5 +112,33 @@ TEST_F(Synced, in_the_background_a_flush_can_be_asked_for_and_a_failed_one_is_ne
   EXPECT_EQ(stream.durable_sequence(), 10U);
 }
 
+TEST_F(Synced, retention_goes_on_while_background_flushes_fail) {
+  Stream& stream = host({.segment_bytes = segment_bytes_min, .retain = {.count = 1}});
+  disk = Disk::failing;
+  const std::string payload(payload_bytes_max, 'x');
+  for (int i = 0; i < 10; ++i) check(stream.publish("A", payload));  // Three fill a segment.
+  EXPECT_EQ(stream.flush(), Status::journal_failed);
+  eventually([&] {
+    static_cast<void>(stream.flush());
+    return read_range(name, dir()).first_seq == 10;
+  });
+  EXPECT_EQ(stream.durable_sequence(), 0U);
+  disk = Disk::working;
+  EXPECT_EQ(host().last_sequence(), 10U);
+}
+
+TEST_F(Synced, a_range_that_ends_at_a_time_waits_for_the_disk) {
+  Stream& stream = host(always);
+  disk = Disk::busy;
+  check(stream.publish("A", "slow"));
+  const TimeNs until = stream.last_time() + 1;
+  Subscriber subscriber =
+      subscribe_live({.from = Position::earliest(), .until = Position::time(until)});
+  eventually([&] { return stream.time_floor() > until; });
+  EXPECT_LT(stream.settled_time(), until);
+  disk = Disk::working;
+  EXPECT_EQ(take(subscriber, 2), (Lines{"1 A slow", "end 2"}));
+}
+
 }  // namespace
 }  // namespace fanwire::testing
