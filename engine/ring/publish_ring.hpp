@@ -19,6 +19,11 @@ struct PublishCursor {
 struct PublishHeader {
   alignas(128) base::ParkWord sequencer_park;
   std::atomic<Status> refusal;  // Why the engine cannot take the next message.
+  /// The engine keeps trying a message that a full disk refused. But a publisher that reports the
+  /// refusal needs `journalled` to be final, so it first numbers a request for one last try.
+  /// While that stands, the engine takes nothing. 0 is none.
+  std::atomic<std::uint32_t> try_asked;
+  std::atomic<std::uint32_t> try_failed;
   alignas(128) base::SharedPair<PublishCursor> journalled;
   alignas(128) base::ParkWord publisher_park;
 };

@@ -11,6 +11,19 @@ Inlet::Inlet(const base::Fd& memory, base::Fd its_event, Alarm& its_alarm)
   alarm.epoll.add(event, base::Epoll::signals);
 }
 
+bool Inlet::take_try() noexcept {
+  const std::uint32_t asked = ring.header().try_asked;
+  return std::exchange(tried, asked) != asked || asked == 0;
+}
+
+bool Inlet::tell_refusal() noexcept {
+  if (!refusal_is_untold || (refusal != Status::ok && (due || due_next))) return false;
+  refusal_is_untold = false;
+  ring.header().refusal.store(refusal);
+  ring.header().try_failed = refusal != Status::ok ? tried : 0;
+  return true;
+}
+
 Ingress::Ingress(Stream& stream, Sequencer& sequencer, Alarm& alarm, const Recovered& recovered,
                  const SharedState& shared)
     : stream_(stream),
@@ -40,6 +53,7 @@ Inlet* Ingress::attach(std::uint64_t id, const base::Fd& memory, base::Fd event)
     inlet->repeats = known->second - cursor->messages;
     inlet->source.next_number = known->second;
   }
+  header.try_asked = 0;
   header.refusal.store(Status::ok);
   header.sequencer_park.unpark();
 
@@ -97,7 +111,8 @@ std::size_t Ingress::poll() noexcept {
     // order(publish): pairs with the publisher's commit, and so covers its whole burst.
     const std::uint64_t word =
         inlet->ring.word_at(inlet->cursor.bytes).load(std::memory_order_acquire);
-    if ((word & PublishRing::ready) != 0 && !inlet->broken) {
+    if ((word & PublishRing::ready) != 0 && !inlet->broken &&
+        (inlet->refusal == Status::ok || inlet->take_try())) {
       messages += drain(*inlet, word);
     } else {
       inlet->was_idle = true;
@@ -119,6 +134,7 @@ void Ingress::send_receipts() noexcept {
       header.journalled.store(inlet->due->cursor);
       inlet->due = std::exchange(inlet->due_next, {});
     }
+    news = inlet->tell_refusal() || news;
     if (shared_.journal.broken && !std::exchange(inlet->broken, true)) {
       header.refusal.store(inlet->refusal = Status::journal_failed);
       news = true;
@@ -173,12 +189,15 @@ std::size_t Ingress::drain(Inlet& inlet, std::uint64_t word) noexcept {
   inlet.was_idle = false;
 
   ring::PublishHeader& header = inlet.ring.header();
-  if (synced_) [[unlikely]] {
-    inlet.due_next = {inlet.cursor, sequencer_.next_sequence()};
-  } else {
+  if (!synced_) [[likely]] {
     header.journalled.store(inlet.cursor);
+  } else if (inlet.cursor.messages != start.messages) {
+    inlet.due_next = {inlet.cursor, sequencer_.next_sequence()};
   }
-  if (std::exchange(inlet.refusal, status) != status) header.refusal.store(status);
+  if (std::exchange(inlet.refusal, status) != Status::ok || status != Status::ok) [[unlikely]] {
+    inlet.refusal_is_untold = true;
+    inlet.tell_refusal();
+  }
   header.publisher_park.fence_and_wake();
   return inlet.cursor.messages - start.messages;
 }

@@ -23,6 +23,11 @@ struct Inlet {
   Inlet& operator=(const Inlet&) = delete;
   ~Inlet() { alarm.epoll.remove(event); }
 
+  /// Whether a refused message may be tried now.
+  [[nodiscard]] bool take_try() noexcept;
+  /// Unless that must wait. True if there was news.
+  bool tell_refusal() noexcept;
+
   ring::PublishRing ring;
   ring::PublishCursor cursor;
 
@@ -38,6 +43,8 @@ struct Inlet {
   std::uint64_t repeats = 0;
   Source source;
   Status refusal = Status::ok;
+  bool refusal_is_untold = false;  ///< It waits for the receipts of all before it.
+  std::uint32_t tried = 0;         ///< See PublishHeader::try_asked.
   bool broken = false;
   bool was_idle = true;
   bool asked_to_wake = false;
