@@ -1,14 +1,12 @@
 """What `serve` keeps and flushes, and what a step of the wall clock does not change."""
 
-import os
 import signal
 import time
-from pathlib import Path
 
 import pytest
 from harness import assert_exactly, nanoseconds, numbered, wait_until
+from wall_clock import WallClock
 
-FAKETIME = Path("/usr/lib/x86_64-linux-gnu/faketime/libfaketimeMT.so.1")
 SMALL_SEGMENTS = ["--segment-size", "4MiB"]
 SEGMENT = 4096  # Messages of `fill` that one holds, to within a few.
 
@@ -99,28 +97,6 @@ def test_a_subscriber_that_retention_overtakes_gets_the_range_and_carries_on(fan
     lost = sorted(set(range(1, 30_001)) - set(got))
     assert lost == list(range(lost[0], lost[-1] + 1)) and got == sorted(set(got))
     assert f"sequences {lost[0]} to {lost[-1]} were removed" in subscriber.err
-
-
-class WallClock:
-    """Steps the wall clock of the processes that have its `env`, and leaves the monotonic one."""
-
-    def __init__(self, fanwire):
-        if not FAKETIME.exists():
-            pytest.skip("needs libfaketime")
-        self._file = fanwire.file(b"+0\n")
-        self.env = fanwire.environment(
-            LD_PRELOAD=str(FAKETIME),
-            FAKETIME_TIMESTAMP_FILE=str(self._file),
-            FAKETIME_NO_CACHE="1",
-            FAKETIME_DONT_FAKE_MONOTONIC="1",
-            FAKETIME_FORCE_MONOTONIC_FIX="0",
-            NO_FAKE_STAT="1",
-            ASAN_OPTIONS=os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-        )
-
-    def set(self, offset):
-        self._file.with_suffix(".new").write_text(f"{offset}\n")
-        self._file.with_suffix(".new").replace(self._file)
 
 
 @pytest.mark.parametrize("days", [+30, -30])

@@ -1,0 +1,39 @@
+"""A minute of the soak, and that it fails when a real subscriber's output is tampered with."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import BINARY
+from wall_clock import FAKETIME
+
+pytestmark = pytest.mark.skipif(
+    os.geteuid() != 0 or not shutil.which("nft") or not FAKETIME.exists(),
+    reason="needs root, nftables and libfaketime",
+)
+
+
+def soak(tmp_path, binary):
+    command = [Path(__file__).with_name("soak"), "--seconds", "60", "--seed", "1"]
+    environment = os.environ | {"FANWIRE_BINARY": str(binary), "TMPDIR": str(tmp_path)}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=500)
+
+
+def test_a_minute_of_faults_breaks_no_invariant(tmp_path):
+    done = soak(tmp_path, BINARY)
+    assert done.returncode == 0, done.stdout + done.stderr
+    faults = done.stdout.partition("| Fault |")[2].partition("\n\n")[0]
+    assert len(re.findall(r"\| [1-9]\d* \|", faults)) == 14
+
+
+def test_a_line_that_one_subscriber_loses_fails_the_soak(tmp_path):
+    lossy = tmp_path / "fanwire"
+    lossy.write_text(f"""#!/bin/sh
+        [ "$3" = all-relay3 ] || exec {BINARY} "$@"
+        {BINARY} "$@" | sed -u 20d""")
+    lossy.chmod(0o755)
+    done = soak(tmp_path, lossy)
+    assert done.returncode == 1 and "all-relay3: it lost 20, and went on to 21" in done.stdout

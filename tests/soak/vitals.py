@@ -1,0 +1,31 @@
+"""Memory and descriptors of the processes that live throughout."""
+
+import os
+import statistics
+from collections import namedtuple
+from pathlib import Path
+
+# A journal's pages are the disk's, so only anonymous memory counts; a leaked segment is a mapping.
+Vitals = namedtuple("Vitals", "kib descriptors mappings")
+# Buffers are touched as far as they have ever filled, and visitors come and go.
+SLACK = Vitals(kib=6 << 10, descriptors=8, mappings=40)
+
+
+def sample(pid):
+    folder = Path(f"/proc/{pid}")
+    status = dict(line.split(":", 1) for line in (folder / "status").read_text().splitlines())
+    kib = sum(int(status[name].split()[0]) for name in ("RssAnon", "VmSwap"))
+    return Vitals(kib, len(os.listdir(folder / "fd")), (folder / "maps").read_bytes().count(b"\n"))
+
+
+def ends(samples):
+    """The medians of the first and the last third."""
+    third = max(len(samples) // 3, 1)
+    parts = samples[:third], samples[-third:]
+    return [Vitals(*map(statistics.median_low, zip(*part))) for part in parts]
+
+
+def growth(samples):
+    """What has grown by more than its slack."""
+    rows = zip(Vitals._fields, *ends(samples), SLACK)
+    return [f"{name} from {was} to {now}" for name, was, now, slack in rows if now > was + slack]
