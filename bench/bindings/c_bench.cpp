@@ -9,8 +9,10 @@
 namespace fanwire::bench {
 namespace {
 
+[[noreturn, gnu::noinline]] void fail() { throw Error(fanwire_last_error()); }
+
 void require(fanwire_status status) {
-  if (status != FANWIRE_OK) throw Error(fanwire_last_error());
+  if (status != FANWIRE_OK) fail();
 }
 
 Bytes payload_of(const fanwire_message& message) {
@@ -114,7 +116,7 @@ class ArraySender : public Part {
   }
 };
 
-/// C++ that publishes by copy, as C must.
+/// C++ that publishes by copy.
 struct FanwireCopying : Fanwire {
   using Fanwire::Fanwire;
 
@@ -138,12 +140,15 @@ struct FanwireCopying : Fanwire {
   };
 };
 
-class CSender : public ArraySender<CSender> {
+class CArraySender : public ArraySender<CArraySender> {
  public:
   template <class System>
-  explicit CSender(const System& system) {
+  explicit CArraySender(const System& system) {
     const Scene& scene = system.scene;
-    const fanwire_engine_options engine{scene.round.dir().c_str(), true, cpus().publisher, {}, {}};
+    fanwire_engine_options engine = {};
+    engine.dir = scene.round.dir().c_str();
+    engine.pinned = true;
+    engine.cpu = cpus().publisher;
     fanwire_stream_options options = {};
     options.prepare_bytes = stream_options(scene.plan).prepare_bytes;
     require(fanwire_engine_create(&engine, &engine_));
@@ -154,18 +159,54 @@ class CSender : public ArraySender<CSender> {
     require(fanwire_engine_pin(engine_));
     scene.stage->opened.raise();
   }
-  CSender(const CSender&) = delete;
-  CSender& operator=(const CSender&) = delete;
-  ~CSender() { fanwire_engine_close(engine_); }
+  CArraySender(const CArraySender&) = delete;
+  CArraySender& operator=(const CArraySender&) = delete;
+  ~CArraySender() { fanwire_engine_close(engine_); }
 
   void publish_array(const auto& keys, const auto& payloads) {
     require(fanwire_stream_publish_array(stream_, keys.data(), payloads.data(), sizeof payloads[0],
                                          keys.size(), 0, nullptr));
   }
 
+  [[nodiscard]] fanwire_stream* stream() const { return stream_; }
+
  private:
   fanwire_engine* engine_ = nullptr;
   fanwire_stream* stream_ = nullptr;
+};
+
+/// Writes in place, as Fanwire::Sender does.
+class CSender : public CArraySender {
+ public:
+  using CArraySender::CArraySender;
+
+  template <std::size_t Size>
+  void send(Stamp stamp) {
+    claim_all<Size, 1>([=](std::uint32_t) { return stamp; });
+  }
+
+  template <std::size_t Size>
+  void send_burst(Script script, std::uint32_t first) {
+    claim_all<Size, burst_messages>([=](std::uint32_t index) { return script[first + index]; });
+  }
+
+ private:
+  template <std::size_t Size>
+  [[gnu::always_inline]] static void fill(void* stamp, void* space, std::size_t /*size*/) {
+    static_cast<const Stamp*>(stamp)->write<Size>(static_cast<std::byte*>(space));
+  }
+
+  template <std::size_t Size, std::uint32_t Count, class StampOf>
+  void claim_all(StampOf stamp_of) {
+    const fanwire_key_id* const id_of = ids.data();
+    fanwire_batch batch;
+    require(fanwire_batch_begin(&batch, stream(), 0));
+    for (std::uint32_t index = 0; index < Count; ++index) {
+      Stamp stamp = stamp_of(index);
+      require(fanwire_batch_claim(&batch, id_of[stamp.key()], Size, fill<Size>, &stamp));
+    }
+    fanwire_batch_end(&batch);
+  }
 };
 
 template <Polling How>
@@ -200,6 +241,11 @@ struct CApi : Fanwire {
 struct CSubscribing : CApi<Polling::by_run> {
   using CApi::CApi;
   using Sender = Fanwire::Sender;
+};
+
+struct CCopying : CApi<Polling::by_run> {
+  using CApi::CApi;
+  using Sender = CArraySender;
 };
 
 /// As FanwireFiles is.
@@ -239,6 +285,7 @@ void add_c_cases(Catalog& catalog) {
   const Plan lone = rate_plan({}, bytes, 1);
   catalog.add_fan_out("c-subscribing", one_way<CSubscribing>, lone);
   catalog.add_fan_out("c-calls", one_way<CApi<by_message>>, lone);
+  catalog.add_fan_out("c-copying", one_way<CCopying>, lone);
   catalog.add_fan_out("fanwire-copying", one_way<FanwireCopying>, lone);
   const auto store = std::make_shared<Store>(standard_history(), fill_journal);
   add_queries<CFiles<by_run>>(catalog, "c", store, {Query::Kind::everything});

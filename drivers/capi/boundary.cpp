@@ -1,5 +1,7 @@
 #include "capi/boundary.hpp"
 
+#include <pthread.h>
+
 #include <array>
 
 #include "fanwire/position.hpp"
@@ -15,7 +17,19 @@ fanwire_status fail(fanwire_status status, std::string_view cause) noexcept {
   return status;
 }
 
+[[gnu::constructor]] void count_forks() {
+  pthread_atfork(nullptr, nullptr, [] { ++forks; });
+}
+
 }  // namespace
+
+unsigned forks = 0;
+
+void refuse_handle(const Handle* handle, const char* name) {
+  required(handle, name);
+  throw BadArgument(std::string(name) +
+                    " belongs to the parent process; a forked child must make its own");
+}
 
 void refuse_null(const char* name) { throw BadArgument(std::string(name) + " is null"); }
 

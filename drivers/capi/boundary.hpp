@@ -1,6 +1,8 @@
 // What every entry point of the C API does: check its arguments, and turn exceptions into a status.
 #pragma once
 
+#include <memory>
+
 #include "fanwire/fanwire.h"
 #include "fanwire/types.hpp"
 
@@ -54,9 +56,38 @@ Value* required(Value* pointer, const char* name) {
   return pointer;
 }
 
+/// How many forks lie between this process and the one that loaded the library.
+[[gnu::visibility("hidden")]] extern unsigned forks;
+
+/// A forked child shares its parent's rings and sockets, and has none of its threads. Using a
+/// handle there would corrupt the parent's, and closing one would hang.
+struct Handle {
+  unsigned forks_at_birth = forks;
+};
+
+[[nodiscard]] inline bool is_own(const Handle* handle) noexcept {
+  return handle != nullptr && handle->forks_at_birth == forks;
+}
+
+[[noreturn]] void refuse_handle(const Handle* handle, const char* name);
+
+template <std::derived_from<Handle> Kind>
+Kind& own(Kind* handle, const char* name) {
+  if (!is_own(handle)) [[unlikely]] {
+    refuse_handle(handle, name);
+  }
+  return *handle;
+}
+
+/// For the calls that free a handle. Empty for a null one, or a parent's.
+template <std::derived_from<Handle> Kind>
+[[nodiscard]] std::unique_ptr<Kind> to_free(Kind* handle) noexcept {
+  return std::unique_ptr<Kind>(is_own(handle) ? handle : nullptr);
+}
+
 /// Where a new handle goes. It is null unless the call succeeds.
-template <class Handle>
-Handle*& cleared(Handle** place, const char* name) {
+template <class Kind>
+Kind*& cleared(Kind** place, const char* name) {
   return *required(place, name) = nullptr;
 }
 

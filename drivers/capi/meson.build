@@ -4,7 +4,8 @@ route_dep = declare_dependency(link_with: route_lib, dependencies: [remote_dep, 
 
 if not get_option('wheel')
   capi_include = include_directories('include')
-  capi_lib = shared_library('fanwire-c', 'boundary.cpp', 'publishing.cpp', 'subscribing.cpp',
+  capi_lib = shared_library('fanwire-c', 'boundary.cpp', 'claiming.cpp', 'publishing.cpp',
+    'subscribing.cpp',
     cpp_args: ['-DFANWIRE_VERSION="@0@"'.format(meson.project_version()),
       '-fno-semantic-interposition'],
     include_directories: capi_include,

@@ -1,5 +1,7 @@
 // The C API's engines, streams and publishers.
-#include "capi/boundary.hpp"
+#include <deque>
+
+#include "capi/stream_handle.hpp"
 #include "fanwire/engine.hpp"
 #include "fanwire/publisher.hpp"
 
@@ -7,23 +9,18 @@ using namespace fanwire;
 using namespace fanwire::capi;
 
 // NOLINTBEGIN(readability-identifier-naming): the C header names them.
-struct fanwire_engine : Engine {
+struct fanwire_engine : Handle, Engine {
   using Engine::Engine;
+  std::deque<fanwire_stream> handles;
 };
-struct fanwire_publisher : Publisher {
+struct fanwire_publisher : Handle, Publisher {
   using Publisher::Publisher;
 };
 // NOLINTEND(readability-identifier-naming)
 
 namespace {
 
-Stream& stream_of(fanwire_stream* stream) {
-  return *reinterpret_cast<Stream*>(required(stream, "the stream"));
-}
-
-[[gnu::always_inline]] inline Batch batch_at(Stream& stream, TimeNs time) {
-  return time == 0 ? stream.batch() : stream.batch(time);
-}
+Stream& stream_of(const fanwire_stream* stream) { return own(stream, "the stream").stream; }
 
 template <class Target>
 [[gnu::always_inline]] inline Status publish(Target& target, const fanwire_outgoing& message) {
@@ -45,8 +42,9 @@ struct StructArray {
 /// With the size known, a record is built and checksummed in registers, as by a C++ caller's own
 /// code. A `Size` of 0 serves any other.
 template <std::size_t Size>
-[[gnu::flatten]] Status publish_structs(Stream& stream, StructArray array, std::size_t& done) {
-  Batch batch = batch_at(stream, array.time);
+[[gnu::flatten]] Status publish_structs(const fanwire_stream& stream, StructArray array,
+                                        std::size_t& done) {
+  Batch batch = stream.batch_at(array.time);
   const std::byte* payload = array.payloads;
   const auto fill = [&payload](std::span<std::byte> space) {
 #pragma GCC unroll 8
@@ -100,6 +98,10 @@ fanwire_status fanwire_engine_create(const fanwire_engine_options* options,
     const fanwire_engine_options given = or_defaults(options);
     EngineOptions converted{.dir = dir_of(given.dir)};
     if (given.pinned) converted.cpu = given.cpu;
+    if (given.worker_cpu_count != 0) {
+      const unsigned* const cpus = required(given.worker_cpus, "worker_cpus");
+      converted.worker_cpus.assign(cpus, cpus + given.worker_cpu_count);
+    }
     if (given.log != nullptr) {
       converted.log = [given](std::string_view line) { given.log(given.log_context, to_c(line)); };
     }
@@ -108,7 +110,7 @@ fanwire_status fanwire_engine_create(const fanwire_engine_options* options,
 }
 
 fanwire_status fanwire_engine_close(fanwire_engine* engine) {
-  const std::unique_ptr<fanwire_engine> owned(engine);
+  const auto owned = to_free(engine);
   return owned ? guarded([&] { owned->close(); }) : FANWIRE_OK;
 }
 
@@ -125,23 +127,24 @@ fanwire_status fanwire_engine_open(fanwire_engine* engine, const char* name,
                                        .free_bytes = given.retain_free},
                             .sync = given.sync_always ? Sync::always : Sync::background,
                             .recorded_time = given.recorded_time,
-                            .accept_publishers = given.accept_publishers};
+                            .accept_publishers = given.accept_publishers,
+                            .workers = given.workers};
     if (given.segment_bytes != 0) converted.segment_bytes = given.segment_bytes;
-    opened = reinterpret_cast<fanwire_stream*>(
-        &required(engine, "the engine")->open(required(name, "the stream's name"), converted));
+    Stream& hosted = own(engine, "the engine").open(required(name, "the stream's name"), converted);
+    opened = &engine->handles.emplace_back(hosted);
   });
 }
 
 fanwire_status fanwire_engine_pin(fanwire_engine* engine) {
-  return guarded([&] { required(engine, "the engine")->pin(); });
+  return guarded([&] { own(engine, "the engine").pin(); });
 }
 
 fanwire_status fanwire_engine_run(fanwire_engine* engine) {
-  return guarded([&] { required(engine, "the engine")->run(); });
+  return guarded([&] { own(engine, "the engine").run(); });
 }
 
 void fanwire_engine_stop(fanwire_engine* engine) {
-  if (engine != nullptr) engine->stop();
+  if (is_own(engine)) engine->stop();
 }
 
 fanwire_status fanwire_stream_publish(fanwire_stream* stream, fanwire_bytes key,
@@ -152,14 +155,16 @@ fanwire_status fanwire_stream_publish(fanwire_stream* stream, fanwire_bytes key,
 fanwire_status fanwire_stream_publish_burst(fanwire_stream* stream,
                                             const fanwire_outgoing* messages, size_t count,
                                             int64_t time, size_t* taken) {
-  return publish_burst(messages, count, taken, [&] { return batch_at(stream_of(stream), time); });
+  return publish_burst(messages, count, taken,
+                       [&] { return own(stream, "the stream").batch_at(time); });
 }
 
 [[gnu::flatten]] fanwire_status fanwire_stream_publish_by_id(fanwire_stream* stream,
                                                              const fanwire_outgoing_by_id* messages,
                                                              size_t count, int64_t time,
                                                              size_t* taken) {
-  return publish_burst(messages, count, taken, [&] { return batch_at(stream_of(stream), time); });
+  return publish_burst(messages, count, taken,
+                       [&] { return own(stream, "the stream").batch_at(time); });
 }
 
 fanwire_status fanwire_stream_publish_array(fanwire_stream* stream, const fanwire_key_id* keys,
@@ -170,7 +175,7 @@ fanwire_status fanwire_stream_publish_array(fanwire_stream* stream, const fanwir
     const StructArray array{array_of(keys, count, "the array of keys"),
                             static_cast<const std::byte*>(payloads), size, time};
     const std::size_t words = size % 8 == 0 && size / 8 < publish_by_words.size() ? size / 8 : 0;
-    return to_c(publish_by_words[words](stream_of(stream), array, done));
+    return to_c(publish_by_words[words](own(stream, "the stream"), array, done));
   });
 }
 
@@ -186,7 +191,7 @@ fanwire_status fanwire_stream_key(fanwire_stream* stream, fanwire_bytes key, fan
 }
 
 size_t fanwire_stream_poll(fanwire_stream* stream) {
-  return stream != nullptr ? stream_of(stream).poll() : 0;
+  return is_own(stream) ? stream->stream.poll() : 0;
 }
 
 fanwire_status fanwire_stream_flush(fanwire_stream* stream) {
@@ -194,7 +199,7 @@ fanwire_status fanwire_stream_flush(fanwire_stream* stream) {
 }
 
 uint64_t fanwire_stream_last_sequence(const fanwire_stream* stream) {
-  return stream != nullptr ? reinterpret_cast<const Stream*>(stream)->last_sequence() : 0;
+  return is_own(stream) ? stream->stream.last_sequence() : 0;
 }
 
 fanwire_status fanwire_publisher_create(const char* stream,
@@ -210,7 +215,7 @@ fanwire_status fanwire_publisher_create(const char* stream,
 }
 
 fanwire_status fanwire_publisher_close(fanwire_publisher* publisher) {
-  const std::unique_ptr<fanwire_publisher> owned(publisher);
+  const auto owned = to_free(publisher);
   return owned ? to_c(owned->flush()) : FANWIRE_OK;
 }
 
@@ -223,13 +228,13 @@ fanwire_status fanwire_publish(fanwire_publisher* publisher, fanwire_bytes key,
 fanwire_status fanwire_publish_burst(fanwire_publisher* publisher, const fanwire_outgoing* messages,
                                      size_t count, size_t* taken) {
   return publish_burst(messages, count, taken,
-                       [&] { return required(publisher, "the publisher")->batch(); });
+                       [&] { return own(publisher, "the publisher").batch(); });
 }
 
 fanwire_status fanwire_publisher_flush(fanwire_publisher* publisher) {
-  return guarded([&] { return to_c(required(publisher, "the publisher")->flush()); });
+  return guarded([&] { return to_c(own(publisher, "the publisher").flush()); });
 }
 
 uint64_t fanwire_publisher_journalled(const fanwire_publisher* publisher) {
-  return publisher != nullptr ? publisher->journalled() : 0;
+  return is_own(publisher) ? publisher->journalled() : 0;
 }

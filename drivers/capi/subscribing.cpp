@@ -8,13 +8,13 @@ using namespace fanwire;
 using namespace fanwire::capi;
 
 // NOLINTBEGIN(readability-identifier-naming): the C header names them.
-struct fanwire_poller : Poller {
+struct fanwire_poller : Handle, Poller {
   using Poller::Poller;
 };
-struct fanwire_subscription {
+struct fanwire_subscription : Handle {
   std::optional<Subscription> subscription;
 };
-struct fanwire_remote : Route {
+struct fanwire_remote : Handle, Route {
   using Route::Route;
 };
 // NOLINTEND(readability-identifier-naming)
@@ -94,7 +94,8 @@ SubscribeOptions options_of(const fanwire_subscribe_options& given, std::string_
           .name = or_empty(given.name),
           .tag = given.tag,
           .dir = dir_of(given.dir),
-          .remote = given.remote != nullptr ? given.remote->to_subscribe(stream) : nullptr};
+          .remote = given.remote != nullptr ? own(given.remote, "the remote").to_subscribe(stream)
+                                            : nullptr};
 }
 
 cascade::EtcdOptions etcd_of(const fanwire_etcd_options& given) {
@@ -139,7 +140,7 @@ std::size_t poll(Poller& poller, fanwire_on_message* on_message, fanwire_on_even
 }
 
 Subscription& subscription_of(fanwire_subscription* handle) {
-  return *required(handle, "the subscription")->subscription;
+  return *own(handle, "the subscription").subscription;
 }
 
 }  // namespace
@@ -163,7 +164,7 @@ fanwire_status fanwire_connect(const fanwire_remote_options* options, fanwire_re
   });
 }
 
-void fanwire_remote_close(fanwire_remote* remote) { delete remote; }
+void fanwire_remote_close(fanwire_remote* remote) { to_free(remote).reset(); }
 
 fanwire_bytes fanwire_message_key(const fanwire_message* message) {
   const detail::KeyNames names{static_cast<const std::byte*>(message->key_table)};
@@ -178,7 +179,7 @@ fanwire_status fanwire_poller_create(fanwire_wait_mode wait, fanwire_poller** po
   });
 }
 
-void fanwire_poller_close(fanwire_poller* poller) { delete poller; }
+void fanwire_poller_close(fanwire_poller* poller) { to_free(poller).reset(); }
 
 fanwire_status fanwire_subscribe(fanwire_poller* poller, const char* stream,
                                  const fanwire_subscribe_options* options,
@@ -189,7 +190,7 @@ fanwire_status fanwire_subscribe(fanwire_poller* poller, const char* stream,
     auto handle = std::make_unique<fanwire_subscription>();
     const std::string_view name = required(stream, "the stream's name");
     handle->subscription =
-        required(poller, "the poller")->subscribe(name, options_of(or_defaults(options), name));
+        own(poller, "the poller").subscribe(name, options_of(or_defaults(options), name));
     if (subscription != nullptr) *subscription = handle.release();
   });
 }
@@ -197,8 +198,7 @@ fanwire_status fanwire_subscribe(fanwire_poller* poller, const char* stream,
 fanwire_status fanwire_poll(fanwire_poller* poller, fanwire_on_message* on_message,
                             fanwire_on_event* on_event, void* context, size_t* calls) {
   return counting(calls, [&](std::size_t& made) {
-    made = poll(*required(poller, "the poller"), required(on_message, "on_message"), on_event,
-                context);
+    made = poll(own(poller, "the poller"), required(on_message, "on_message"), on_event, context);
   });
 }
 
@@ -208,7 +208,7 @@ fanwire_status fanwire_poll(fanwire_poller* poller, fanwire_on_message* on_messa
   return counting(calls, [&](std::size_t& made) {
     required(on_run, "on_run");
     required(on_event, "on_event");
-    required(poller, "the poller")->poll_deliveries([&](std::span<const detail::Delivery> found) {
+    own(poller, "the poller").poll_deliveries([&](std::span<const detail::Delivery> found) {
       for (const detail::Delivery& each : found) {
         made += std::size_t{each.count} * each.tag_count;
         if (each.event != nullptr) [[unlikely]] {
@@ -229,7 +229,7 @@ fanwire_status fanwire_wait(fanwire_poller* poller, int64_t timeout_ns) {
   return guarded([&] {
     std::optional<std::chrono::nanoseconds> timeout;
     if (timeout_ns >= 0) timeout.emplace(timeout_ns);
-    if (required(poller, "the poller")->wait(timeout)) return FANWIRE_OK;
+    if (own(poller, "the poller").wait(timeout)) return FANWIRE_OK;
     return poller->done() ? FANWIRE_DONE : FANWIRE_TIMED_OUT;
   });
 }
@@ -238,22 +238,20 @@ fanwire_status fanwire_poller_run(fanwire_poller* poller, fanwire_on_message* on
                                   fanwire_on_event* on_event, void* context) {
   return guarded([&] {
     required(on_message, "on_message");
-    while (required(poller, "the poller")->wait()) poll(*poller, on_message, on_event, context);
+    while (own(poller, "the poller").wait()) poll(*poller, on_message, on_event, context);
   });
 }
 
 void fanwire_poller_stop(fanwire_poller* poller) {
-  if (poller != nullptr) poller->stop();
+  if (is_own(poller)) poller->stop();
 }
 
-bool fanwire_poller_done(const fanwire_poller* poller) {
-  return poller == nullptr || poller->done();
-}
+bool fanwire_poller_done(const fanwire_poller* poller) { return !is_own(poller) || poller->done(); }
 
 fanwire_status fanwire_poller_descriptor(const fanwire_poller* poller, int* descriptor) {
   return guarded([&] {
     int& place = *required(descriptor, "the place for the descriptor");
-    place = required(poller, "the poller")->descriptor();
+    place = own(poller, "the poller").descriptor();
   });
 }
 
@@ -286,11 +284,11 @@ fanwire_status fanwire_subscription_commit_through(fanwire_subscription* subscri
 }
 
 bool fanwire_subscription_ended(const fanwire_subscription* subscription) {
-  return subscription == nullptr || subscription->subscription->ended();
+  return !is_own(subscription) || subscription->subscription->ended();
 }
 
 void fanwire_subscription_close(fanwire_subscription* subscription) {
-  const std::unique_ptr<fanwire_subscription> owned(subscription);
+  const auto owned = to_free(subscription);
   if (owned) guarded([&] { owned->subscription->close(); });
 }
 
@@ -299,8 +297,8 @@ fanwire_status fanwire_read_range(const char* stream, const char* dir, const fan
   return guarded([&] {
     fanwire_range& place = *required(range, "the place for the range");
     const std::string_view name = required(stream, "the stream's name");
-    const Range held =
-        remote != nullptr ? read_range(name, *remote->to_ask(name)) : read_range(name, dir_of(dir));
+    const Range held = remote != nullptr ? read_range(name, *own(remote, "the remote").to_ask(name))
+                                         : read_range(name, dir_of(dir));
     place = {held.first_seq, held.last_seq, held.first_time, held.last_time, held.bytes};
   });
 }

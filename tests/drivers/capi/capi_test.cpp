@@ -2,6 +2,8 @@
 #include <fanwire/fanwire.h>
 #include <gmock/gmock.h>
 #include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <thread>
 
@@ -103,6 +105,19 @@ class CApi : public testing::Test {
   fanwire_subscribe_options stored = {};
 };
 
+TEST_F(CApi, workers_and_their_cpus_reach_the_engine) {
+  const unsigned cpu = 99999;
+  fanwire_engine_options options = {};
+  options.worker_cpus = &cpu;
+  options.worker_cpu_count = 1;
+  fanwire_engine* other = nullptr;
+  EXPECT_NE(fanwire_engine_create(&options, &other), FANWIRE_OK);
+  EXPECT_NE(std::string(fanwire_last_error()).find("no CPU 99999"), std::string::npos);
+  stream_options.workers = 65;
+  EXPECT_NE(fanwire_engine_open(engine, "t", &stream_options, &stream), FANWIRE_OK);
+  EXPECT_NE(std::string(fanwire_last_error()).find("at most 64 workers"), std::string::npos);
+}
+
 TEST_F(CApi, every_way_to_publish_reaches_a_subscriber_after_the_engine_has_gone) {
   fanwire_key_id id = 0;
   EXPECT_OK(fanwire_stream_key(stream, fanwire_text("ID"), &id));
@@ -124,6 +139,104 @@ TEST_F(CApi, every_way_to_publish_reaches_a_subscriber_after_the_engine_has_gone
   EXPECT_EQ(
       std::tuple(range.first_sequence, range.last_sequence, range.first_time, range.last_time),
       std::tuple(1U, 4U, 1000, got.times.back()));
+}
+
+void copy_text(void* context, void* space, size_t size) {
+  static_cast<const std::string*>(context)->copy(static_cast<char*>(space), size);
+}
+
+// Reading back checks each record's checksum.
+TEST_F(CApi, payloads_of_any_size_are_written_in_place_across_segments_and_refusals) {
+  fanwire_key_id id = 0;
+  EXPECT_OK(fanwire_stream_key(stream, fanwire_text("K"), &id));
+  std::string text(FANWIRE_PAYLOAD_MAX, ' ');
+  for (std::size_t at = 0; at < text.size(); ++at) text[at] = static_cast<char>(at % 251 + 1);
+  std::vector<std::string> expected;
+  std::vector<std::int64_t> times;
+  for (std::size_t round = 1; round <= 9; ++round) {
+    fanwire_batch batch;
+    EXPECT_OK(fanwire_batch_begin(&batch, stream, static_cast<std::int64_t>(round)));
+    for (std::size_t size = 0; size <= 300; ++size) {
+      const std::size_t claimed = size == 30 * round ? text.size() : size;
+      EXPECT_OK(fanwire_batch_claim(&batch, id, claimed, copy_text, &text));
+      expected.push_back(std::to_string(expected.size() + 1) + " K " + text.substr(0, claimed));
+      times.push_back(static_cast<std::int64_t>(round));
+      if (size != round) continue;
+      EXPECT_EQ(fanwire_batch_claim(&batch, id + 1, 1, copy_text, &text), FANWIRE_UNKNOWN_KEY);
+      EXPECT_EQ(fanwire_batch_claim(&batch, id, SIZE_MAX, copy_text, &text),
+                FANWIRE_PAYLOAD_TOO_LARGE);
+    }
+    fanwire_batch_end(&batch);
+  }
+  EXPECT_OK(fanwire_engine_close(std::exchange(engine, nullptr)));
+  const Received got = read(stored);
+  EXPECT_TRUE(got.messages == expected);
+  EXPECT_EQ(got.times, times);
+}
+
+TEST_F(CApi, a_batch_is_delivered_at_its_end_and_only_one_is_open) {
+  Received got;
+  EXPECT_OK(fanwire_subscribe(poller, "s", &live, nullptr));
+  poll_until(got, [&] { return got.kinds.size() == 2; });
+  std::string text = "bid";
+  fanwire_batch batch;
+  fanwire_batch second;
+  EXPECT_OK(fanwire_batch_begin(&batch, stream, 0));
+  EXPECT_OK(fanwire_batch_claim(&batch, 0, 3, copy_text, &text));
+  EXPECT_EQ(fanwire_batch_begin(&second, stream, 0), FANWIRE_FAILED);
+  EXPECT_EQ(fanwire_batch_claim(&second, 0, 0, copy_text, &text), FANWIRE_BAD_ARGUMENT);
+  fanwire_batch_end(&second);
+  EXPECT_OK(fanwire_batch_claim(&batch, 0, 2, copy_text, &text));
+  poll_until(got, [] { return true; });
+  EXPECT_THAT(got.messages, IsEmpty());
+
+  fanwire_batch_end(&batch);
+  EXPECT_EQ(fanwire_batch_claim(&batch, 0, 0, copy_text, &text), FANWIRE_BAD_ARGUMENT);
+  fanwire_batch_end(&batch);
+  publish("", "ask");
+  poll_until(got, [&] { return got.messages.size() == 3; });
+  EXPECT_THAT(got.messages, ElementsAre("1  bid", "2  bi", "3  ask"));
+}
+
+TEST_F(CApi, a_forked_child_can_neither_use_nor_close_what_it_inherits) {
+  const fanwire_publisher_options options = {dir.path().c_str(), 0};
+  fanwire_publisher* publisher = nullptr;
+  fanwire_subscription* subscription = nullptr;
+  EXPECT_OK(fanwire_publisher_create("s", &options, &publisher));
+  EXPECT_OK(fanwire_subscribe(poller, "s", &live, &subscription));
+  const fanwire_bytes text = fanwire_text("K");
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    fanwire_batch batch;
+    const std::array statuses = {fanwire_stream_publish(stream, text, text),
+                                 fanwire_batch_begin(&batch, stream, 0),
+                                 fanwire_publish(publisher, text, text),
+                                 fanwire_subscription_add_key(subscription, text),
+                                 fanwire_wait(poller, 0),
+                                 fanwire_engine_run(engine)};
+    const bool refused =
+        std::ranges::count(statuses, FANWIRE_BAD_ARGUMENT) == std::ssize(statuses) &&
+        strstr(fanwire_last_error(), "parent process") != nullptr;
+    fanwire_subscription_close(subscription);
+    fanwire_poller_close(poller);
+    fanwire_publisher_close(publisher);
+    fanwire_engine_close(engine);
+    const bool has_its_own = fanwire_poller_create(FANWIRE_WAIT_SPIN, &poller) == FANWIRE_OK &&
+                             fanwire_wait(poller, 0) == FANWIRE_DONE;
+    _exit(refused && has_its_own ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+
+  EXPECT_OK(fanwire_publish(publisher, text, fanwire_text("parent")));
+  while (fanwire_stream_poll(stream) == 0) std::this_thread::yield();
+  Received got;
+  poll_until(got, [&] { return !got.messages.empty(); });
+  EXPECT_THAT(got.messages, ElementsAre("1 K parent"));
+  EXPECT_OK(fanwire_publisher_close(publisher));
+  fanwire_subscription_close(subscription);
 }
 
 TEST_F(CApi, arrays_of_every_small_size_are_published_whole_up_to_a_refusal) {

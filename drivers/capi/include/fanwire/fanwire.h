@@ -2,7 +2,8 @@
  *
  * A call that can fail returns a fanwire_status. Options are structs in which zero means the
  * default, and a null pointer to them means all the defaults. One thread at a time may use a
- * handle, unless a call says otherwise. The calls that free a handle accept null. */
+ * handle, unless a call says otherwise. The calls that free a handle accept null. In a forked
+ * child, its parent's handles are refused, and those calls leave them alone. */
 #ifndef FANWIRE_FANWIRE_H
 #define FANWIRE_FANWIRE_H
 
@@ -29,7 +30,7 @@ typedef enum fanwire_status {
   FANWIRE_NO_ENGINE = 7,
 
   FANWIRE_FAILED = 100,       /* Any other cause, such as a stream that does not exist. */
-  FANWIRE_BAD_ARGUMENT = 101, /* A null handle, an unknown constant, or a backwards range. */
+  FANWIRE_BAD_ARGUMENT = 101, /* A null or inherited handle, a bad constant or range. */
   FANWIRE_NO_MEMORY = 102,
   FANWIRE_TIMED_OUT = 103, /* From fanwire_wait. */
   FANWIRE_DONE = 104       /* From fanwire_wait: the poller is stopped, or has no subscription. */
@@ -71,6 +72,8 @@ typedef struct fanwire_engine_options {
   /* Takes each line of diagnostics, on any thread. By default they go to standard error. */
   void (*log)(void* context, fanwire_bytes line);
   void* log_context;
+  const unsigned* worker_cpus; /* For the streams' workers, which then spin when they are idle. */
+  size_t worker_cpu_count;
 } fanwire_engine_options;
 
 typedef struct fanwire_stream_options {
@@ -83,6 +86,7 @@ typedef struct fanwire_stream_options {
   bool sync_always;       /* Messages are delivered only once they are on the disk. */
   bool recorded_time;     /* The times given are a recording's, and trail the wall clock. */
   bool accept_publishers; /* Then call fanwire_engine_run or fanwire_stream_poll. */
+  unsigned workers;       /* Threads that fan out in the sequencer's stead; at most 64. */
 } fanwire_stream_options;
 
 fanwire_status fanwire_engine_create(const fanwire_engine_options* options,
@@ -123,7 +127,7 @@ fanwire_status fanwire_stream_publish_by_id(fanwire_stream* stream,
                                             int64_t time, size_t* taken);
 
 /* The same for an array of structs of `size` bytes, with a key for each. This is the fastest way
- * to publish, above all if `size` is a multiple of 8 up to 64. */
+ * to copy, above all if `size` is a multiple of 8 up to 64. */
 fanwire_status fanwire_stream_publish_array(fanwire_stream* stream, const fanwire_key_id* keys,
                                             const void* payloads, size_t size, size_t count,
                                             int64_t time, size_t* taken);
@@ -400,6 +404,94 @@ static inline __attribute__((always_inline)) void fanwire_run_each(const fanwire
       on_message(context, &message);
     }
   }
+}
+
+/* ---- Writing in the journal itself ---- */
+
+/* Messages with one time and one delivery. Keep it in a local variable, and it stays in registers.
+ * From its beginning to its end, make no other call on the stream. The members are private. */
+typedef struct fanwire_batch {
+  fanwire_stream* stream;
+  char* next;
+  char* limit;
+  int64_t time;
+  uint32_t index;
+  uint32_t key_count;
+  uint32_t committed; /* Readers stop at a burst's first record, which lacks this bit. */
+} fanwire_batch;
+
+/* Writes a payload. `space` is aligned to 8 bytes, and holds zeros. */
+typedef void fanwire_fill(void* context, void* space, size_t size);
+
+/* For the inline functions below. */
+fanwire_status fanwire_batch_open(fanwire_batch* batch, fanwire_stream* stream, int64_t time);
+fanwire_status fanwire_batch_make_room(fanwire_batch* batch, fanwire_key_id key, size_t size);
+void fanwire_batch_close(fanwire_stream* stream, char* next, uint32_t index, uint32_t committed);
+uint32_t fanwire_batch_checksum(uint32_t crc, const char* data, size_t size);
+#define FANWIRE_RECORD_COMMITTED 0x80000000U
+#define FANWIRE_PAYLOAD_MAX 0x100000U
+
+static inline uint64_t fanwire_batch_checksum_word(uint64_t crc, uint64_t word) {
+  __asm__("crc32q %1, %0" : "+r"(crc) : "r"(word));
+  return crc;
+}
+
+/* A `time` of 0 is now. If it fails, the batch takes nothing, and need not be ended. */
+static inline __attribute__((always_inline)) fanwire_status fanwire_batch_begin(
+    fanwire_batch* batch, fanwire_stream* stream, int64_t time) {
+  fanwire_batch opened;
+  const fanwire_status status = fanwire_batch_open(&opened, stream, time);
+  *batch = opened;
+  return status;
+}
+
+/* Has `fill` write a message of `size` bytes. Name a function here, and it is inlined; with a
+ * constant size too, this is the fastest way to publish. After a refusal the batch can go on. */
+static inline __attribute__((always_inline)) fanwire_status fanwire_batch_claim(
+    fanwire_batch* batch, fanwire_key_id key, size_t size, fanwire_fill* fill, void* context) {
+  const size_t padded = (size + 7) / 8 * 8;
+  if (__builtin_expect(size > FANWIRE_PAYLOAD_MAX || key >= batch->key_count ||
+                           sizeof(fanwire_record) + padded > (size_t)(batch->limit - batch->next),
+                       0)) {
+    fanwire_batch moved = *batch;
+    const fanwire_status status = fanwire_batch_make_room(&moved, key, size);
+    *batch = moved;
+    if (status != FANWIRE_OK) return status;
+  }
+  /* NOLINTNEXTLINE(bugprone-casting-through-void): records are aligned. */
+  fanwire_record* const record = (fanwire_record*)(void*)batch->next;
+  char* const payload = batch->next + sizeof *record;
+  fill(context, payload, size);
+
+  const uint64_t key_and_head = (uint64_t)key << 32 | FANWIRE_RECORD_COMMITTED | size;
+  uint64_t crc = fanwire_batch_checksum_word(0xFFFFFFFFU, (uint64_t)batch->time);
+  crc = fanwire_batch_checksum_word(crc, key_and_head);
+  __asm__("crc32l %1, %k0" : "+r"(crc) : "r"(batch->index));
+  if (padded > 256) {
+    crc = fanwire_batch_checksum((uint32_t)crc, payload, padded);
+  } else {
+    for (size_t at = 0; at != padded; at += 8) {
+      uint64_t word = 0;
+      memcpy(&word, payload + at, sizeof word);
+      crc = fanwire_batch_checksum_word(crc, word);
+    }
+  }
+  record->key_id = key;
+  record->index = batch->index++;
+  record->checksum = ~(uint32_t)crc;
+  record->time = batch->time;
+  __atomic_store_n(&record->head, (uint32_t)size | batch->committed, __ATOMIC_RELAXED);
+  __asm__ volatile("prefetchw 4096(%0)" : : "r"(record)); /* Journal pages are always cold. */
+  batch->next = payload + padded;
+  batch->committed = FANWIRE_RECORD_COMMITTED;
+  return FANWIRE_OK;
+}
+
+/* Delivers its messages. It then takes no more. */
+static inline __attribute__((always_inline)) void fanwire_batch_end(fanwire_batch* batch) {
+  fanwire_batch_close(batch->stream, batch->next, batch->index, batch->committed);
+  batch->stream = NULL;
+  batch->key_count = 0;
 }
 
 /* ---- Looking at a stream ---- */
