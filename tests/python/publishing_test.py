@@ -73,6 +73,16 @@ def test_pairs_are_taken_as_they_were_when_given(stream):
     assert [(each.key, each.payload) for each in fanwire.read("s")] == expected
 
 
+def test_workers_and_their_cpus_reach_the_engine(cli):
+    with pytest.raises(fanwire.Error, match="no CPU 99999"):
+        fanwire.Engine(worker_cpus=[99999])
+    with pytest.raises(fanwire.Error, match="at most 64 workers"):
+        fanwire.Engine().open("s", workers=65)
+    with fanwire.Engine() as engine:
+        engine.open("s", segment_bytes=4 << 20, workers=2)
+        assert cli.stat("s")["counters"]["workers_overrun"] == 0
+
+
 def test_bad_messages_and_closed_engines_raise(cli):
     engine = fanwire.Engine()
     stream = engine.open("s", segment_bytes=4 << 20)

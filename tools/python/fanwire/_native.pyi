@@ -121,7 +121,7 @@ class Stream:
     def last_sequence(self) -> int: ...
 
 class Engine:
-    def __init__(self, dir: bytes, cpu: int | None, /) -> None: ...
+    def __init__(self, dir: bytes, cpu: int | None, worker_cpus: list[int], /) -> None: ...
     def open(
         self,
         name: str,
@@ -133,6 +133,7 @@ class Engine:
         retain_free: int,
         recorded_time: bool,
         accept_publishers: bool,
+        workers: int,
         /,
     ) -> Stream: ...
     def run(self) -> None: ...

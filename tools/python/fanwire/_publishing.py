@@ -20,9 +20,11 @@ RowKeys = Union[Key, Iterable[Key], NDArray[Any]]
 class Engine:
     """Hosts streams in this process. Any thread may call it, and its streams."""
 
-    def __init__(self, dir: Path | None = None, *, cpu: int | None = None) -> None:
-        """`cpu` is kept for `run`, which then spins."""
-        self._engine = _native.Engine(folder_of(dir), cpu)
+    def __init__(
+        self, dir: Path | None = None, *, cpu: int | None = None, worker_cpus: Iterable[int] = ()
+    ) -> None:
+        """`cpu` is kept for `run`, and `worker_cpus` for the streams' workers, which then spin."""
+        self._engine = _native.Engine(folder_of(dir), cpu, list(worker_cpus))
         guard(self, "_engine")
 
     def __enter__(self) -> "Engine":
@@ -43,8 +45,9 @@ class Engine:
         retain_free: int = 0,
         recorded_time: bool = False,
         accept_publishers: bool = False,
+        workers: int = 0,
     ) -> "Stream":
-        """Creates the stream if it is new. A limit of 0 is none."""
+        """Creates the stream if it is new. A limit of 0 is none. `workers` threads fan out."""
         if sync not in ("background", "always"):
             raise ValueError(f"{sync!r} is not background or always")
         if retain_age < dt.timedelta(0):
@@ -59,6 +62,7 @@ class Engine:
             retain_free,
             recorded_time,
             accept_publishers,
+            workers,
         )
         return Stream(opened, name)
 

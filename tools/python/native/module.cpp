@@ -320,7 +320,8 @@ void bind_offers(py::class_<Outlet>& type) {
 Hosted open_stream(const std::shared_ptr<SharedEngine>& engine, const std::string& name,
                    std::size_t segment_bytes, bool sync_always, std::uint64_t retain_bytes,
                    std::uint64_t retain_count, std::int64_t retain_age_ns,
-                   std::uint64_t retain_free, bool recorded_time, bool accept_publishers) {
+                   std::uint64_t retain_free, bool recorded_time, bool accept_publishers,
+                   unsigned workers) {
   return {engine, engine->open(name, {.segment_bytes = segment_bytes,
                                       .retain = {.bytes = retain_bytes,
                                                  .count = retain_count,
@@ -328,16 +329,19 @@ Hosted open_stream(const std::shared_ptr<SharedEngine>& engine, const std::strin
                                                  .free_bytes = retain_free},
                                       .sync = sync_always ? Sync::always : Sync::background,
                                       .recorded_time = recorded_time,
-                                      .accept_publishers = accept_publishers})};
+                                      .accept_publishers = accept_publishers,
+                                      .workers = workers})};
 }
 
 void bind_publishing(py::module_& module) {
   module.attr("SEGMENT_BYTES") = StreamOptions().segment_bytes;
 
   py::class_<SharedEngine, std::shared_ptr<SharedEngine>>(module, "Engine")
-      .def(py::init([](const std::string& dir, std::optional<unsigned> cpu) {
+      .def(py::init([](const std::string& dir, std::optional<unsigned> cpu,
+                       const std::vector<unsigned>& worker_cpus) {
         const WithoutGil unlocked;
-        return std::make_shared<SharedEngine>(EngineOptions{.dir = dir, .cpu = cpu});
+        return std::make_shared<SharedEngine>(
+            EngineOptions{.dir = dir, .cpu = cpu, .worker_cpus = worker_cpus});
       }))
       .def("open", open_stream, Unlocked())
       .def(
