@@ -66,11 +66,11 @@ bench_sources = files(
   'systems/zeromq.cpp',
 )
 subdir('fanout')
-subdir('interfaces')
 subdir('scale')
 subdir('link')
 subdir('cascade')
 subdir('bindings')
+subdir('interfaces')
 subdir('metrics')
 
 fanwire_bench = executable('fanwire-bench', bench_sources,

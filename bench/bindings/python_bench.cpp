@@ -1,4 +1,4 @@
-// Python's rates. receive.py takes the time, so that the interpreter's start does not count.
+// Python's rates. rounds.py takes the time, so that the interpreter's start does not count.
 #include <fmt/core.h>
 
 #include <sstream>
@@ -9,15 +9,15 @@
 namespace fanwire::bench {
 namespace {
 
-/// Runs one of its modes on the subscriber's CPU, which must come to `expected`.
+/// Runs one of its modes, which must come to `expected`.
 Figures run_python(std::string_view mode, const std::filesystem::path& dir, const Query& expected) {
-  pin_thread(cpus().subscriber);
+  if (!mode.starts_with("publish/")) pin_thread(cpus().subscriber);
   setenv("PYTHONPATH", FANWIRE_PYTHON_PATH, 1);
   setenv("FANWIRE_DIR", dir.c_str(), 1);
-  setenv("RECEIVE_PY", FANWIRE_RECEIVE_PY, 1);
+  setenv("ROUNDS_PY", FANWIRE_ROUNDS_PY, 1);
   setenv("PYTHON", FANWIRE_PYTHON, 1);
   const std::string command =
-      fmt::format(R"("$PYTHON" -B "$RECEIVE_PY" {} {})", mode, expected.count);
+      fmt::format(R"("$PYTHON" -B "$ROUNDS_PY" {} {})", mode, expected.count);
   // NOLINTNEXTLINE(bugprone-command-processor): paths reach the shell only as variables.
   std::FILE* const output = popen(command.c_str(), "r");
   if (output == nullptr) throw_errno("start Python");
@@ -28,7 +28,7 @@ Figures run_python(std::string_view mode, const std::filesystem::path& dir, cons
   double seconds = 0;
   std::istringstream fields(line.data());
   fields >> count >> *digests.handler().digests >> seconds;
-  if (pclose(output) != 0 || !printed || !fields) throw Error("receive.py failed");
+  if (pclose(output) != 0 || !printed || !fields) throw Error("rounds.py failed");
   require_count(count, expected.count);
   digests.require_equal(expected.expected);
   return {{"per_second", static_cast<double>(count) / seconds}, {"floor_ns", 0}};
@@ -43,7 +43,7 @@ Figures replay(Store& store) {
   return round.finish();
 }
 
-Figures iterate(std::string_view mode) {
+Figures pass_messages(std::string_view mode) {
   Round round;
   round.start("python", [&] {
     Query expected{.count = scaled(300'000)};
@@ -59,8 +59,12 @@ Figures iterate(std::string_view mode) {
 void add_python_cases(Catalog& catalog) {
   const auto store = std::make_shared<Store>(standard_history(), fill_journal);
   catalog.add("rate/replay/python", [store] { return replay(*store); });
-  catalog.add("rate/iterate/python", [] { return iterate("fanwire"); });
-  catalog.add("rate/iterate/pyzmq", [] { return iterate("pyzmq"); });
+  for (const std::string mode :
+       {"iterate/python", "iterate/pyzmq", "await/python", "await/pyzmq", "publish/python",
+        "publish/python-many", "publish/python-array", "publish/python-publisher", "publish/pyzmq",
+        "records/python", "records/numpy"}) {
+    catalog.add("rate/" + mode, [mode] { return pass_messages(mode); });
+  }
 }
 
 }  // namespace fanwire::bench

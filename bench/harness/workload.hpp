@@ -42,18 +42,22 @@ struct Stamp {
   [[gnu::always_inline]] void write(std::byte* payload) const noexcept {
     const std::uint64_t head = word;
     const std::uint64_t last = tail();
-    for (std::size_t at = 0; at < Size - 8; at += 8) std::memcpy(payload + at, &head, 8);
-    std::memcpy(payload + Size - 8, &last, 8);
+    if constexpr (Size >= 16) {
+      for (std::size_t at = 0; at < Size - 8; at += 8) std::memcpy(payload + at, &head, 8);
+      std::memcpy(payload + Size - 8, &last, 8);
+    } else {
+      std::memcpy(payload, &head, Size);
+    }
   }
 };
 
-/// The keys, drawn ahead by Zipf's law. Pass it by value, and it stays in a register.
+/// The keys, drawn ahead by Zipf's law or uniformly. Pass it by value, and it stays in a register.
 class Script {
  public:
   /// Too many for a branch predictor to learn, and few enough to leave the caches to the system.
   static constexpr std::uint32_t period = 1U << 17;
 
-  Script();
+  explicit Script(bool uniform = false);
 
   [[nodiscard]] Stamp operator[](std::uint32_t index) const noexcept {
     return {std::uint64_t{keys_[index % period]} << 32 | index};
@@ -66,8 +70,10 @@ class Script {
 struct Audience {
   std::uint32_t subscribers = 1;
   bool keyed = false;
+  std::uint32_t keys_each = keys_per_subscriber;
+  bool uniform = false;  ///< Every key is as likely.
 
-  /// As in `all:8` or `keyed:64`.
+  /// As in `all:8`, `keyed:64`, `uniform:64` or, with more keys each, `wide:64`.
   [[nodiscard]] std::string name() const;
 };
 

@@ -2,6 +2,7 @@
 #include "systems/aeron.hpp"
 
 #include "cases.hpp"
+#include "interfaces/shapes.hpp"
 
 namespace fanwire::bench {
 namespace {
@@ -187,6 +188,11 @@ void add_aeron_cases(Catalog& catalog) {
     }
     catalog.add("latency/daemon/aeron", round_trip<Aeron<Reading::everything>>,
                 latency_plan({}, bytes));
+  }
+  add_other_sizes<Aeron<Reading::everything>>(catalog, "aeron");
+  for (const Audience audience : other_audiences) {
+    add_fan_out(catalog, latency_plan(audience, small_payload_bytes));
+    add_fan_out(catalog, rate_plan(audience, small_payload_bytes, audience.subscribers));
   }
 }
 

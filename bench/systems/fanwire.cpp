@@ -122,8 +122,8 @@ Fanwire::Receiver::Receiver(const Fanwire& system)
   subscribe(system.scene, key_name);
 }
 
-Fanwire::Echo::Echo(const Fanwire& system)
-    : engine_(pinned_engine(system.scene.round.dir())),
+Fanwire::Echo::Echo(const Fanwire& system, const EngineOptions& options)
+    : engine_(options),
       stream_(engine_.open(stream_name, with_publishers(stream_options(system.scene.plan)))) {
   define_keys(stream_);
   system.scene.stage->opened.raise();

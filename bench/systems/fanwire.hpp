@@ -128,7 +128,8 @@ struct Fanwire {
   /// The daemon.
   class Echo : public Part {
    public:
-    explicit Echo(const Fanwire& system);
+    explicit Echo(const Fanwire& system) : Echo(system, pinned_engine(system.scene.round.dir())) {}
+    Echo(const Fanwire& system, const EngineOptions& options);
     void upkeep() noexcept { stream_.poll(); }
     void serve(const Signal& stop);
 
