@@ -59,9 +59,13 @@ std::string parse_key(std::string_view text) {
 
 std::vector<std::string> read_key_list(const std::filesystem::path& path) {
   constexpr std::size_t line_bytes_max = std::size_t{1} << 20;
+  constexpr std::size_t file_bytes_max = std::size_t{256} << 20;  // All that an engine takes.
   LineReader reader(path, line_bytes_max);
   std::vector<std::string> keys;
+  std::size_t bytes = 0;
   reader.for_each([&](std::string_view line) {
+    bytes += line.size() + 1;
+    if (bytes > file_bytes_max) reader.refuse("the list is larger than the limit of 256 MiB");
     try {
       if (std::string key = parse_row(line); !key.empty()) keys.push_back(std::move(key));
     } catch (const UsageError& error) {

@@ -1,3 +1,5 @@
+#include <system_error>
+
 #include "command_line.hpp"
 #include "commands.hpp"
 #include "fanwire/position.hpp"
@@ -21,6 +23,15 @@ Exit run(std::span<char* const> arguments) {
   } catch (const BackwardsRange& error) {
     report(error.what());
     return Exit::usage;
+  } catch (const std::bad_alloc&) {
+    report("out of memory, or of address space (ulimit -v)");
+    return Exit::failed;
+  } catch (const std::system_error& error) {
+    // All that std::thread says is "Resource temporarily unavailable".
+    report(error.code() != std::errc::resource_unavailable_try_again
+               ? error.what()
+               : "cannot start a thread: a limit is reached (ulimit -u, pids.max or ulimit -v)");
+    return Exit::failed;
   } catch (const std::exception& error) {
     report(error.what());
     return Exit::failed;
