@@ -22,9 +22,8 @@ class Publisher::Impl {
     if (key.size() > key_bytes_max) return Status::key_too_long;
     if (size > payload_max()) return Status::payload_too_large;
     // Relaxed: a message that slips past a refusal only waits in the ring.
-    const Status refusal = ring_.header().refusal.load(std::memory_order_relaxed);
-    if (refusal != Status::ok) [[unlikely]] {
-      return give_up(refusal);
+    if (ring_.header().refusal.load(std::memory_order_relaxed) != Status::ok) [[unlikely]] {
+      if (const Status refusal = final_refusal(); refusal != Status::ok) return give_up(refusal);
     }
     const std::uint64_t word = PublishRing::word_for(key.size(), size);
     const std::uint64_t end = PublishRing::after(written_.bytes, word) + slack_bytes;
@@ -96,7 +95,7 @@ class Publisher::Impl {
     for (ring::PublishCursor seen = header.journalled.load();; seen = header.journalled.load()) {
       limit_ = seen.bytes + PublishRing::capacity;
       if (enough(seen)) return Status::ok;
-      if (const Status refusal = header.refusal; refusal != Status::ok) return give_up(refusal);
+      if (const Status refusal = final_refusal(); refusal != Status::ok) return give_up(refusal);
       const auto news = [&] {
         return header.journalled.load().bytes != seen.bytes || header.refusal != Status::ok;
       };
@@ -105,6 +104,22 @@ class Publisher::Impl {
         return give_up(Status::no_engine);
       }
     }
+  }
+
+  /// After a refusal from here, `journalled` stands still until the next call.
+  Status final_refusal() noexcept {
+    ring::PublishHeader& header = ring_.header();
+    if (const Status refusal = header.refusal; refusal != Status::disk_full) return refusal;
+    header.try_asked = tries_ = std::max(tries_ + 1, 1U);
+    header.sequencer_park.fence_and_wake(link_.event());
+    const auto answered = [&] {
+      return header.try_failed == tries_ || header.refusal != Status::disk_full;
+    };
+    if (!header.publisher_park.await(answered, base::SteadyClock::now() + patience_))
+      return Status::no_engine;
+    if (header.try_failed == tries_) return header.refusal;
+    header.try_asked = 0;
+    return Status::ok;
   }
 
   /// The caller has been told, so the destructor need not wait all over again.
@@ -121,6 +136,7 @@ class Publisher::Impl {
   std::uint64_t zeroed_ = 0;
   std::uint64_t limit_ = PublishRing::capacity;
   std::uint64_t given_up_at_ = 0;
+  std::uint32_t tries_ = 0;
   std::chrono::milliseconds patience_;
   base::Fd memory_;
   PublishRing ring_;

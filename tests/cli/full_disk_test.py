@@ -1,5 +1,6 @@
 """A small disk that really fills."""
 
+import os
 import re
 from pathlib import Path
 
@@ -55,6 +56,28 @@ def test_everyone_is_told_and_the_engine_carries_on_once_there_is_room(fanwire, 
     fanwire.run("pub", "s", input=numbered(stored + 1, 30_000, padding=1000))
     assert_exactly(everything.wait().rows(), range(1, 30_001))
     engine.stop()
+
+
+@pytest.mark.parametrize("sync", ["background", "always"])
+def test_a_publisher_that_was_refused_has_no_more_journalled_than_it_says(fanwire, ballast, sync):
+    fanwire.serve("s", *SMALL_SEGMENTS, "--sync", sync)
+    watcher = fanwire.subscribe("s", "--key", "quiet")
+    # A full pipe for its errors keeps it connected once it has given up.
+    errors, sink = os.pipe2(os.O_NONBLOCK)
+    padding = os.write(sink, bytes(1 << 20))
+    os.set_blocking(sink, True)
+    publisher = fanwire.start_with_input(numbered(1, 30_000, padding=1000), "pub", "s", stderr=sink)
+    os.close(sink)
+    call = Path(f"/proc/{publisher.popen.pid}/wchan")
+    publisher.wait_until(lambda: "pipe_write" in call.read_text(), "its report")
+    stored = fanwire.stat("s")["last_seq"]
+    ballast.unlink()
+    watcher.wait_for_err("s has resumed")
+    fanwire.run("pub", "s", input=b"K\tanother's\n")
+    os.set_blocking(errors, True)
+    with open(errors, "rb") as said:
+        assert said.read()[padding:].endswith(b"messages journalled: %d\n" % stored)
+    assert fanwire.stat("s")["last_seq"] == stored + 1
 
 
 def test_what_was_stored_stays_readable_after_a_kill(fanwire, ballast):
