@@ -72,7 +72,8 @@ void Acceptor::on_hello(Bytes datagram, port::Endpoint source, Instant now, Outb
     wire::Cookie cookie{
         .echo = hello.echo,
         .ticket = {.issued = static_cast<std::uint64_t>(now.count()) + clock_offset_},
-        .public_key = handshake::to_wire(public_key_)};
+        .public_key = handshake::to_wire(public_key_),
+        .has_aes = has_aes()};
     std::memcpy(cookie.ticket.proof.data(),
                 proof_for(header.id, source, cookie.ticket.issued).data(), wire::tag_bytes);
     ++counters_.cookies;
@@ -93,7 +94,7 @@ std::optional<Admission> Acceptor::admit(ConnectionId id, Bytes datagram, port::
   wire::Reader reader(handshake::body_of(datagram, secret_).value_or(Bytes{}));
   reader(open);
   if (!reader.finished() || open.datagram_bytes < datagram_bytes_min ||
-      open.window_datagrams == 0) {
+      open.window_datagrams == 0 || (open.uses_aes && !has_aes())) {
     ++counters_.garbage;
     return std::nullopt;
   }
@@ -127,6 +128,7 @@ std::optional<Admission> Acceptor::admit(ConnectionId id, Bytes datagram, port::
       ++counters_.garbage;
       return std::nullopt;
     }
+    admission.keys->aes = open.uses_aes;
   }
   ++counters_.admitted;
   return admission;

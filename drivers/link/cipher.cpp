@@ -1,25 +1,16 @@
 #include "link/cipher.hpp"
 
-#include <sodium.h>
-
 #include "link/wire.hpp"
 
 namespace fanwire::link {
-namespace {
 
 using wire::session_header_bytes;
 using wire::tag_bytes;
-static_assert(tag_bytes == crypto_aead_chacha20poly1305_ietf_ABYTES);
+static_assert(tag_bytes == Aead::tag_bytes);
 
-/// Each direction of each connection has a key of its own, so a count is enough.
-std::array<unsigned char, crypto_aead_chacha20poly1305_ietf_NPUBBYTES> nonce_of(
-    std::uint64_t number) noexcept {
-  std::array<unsigned char, crypto_aead_chacha20poly1305_ietf_NPUBBYTES> nonce{};
-  std::memcpy(&nonce[nonce.size() - sizeof number], &number, sizeof number);
-  return nonce;
+Cipher::Cipher(ConnectionId id, const std::optional<SessionKeys>& keys) : id_(id) {
+  if (keys) keys_ = {{keys->send, keys->aes}, {keys->receive, keys->aes}};
 }
-
-}  // namespace
 
 std::size_t Cipher::overhead() const noexcept {
   return session_header_bytes + (keys_ ? tag_bytes : 0);
@@ -30,11 +21,7 @@ std::size_t Cipher::seal(std::uint8_t type, Bytes body, std::byte* datagram) noe
   wire::Writer writer(datagram);
   writer(wire::make_header(type, keys_.has_value(), id_), number);
   if (keys_) {
-    auto* const header = reinterpret_cast<unsigned char*>(datagram);
-    crypto_aead_chacha20poly1305_ietf_encrypt(header + session_header_bytes, nullptr,
-                                              reinterpret_cast<const unsigned char*>(body.data()),
-                                              body.size(), header, session_header_bytes, nullptr,
-                                              nonce_of(number).data(), keys_->send.data());
+    keys_->send.seal(number, writer.written(), body, datagram + session_header_bytes);
   } else {
     writer.raw(body);
   }
@@ -52,13 +39,11 @@ Cipher::Opened Cipher::open(Bytes datagram, std::span<std::byte> room) noexcept 
     return {};
   }
   const std::span body = room.first(datagram.size() - overhead());
-  const auto* const bytes = reinterpret_cast<const unsigned char*>(datagram.data());
+  const Bytes rest = datagram.subspan(session_header_bytes);
   if (!keys_) {
-    std::memcpy(body.data(), bytes + session_header_bytes, body.size());
-  } else if (crypto_aead_chacha20poly1305_ietf_decrypt(
-                 reinterpret_cast<unsigned char*>(body.data()), nullptr, nullptr,
-                 bytes + session_header_bytes, body.size() + tag_bytes, bytes, session_header_bytes,
-                 nonce_of(number).data(), keys_->receive.data()) != 0) {
+    std::memcpy(body.data(), rest.data(), body.size());
+  } else if (!keys_->receive.open(number, datagram.first(session_header_bytes), rest,
+                                  body.data())) {
     return {};
   }
 

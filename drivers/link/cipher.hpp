@@ -3,14 +3,15 @@
 
 #include <bitset>
 
+#include "link/aead.hpp"
 #include "link/protocol.hpp"
-#include "link/secret.hpp"
 
 namespace fanwire::link {
 
 struct SessionKeys {
   Key send;
   Key receive;
+  bool aes = false;  ///< AES-256-GCM, and not ChaCha20-Poly1305.
 };
 
 /// Without keys it only frames, and drops repeats.
@@ -25,7 +26,7 @@ class Cipher {
   };
 
   Cipher() = default;
-  Cipher(ConnectionId id, std::optional<SessionKeys> keys) : id_(id), keys_(std::move(keys)) {}
+  Cipher(ConnectionId id, const std::optional<SessionKeys>& keys);
 
   /// What a datagram has beside its body.
   [[nodiscard]] std::size_t overhead() const noexcept;
@@ -42,7 +43,11 @@ class Cipher {
   static constexpr std::size_t memory = 4096;
 
   ConnectionId id_{};
-  std::optional<SessionKeys> keys_;
+  struct Directions {
+    Aead send;
+    Aead receive;
+  };
+  std::optional<Directions> keys_;
   std::uint64_t sealed_ = 0;
   std::uint64_t opened_end_ = 0;  // One past the highest number.
   std::bitset<memory> opened_;

@@ -1,6 +1,7 @@
 #include "link/congestion.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace fanwire::link {
@@ -25,6 +26,7 @@ constexpr double starting_gain = 2.5;
 constexpr unsigned rising_rounds_max = 4;  // Then the path has changed, and it starts anew.
 /// Try for more, drain what that queued, and then hold.
 constexpr std::array<double, 8> gains{1.25, 0.75, 1, 1, 1, 1, 1, 1};
+constexpr unsigned holding_phase = 2;
 /// Datagrams a second that each try adds besides, so that the slowest on a path gains most.
 constexpr double fair_step = 32;
 constexpr double queueing_gain = 0.9;
@@ -32,6 +34,17 @@ constexpr double queueing_gain = 0.9;
 constexpr double random_loss_max = 0.4;
 constexpr double calm_loss_max = 0.05;
 constexpr Duration standing_queue_min = 500us;
+
+// On a shared path, rounds are equally long for fast and slow senders. Each backs off in proportion
+// to its rate but steps up only by its square root, so their rates draw together.
+constexpr Duration shared_round = 25ms;
+constexpr double shared_round_datagrams_min = 6;
+constexpr double slow_shared_round_datagrams_min = 2;
+constexpr unsigned shared_rounds = 16;
+constexpr Duration shared_queue_min = 150us;
+constexpr double back_off_gain = 0.85;
+constexpr double step_gain = 1.3;
+constexpr double step_growth = 1.1;  // With each calm round.
 
 double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
@@ -90,11 +103,7 @@ void Congestion::on_feedback(const Feedback& feedback, Instant now) noexcept {
   const double sent = passed_ - round_.base.sent_bytes;
   const Duration time = arrival - round_.since;
   round_.least = std::min(round_.least, feedback.round_trip);
-  if (sent <
-          (time < slow_round ? round_datagrams_min : slow_round_datagrams_min) * datagram_bytes_ ||
-      time < std::max(least_round_trip() / 2, host_delay)) {
-    return;
-  }
+  if (!round_is_over(sent, time)) return;
   const double received =
       std::min<double>(feedback.received_bytes - round_.base.received_bytes, sent);
   const double loss = 1 - received / sent;
@@ -103,6 +112,35 @@ void Congestion::on_feedback(const Feedback& feedback, Instant now) noexcept {
   finish_round(delivered, loss, round_.unused_bytes < sent / 4 || loss > random_loss_max);
   round_ = {.first_byte = sent_, .base = {}};
   set_pace();
+}
+
+bool Congestion::round_is_over(double sent, Duration time) const noexcept {
+  const bool shared = shared_rounds_left_ != 0;
+  const double datagrams_min =
+      time < slow_round ? (shared ? shared_round_datagrams_min : round_datagrams_min)
+                        : (shared ? slow_shared_round_datagrams_min : slow_round_datagrams_min);
+  return sent >= datagrams_min * datagram_bytes_ &&
+         time >= std::max(least_round_trip() / 2, shared ? shared_round : host_delay);
+}
+
+bool Congestion::is_crowded(double loss) const noexcept {
+  if (round_.least <= least_round_trip() * 9 / 8 + shared_queue_min) return false;
+  if (shared_rounds_left_ != 0 || (!starting_ && phase_ >= holding_phase)) {
+    return loss > std::min(random_loss() * 1.5, random_loss_max);
+  }
+  // Its own try for more may be the cause. But a slow sender would take seconds to find that out.
+  const double datagrams = std::ranges::max(delivered_) * seconds(shared_round) / datagram_bytes_;
+  return loss > random_loss_max && datagrams < round_datagrams_min;
+}
+
+void Congestion::take_share(double bytes_per_second, bool crowded, double loss) noexcept {
+  shared_rounds_left_ = crowded ? shared_rounds : shared_rounds_left_ - 1;
+  const double kept = bytes_per_second * (crowded ? back_off_gain * (1 - loss / 2) : 1);
+  delivered_.fill(kept + step_gain * std::sqrt(kept * datagram_bytes_) *
+                             std::pow(step_growth, shared_rounds - shared_rounds_left_));
+  losses_.fill(0);
+  starting_ = false;
+  phase_ = shared_rounds_left_ != 0 ? holding_phase : 0;
 }
 
 void Congestion::measure_round_trip(Duration sample, Instant now) noexcept {
@@ -119,12 +157,15 @@ void Congestion::measure_round_trip(Duration sample, Instant now) noexcept {
 
 void Congestion::finish_round(double delivered, double loss, bool limited) noexcept {
   const double best = std::ranges::max(delivered_);
+  if (!limited) shared_rounds_left_ = 0;
+  if (shared_rounds_left_ != 0) return take_share(best, is_crowded(loss), loss);
   // A round with too little to send says only that the path can do that much. If it went well it
   // renews the best, or the odd stall would in time leave no room for a burst.
   if (!limited && delivered <= best && (loss > calm_loss_max || queueing())) return;
   delivered_[rounds_ % rounds_kept] = limited ? delivered : std::max(delivered, best);
   losses_[rounds_++ % rounds_kept] = loss;
   if (!limited) return;
+  if (is_crowded(loss)) return take_share(delivered * 1.1, true, loss);
 
   // Loss behind a standing queue is not random, even if it is other senders that keep it up.
   const bool overflowing =
@@ -156,7 +197,8 @@ double Congestion::random_loss() const noexcept {
 void Congestion::set_pace() noexcept {
   const double path_time = seconds(least_round_trip() + host_delay);
   double capacity = std::ranges::max(delivered_) / (1 - random_loss());
-  double gain = gains[phase_] == 1 && queueing() ? queueing_gain : gains[phase_];
+  double gain =
+      gains[phase_] == 1 && shared_rounds_left_ == 0 && queueing() ? queueing_gain : gains[phase_];
   if (starting_) {
     capacity = std::max(capacity * starting_gain, first_datagrams * datagram_bytes_ / path_time);
     gain = 1;

@@ -9,6 +9,7 @@ namespace fanwire::link {
 
 /// Paces at the rate that the path was seen to deliver, and tries for more now and then. Loss that
 /// remains when it slows down is not its own doing, so it makes up for that instead of yielding.
+/// While the path overflows, it steps up and backs off instead, which evens out senders' shares.
 class Congestion {
  public:
   /// What an acknowledgement tells. Counts of bytes wrap.
@@ -36,6 +37,7 @@ class Congestion {
   [[nodiscard]] std::uint32_t window_bytes() const noexcept { return window_; }
   [[nodiscard]] double bytes_per_second() const noexcept { return rate_; }
   [[nodiscard]] Duration round_trip() const noexcept { return round_trip_; }
+  [[nodiscard]] Duration least_round_trip() const noexcept;
 
  private:
   static constexpr std::size_t rounds_kept = 10;
@@ -52,9 +54,11 @@ class Congestion {
 
   void measure_round_trip(Duration sample, Instant now) noexcept;
   void finish_round(double delivered, double loss, bool limited) noexcept;
+  [[nodiscard]] bool round_is_over(double sent, Duration time) const noexcept;
+  [[nodiscard]] bool is_crowded(double loss) const noexcept;
+  void take_share(double bytes_per_second, bool crowded, double loss) noexcept;
   [[nodiscard]] double burst_bytes() const noexcept;
   void set_pace() noexcept;
-  [[nodiscard]] Duration least_round_trip() const noexcept;
   [[nodiscard]] double random_loss() const noexcept;
   [[nodiscard]] bool queueing() const noexcept;
 
@@ -81,6 +85,7 @@ class Congestion {
   unsigned flat_rounds_ = 0;
   unsigned rising_rounds_ = 0;
   unsigned phase_ = 0;
+  unsigned shared_rounds_left_ = 0;  // Unless the path overflows again.
 };
 
 }  // namespace fanwire::link

@@ -52,6 +52,10 @@ class Ledger {
   [[nodiscard]] std::optional<Sequence> next_sequence(Place place) const noexcept;
   void forget_before(const Place& place);
 
+  /// Doubles what it holds before it is crowded, up to `tokens_max`.
+  void widen(std::size_t tokens_max) noexcept {
+    if (usual_tokens_ < tokens_max) usual_tokens_ *= 2;
+  }
   /// Whether more should wait for acknowledgements.
   [[nodiscard]] bool crowded() const noexcept {
     return head_ - tail_ > usual_tokens_ / 4 * 3 || notice_bytes_ > usual_tokens_;

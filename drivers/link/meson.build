@@ -2,6 +2,7 @@ sodium = dependency('libsodium', include_type: 'system')
 
 link_lib = static_library('fanwire-link',
   'acceptor.cpp',
+  'aead.cpp',
   'asks.cpp',
   'cipher.cpp',
   'codec.cpp',

@@ -12,8 +12,9 @@ namespace fanwire::link {
 struct ReceiverOptions {
   std::optional<Secret> secret = {};
   std::size_t datagram_bytes_max = 1472;  ///< No more than the port's.
-  /// Rounded down to a power of two. The port should be able to hold as many.
-  std::size_t window_datagrams = 2048;
+  /// Rounded down to a power of two. Only a long path gets more than the usual.
+  std::size_t window_datagrams = window_datagrams_max;
+  bool takes_aes = true;  ///< If both CPUs have it. Otherwise the cipher is ChaCha20-Poly1305.
   Duration heartbeat_interval = std::chrono::milliseconds(100);
   Duration connect_timeout = std::chrono::seconds(4);
   /// After a heartbeat and a half of silence it asks for one every 25 ms, so even 300 ms seldom

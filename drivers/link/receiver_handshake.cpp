@@ -1,6 +1,8 @@
 // How a receiver's connection begins, and why it may not.
 #include <fmt/core.h>
 
+#include <bit>
+
 #include "link/handshake.hpp"
 #include "link/receiver.hpp"
 
@@ -18,6 +20,13 @@ ReceiverOptions within_limits(ReceiverOptions options) {
       std::clamp(options.datagram_bytes_max, datagram_bytes_min, datagram_bytes_limit);
   options.heartbeat_interval = std::clamp<Duration>(options.heartbeat_interval, 10ms, 60s);
   return options;
+}
+
+/// Enough for a gigabit a second, as far as the options allow.
+std::size_t window_for(Duration round_trip, const ReceiverOptions& options) {
+  constexpr Duration datagram_time = 12us;
+  const std::size_t on_path = std::bit_ceil(static_cast<std::size_t>(round_trip / datagram_time));
+  return std::min(std::max(on_path, wire::usual_window_datagrams), options.window_datagrams);
 }
 
 std::optional<End> explain(const wire::Header& header, Bytes body, const std::string& peer) {
@@ -53,7 +62,7 @@ Receiver::Receiver(port::Endpoint sender, const Ask& first, const ReceiverOption
                    const Key& seed, Instant now)
     : peer_(sender),
       options_(within_limits(options)),
-      window_(options_.window_datagrams, options_.datagram_bytes_max),
+      window_(window_for({}, options_), options_.datagram_bytes_max),
       handshake_at_(now),
       started_at_(now),
       heard_at_(now),
@@ -114,19 +123,25 @@ bool Receiver::on_cookie(Bytes body, Instant now) {
     keys = handshake::agree(handshake::Side::receiver, *options_.secret, public_key_, private_key_,
                             cookie.public_key, cookie.ticket);
     if (!keys) return false;
+    keys->aes = options_.takes_aes && cookie.has_aes && has_aes();
     private_key_ = {};
   }
-  cipher_ = Cipher(id_, std::move(keys));
+  cipher_ = Cipher(id_, keys);
+  round_trip_ = elapsed - Duration(cookie.echo);
+  if (const std::size_t wanted = window_for(round_trip_, options_); wanted > window_.size()) {
+    window_ = Window(wanted, options_.datagram_bytes_max);
+    told_limit_ = window_.limit();
+  }
 
   wire::SmallBody room;
   wire::Writer writer(room.data());
   writer(wire::Open{cookie.ticket, handshake::to_wire(public_key_),
                     static_cast<std::uint16_t>(options_.datagram_bytes_max),
                     static_cast<std::uint16_t>(window_.size()),
-                    static_cast<std::uint16_t>(options_.heartbeat_interval / 1ms)});
+                    static_cast<std::uint16_t>(options_.heartbeat_interval / 1ms),
+                    keys && keys->aes});
   open_body_ = as_text(writer.written());
   stage_ = Stage::open;
-  round_trip_ = elapsed - Duration(cookie.echo);
   heard_at_ = handshake_at_ = now;
   handshakes_ = 0;
   overrule_rejection();

@@ -31,7 +31,8 @@ std::size_t datagram_bytes_of(const Admission& admission, const SenderOptions& o
 
 Sender::Sender(const Admission& admission, const SenderOptions& options, Instant now)
     : sent_keys_(options.key_memory_bytes),
-      ledger_(window_of(options.window_datagrams) * ledger_tokens_per_datagram),
+      ledger_(window_of(std::min(options.window_datagrams, wire::usual_window_datagrams)) *
+              ledger_tokens_per_datagram),
       id_(admission.id),
       peer_(admission.peer),
       options_(options),
@@ -39,7 +40,8 @@ Sender::Sender(const Admission& admission, const SenderOptions& options, Instant
       congestion_(datagram_bytes_of(admission, options), admission.round_trip, now),
       body_bytes_(datagram_bytes_of(admission, options) - cipher_.overhead()),
       open_body_(body_bytes_ + items::slack_bytes),
-      flights_(window_of(std::min(options.window_datagrams, admission.window_datagrams))),
+      flights_max_(window_of(std::min(options.window_datagrams, admission.window_datagrams))),
+      flights_(std::min(flights_max_, wire::usual_window_datagrams)),
       limit_(flights_.size()),
       stamp_(static_cast<std::uint32_t>(now / wire::tick)),
       heartbeat_interval_(admission.heartbeat_interval),
@@ -231,6 +233,20 @@ Instant Sender::next_deadline() const noexcept {
   if (sent_ < limit_ && (backlog_ != 0 || paced > flushed_at_))
     deadline = std::min(deadline, paced);
   return deadline;
+}
+
+// On a short path a full window means a receiver that lags, which more memory would not help.
+void Sender::widen_if_filled() {
+  constexpr Duration long_path = 8ms;
+  constexpr std::size_t tokens_per_full_datagram = 32;
+  if (congestion_.least_round_trip() < long_path) return;
+  if (ledger_.crowded()) ledger_.widen(flights_max_ * tokens_per_full_datagram);
+  if (sent_ - acknowledged_ <= flights_.size() / 2 || flights_.size() == flights_max_) return;
+  std::vector<Flight> wider(2 * flights_.size());
+  for (std::uint64_t number = acknowledged_; number != sent_ + (open_ ? 1 : 0); ++number) {
+    wider[number & (wider.size() - 1)] = flight(number);
+  }
+  flights_ = std::move(wider);
 }
 
 void Sender::abort(const End& end, Outbox& out) {

@@ -21,11 +21,11 @@ class Source {
   virtual std::size_t read(Sequence first, std::span<Message> messages) = 0;
 };
 
-/// With these defaults a sender takes 120 KiB.
+/// With these defaults a sender takes 120 KiB, and up to 1.5 MiB on a long, fast path.
 struct SenderOptions {
   std::size_t datagram_bytes_max = 1472;  ///< No more than the port's.
-  /// Each costs 40 bytes. The receiver's window holds too, if it is smaller.
-  std::size_t window_datagrams = 2048;
+  /// The most that the window grows to. The receiver's holds too, if it is smaller.
+  std::size_t window_datagrams = window_datagrams_max;
   /// Remembers 4 keys a byte, of neighbouring ids. 512 KiB never repeats a text of 2 million keys.
   std::size_t key_memory_bytes = std::size_t{32} << 10;
   double repairs_per_second_max = 50'000;  ///< In datagrams.
@@ -166,6 +166,7 @@ class Sender {
   [[nodiscard]] bool probing() const noexcept;
   [[nodiscard]] std::optional<Ledger::Place> oldest() const noexcept;
   bool on_ack(Bytes body, Instant now);
+  void widen_if_filled();
   void stop(End end);
 
   // What each message touches comes first.
@@ -188,6 +189,7 @@ class Sender {
   std::vector<std::byte> open_body_;
   bool open_ = false;
   Ledger::Place unsent_;  // Of the backlog's first byte.
+  std::size_t flights_max_;
   std::vector<Flight> flights_;
   std::uint64_t acknowledged_ = 0;
   std::uint64_t sent_ = 0;

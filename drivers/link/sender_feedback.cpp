@@ -115,6 +115,7 @@ bool Sender::on_ack(Bytes body, Instant now) {
   congestion_.on_feedback(
       {ack.echo_bytes, ack.received_bytes, std::max(age * wire::tick - held, Duration(1us)), held},
       now);
+  widen_if_filled();
 
   for (; lost_ != 0 && acknowledged_ < ack.received; ++acknowledged_) {
     lost_ -= flight(acknowledged_).lost;

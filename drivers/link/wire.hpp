@@ -55,13 +55,14 @@ struct Ticket {
 
 struct Hello {
   std::uint64_t echo = 0;
-  std::array<std::uint8_t, 56> padding{};  // It pays for the cookie.
+  std::array<std::uint8_t, 57> padding{};  // It pays for the cookie.
 };
 
 struct Cookie {
   std::uint64_t echo = 0;
   Ticket ticket;
   PublicKey public_key{};
+  bool has_aes = false;
 };
 
 struct Open {
@@ -70,6 +71,7 @@ struct Open {
   std::uint16_t datagram_bytes = 0;
   std::uint16_t window_datagrams = 0;
   std::uint16_t heartbeat_ms = 0;
+  bool uses_aes = false;
 };
 
 template <class Io>
@@ -79,13 +81,13 @@ void fields(Io& io, Hello& body) {
 
 template <class Io>
 void fields(Io& io, Cookie& body) {
-  io(body.echo, body.ticket.issued, body.ticket.proof, body.public_key);
+  io(body.echo, body.ticket.issued, body.ticket.proof, body.public_key, body.has_aes);
 }
 
 template <class Io>
 void fields(Io& io, Open& body) {
   io(body.ticket.issued, body.ticket.proof, body.public_key, body.datagram_bytes,
-     body.window_datagrams, body.heartbeat_ms);
+     body.window_datagrams, body.heartbeat_ms, body.uses_aes);
 }
 
 /// Begins data and heartbeats. An acknowledgement echoes the newest.
@@ -95,6 +97,9 @@ struct Stamp {
   std::uint32_t sent_bytes = 0;  ///< With this datagram.
 };
 inline constexpr Duration tick{256};
+
+/// A window is larger only on a long path.
+inline constexpr std::size_t usual_window_datagrams = 2048;
 
 /// How long a receiver may wait before it acknowledges data, unless it is asked to.
 inline constexpr Duration ack_delay = std::chrono::milliseconds(4);

@@ -2,7 +2,8 @@
 feed_writer = ['feed/calendar', 'feed/feed_writer', 'feed/keys', 'feed/sessions', 'feed/tally',
   'feed/wire_session', 'port/endpoint']
 link_parser = ['link/codec', 'link/secret', 'link/unpacker']
-link_pair = link_parser + ['link/acceptor', 'link/asks', 'link/cipher', 'link/congestion',
+link_pair = link_parser + ['link/acceptor', 'link/aead',
+  'link/asks', 'link/cipher', 'link/congestion',
   'link/handshake', 'link/items', 'link/ledger', 'link/outbox', 'link/receiver',
   'link/receiver_handshake', 'link/sender', 'link/sender_feedback', 'link/window', 'port/endpoint',
   '../tests/drivers/link/journal']

@@ -41,7 +41,7 @@ for name, values in pairs {type = types, notice = notices, ask = asks, event = e
 end
 declare(1, ProtoField.uint8, "version", base.DEC)
 declare(1, ProtoField.bool, [[protected wants_ack wants_heartbeat probe_arrived cut_off leave
-  recorded_time add_keys prefixes]])
+  recorded_time add_keys prefixes has_aes uses_aes]])
 declare(2, ProtoField.uint16, [[datagram_bytes window heartbeat_ms carried probe_bytes room
   address.port]], base.DEC)
 declare(4, ProtoField.uint32, [[stamp sent_bytes echo_stamp echo_bytes held_us received_bytes
@@ -188,8 +188,10 @@ local bodies = {}
 
 function bodies.reject(from) return rejections[from:add("rejection")] end
 function bodies.hello(from) from:add("echo") end
-function bodies.cookie(from) from:add("echo ticket public_key") end
-function bodies.open(from) from:add("ticket public_key datagram_bytes window heartbeat_ms") end
+function bodies.cookie(from) from:add("echo ticket public_key has_aes") end
+function bodies.open(from)
+  from:add("ticket public_key datagram_bytes window heartbeat_ms uses_aes")
+end
 function bodies.reset(from) from:add("reset_packet") end
 function bodies.close(from) return notice(from) end
 

@@ -102,11 +102,11 @@ TEST_F(LinkDelivery, a_sender_stays_small_with_a_million_and_a_half_keys) {
   server.finishes = true;
   server.journal = Journal({.keys = 1'500'000});
   server.history = server.count = 300'000;
-  set_faults({.loss = 0.01, .delay = 20ms});
-  run(100ms);
+  set_faults({.loss = 0.01, .delay = 2ms});
+  run(10ms);
   while (!client.end) {
     ASSERT_LT(server.sender->memory_bytes(), 122 << 10);
-    run(20ms);
+    run(2ms);
   }
   EXPECT_TRUE(delivered());
 }

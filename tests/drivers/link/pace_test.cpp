@@ -67,6 +67,26 @@ TEST(LinkPace, replay_fills_a_slow_path_without_flooding_it) {
   }
 }
 
+TEST(LinkPace, the_window_grows_to_fill_a_long_fast_path) {
+  for (const bool keyed : {false, true}) {
+    Rig rig;
+    rig.set_faults({.loss = 0.001, .delay = 125ms});
+    rig.server.history = rig.server.count = 1'000'000'000;
+    if (keyed) rig.client.keys.emplace();
+    for (Sequence each = 1; keyed && each < 60; ++each) {
+      rig.client.keys->emplace(rig.server.journal.at(each).key());
+    }
+    rig.run(4s);
+    rig.client.messages = 0;
+    rig.run(1s);
+    fmt::print("250 ms: {} messages a second\n", rig.client.messages);
+    // The first window holds 66,000 messages, or 12,000 that are not consecutive.
+    EXPECT_GT(rig.client.messages / 4, keyed ? 24'000 : 132'000);
+    EXPECT_EQ(rig.client.faults, 0);
+    EXPECT_LT(rig.server.sender->memory_bytes(), 1536 << 10);
+  }
+}
+
 TEST(LinkPace, replay_leaves_a_deep_buffer_nearly_empty) {
   for (const Case& path : {Case{1, 20ms, 5s}, Case{10, 40ms, 2s}, Case{100, 1ms, 1s}}) {
     const Outcome outcome = replay(path);
@@ -103,11 +123,15 @@ TEST(LinkPace, replays_share_a_slow_path_and_the_last_takes_it_over) {
       rig.server.history = rig.server.count = 1'000'000'000;
     }
     constexpr int seconds = 4;
+    constexpr int settling_seconds = 2;
     std::array<std::size_t, 8> order{0, 1, 2, 3, 4, 5, 6, 7};
-    for (const Instant end = rigs.front().now() + seconds * 1s; rigs.front().now() < end;) {
-      const Instant next = rigs.front().now() + 200us;
-      std::ranges::rotate(order, order.begin() + 1);
-      for (const std::size_t each : order) rigs[each].run(next - rigs[each].now());
+    for (const int time : {settling_seconds, seconds - settling_seconds}) {
+      for (Rig& rig : rigs) rig.client.messages = 0;
+      for (const Instant end = rigs.front().now() + time * 1s; rigs.front().now() < end;) {
+        const Instant next = rigs.front().now() + 200us;
+        std::ranges::rotate(order, order.begin() + 1);
+        for (const std::size_t each : order) rigs[each].run(next - rigs[each].now());
+      }
     }
     double offered = 0;
     double overflowed = 0;
@@ -121,7 +145,7 @@ TEST(LinkPace, replays_share_a_slow_path_and_the_last_takes_it_over) {
       return static_cast<double>(std::exchange(slowest->client.messages, 0)) * message_bytes /
              rate / time;
     };
-    const double least = share(seconds);
+    const double least = share(seconds - settling_seconds);
     slowest->run(3s);
     const double alone = share(3);
     const double use = (offered - overflowed) / rate / seconds;
@@ -131,9 +155,9 @@ TEST(LinkPace, replays_share_a_slow_path_and_the_last_takes_it_over) {
         path.megabits, path.round_trip / 1us, path.buffer / 1us, use, overflowed / offered, least,
         alone);
     EXPECT_GT(use, 0.8);
-    EXPECT_LT(overflowed / offered, path.buffer > 1ms ? 0.12 : 0.25);
-    EXPECT_GT(least, 0.002);  // Shares are far from equal, but none stops.
-    EXPECT_GT(alone, 0.5);
+    EXPECT_LT(overflowed / offered, 0.12);
+    EXPECT_GT(least, 1.0 / 8 / 3);
+    EXPECT_GT(alone, 0.6);
   }
 }
 

@@ -1,4 +1,6 @@
 // What forged, replayed and random datagrams can and cannot do.
+#include <fmt/format.h>
+
 #include "link/wire.hpp"
 #include "rig.hpp"
 
@@ -62,6 +64,49 @@ TEST_F(LinkSafety, a_secret_hides_requests_and_messages_under_fresh_keys) {
   server.acceptor.reset();
   EXPECT_EQ(first_ask(), first_ask());
   EXPECT_EQ(shown(), 2);
+}
+
+TEST_F(LinkSafety, the_cipher_is_aes_only_if_both_ends_have_it) {
+  server.finishes = true;
+  for (const bool takes_aes : {false, true}) {
+    client.receiver.reset();
+    client.end.reset();
+    client.next = client.messages = 0;
+    went_up.clear();
+    client.options.takes_aes = takes_aes;
+    run();
+    EXPECT_TRUE(delivered());
+    const std::string& open = *std::ranges::find(went_up, wire::open, type_of);
+    EXPECT_EQ(open[open.size() - wire::tag_bytes - 1], takes_aes && has_aes());
+  }
+}
+
+TEST(LinkAead, both_ciphers_match_another_implementation_across_a_change_of_key) {
+  struct Known {
+    bool aes;
+    std::uint64_t number;
+    std::string_view sealed;
+  };
+  // From Python's `cryptography` and `hashlib`, by docs/link.md, under a key of zeros.
+  constexpr std::uint64_t run = Aead::packets_per_aes_key;
+  const std::array<Known, 4> known{{{false, 5, "2df4ef6437bcc595433466241b5d00c832cbb531"},
+                                    {true, run - 1, "410de30ce060d54c44872ceb4187ced75e24b20e"},
+                                    {true, run, "e80a831b551fa163c65d68b5fe3ee0b3d62e24ae"},
+                                    {true, 0, "85ac5af200eae7bff7a6690e194ddb9c6a2134ba"}}};
+  Aead chacha({}, false);
+  Aead aes({}, true);
+  for (const auto& [is_aes, number, expected] : known) {
+    if (is_aes && !has_aes()) GTEST_SKIP() << "this CPU has no AES";
+    Aead& aead = is_aes ? aes : chacha;
+    std::array<std::byte, 4 + Aead::tag_bytes> sealed{};
+    aead.seal(number, as_bytes("head"), as_bytes("body"), sealed.data());
+    EXPECT_EQ(fmt::format("{:02x}", fmt::join(sealed, "")), expected) << number;
+    std::array<std::byte, 4> body{};
+    EXPECT_FALSE(aead.open(number + 1, as_bytes("head"), sealed, body.data()));
+    EXPECT_FALSE(aead.open(number, as_bytes("heat"), sealed, body.data()));
+    EXPECT_TRUE(aead.open(number, as_bytes("head"), sealed, body.data()));
+    EXPECT_EQ(as_text(body), "body");
+  }
 }
 
 TEST_F(LinkSafety, replayed_datagrams_do_not_keep_a_connection_alive) {
