@@ -110,9 +110,10 @@ class FeedEngine {
         handler_(stream_, {.lines = std::vector<std::string>(wire.lines), .silence_wait = {}}),
         copies_((wire.lines - 1) * wire.traffic.day.messages) {
     for (std::size_t line = 0; line < wire.lines; ++line) {
-      port::Port& port = *ports_.emplace_back(network_.open_line({feed_groups[line]}));
-      inputs_.push_back(&lines_.emplace_back(port, handler_, stream_, line));
+      ports_.push_back(network_.open_line({feed_groups[line]}));
     }
+    lines_ = host::line_inputs(ports_, handler_, stream_);
+    for (const auto& input : lines_) inputs_.push_back(input.get());
     Transmitter transmitter(wire.pair.sender(), wire.traffic.opening, wire.lines);
     while (poll() != 0 || !transmitter.done()) {
       transmitter.build(port::burst_max);
@@ -147,7 +148,7 @@ class FeedEngine {
   feed::FeedHandler handler_;
   std::uint64_t copies_;
   std::vector<std::unique_ptr<port::Port>> ports_;
-  std::list<host::PortInput> lines_;
+  std::vector<std::unique_ptr<Input>> lines_;
   std::vector<Input*> inputs_;
 };
 

@@ -146,8 +146,7 @@ class DecoderOf final : public Decoder {
       }
       ++written.wins;
       if (datagram.time != 0) batch.set_time(datagram.time);
-      written.status =
-          write_blocks(batch, packet, [&] { check.step([&](Bytes message) { expect(message); }); });
+      written.status = write_blocks(batch, packet, &check);
       progress.next = packet.first;
       if (written.status != Status::ok) [[unlikely]] {
         break;
@@ -194,7 +193,7 @@ class DecoderOf final : public Decoder {
 
   Status write(Stream& stream, Packet& packet, TimeNs time) override {
     Batch batch = time == 0 ? stream.batch() : stream.batch(time);
-    return write_blocks(batch, packet, [] {});
+    return write_blocks(batch, packet, nullptr);
   }
 
   [[nodiscard]] bool can_request() const override { return has_requests; }
@@ -224,15 +223,15 @@ class DecoderOf final : public Decoder {
     if constexpr (requires { protocol_.expect(message); }) protocol_.expect(message);
   }
 
-  template <class Meanwhile>
+  /// With each message, it takes a step of `ahead`, if there is one.
   [[gnu::always_inline]] Status write_blocks(Batch& batch, Packet& packet,
-                                             const Meanwhile& meanwhile) noexcept {
+                                             BlockCheck<P>* ahead) noexcept {
     const std::byte* block = packet.blocks.data();
     const std::byte* const end = block + packet.blocks.size();
     std::uint32_t written = 0;
     Status status = Status::ok;
     for (; block != end; ++written) {
-      meanwhile();
+      if (Bytes later; ahead != nullptr && ahead->step(later)) expect(later);
       const Bytes message = P::message_at(block);
       status = write_message(batch, message);
       if (status != Status::ok) [[unlikely]] {

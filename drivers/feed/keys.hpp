@@ -27,7 +27,10 @@ class KeyTable {
   KeyTable() { clear(); }
   void clear() noexcept { std::memset(entries_.get(), 0, size * sizeof(Entry)); }
   Entry& operator[](std::size_t index) noexcept { return entries_[index]; }
-  void prefetch(std::size_t index) const noexcept { __builtin_prefetch(&entries_[index]); }
+  /// GCC drops a call that only prefetches, so its callers must be inlined too.
+  [[gnu::always_inline]] void prefetch(std::size_t index) const noexcept {
+    __builtin_prefetch(&entries_[index]);
+  }
 
  private:
   std::unique_ptr<Entry[]> entries_ = std::make_unique_for_overwrite<Entry[]>(size);

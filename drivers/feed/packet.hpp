@@ -62,15 +62,13 @@ class BlockCheck {
   explicit BlockCheck(const Packet& packet) noexcept
       : rest_(packet.blocks.data()), end_(rest_ + packet.blocks.size()), left_(packet.count) {}
 
-  /// Passes the next message, and gives it to `see`. False if there is none that is whole.
-  template <class See>
-  [[gnu::always_inline]] bool step(const See& see) noexcept {
+  /// Passes the next message, and sets `message` to it. False if there is none that is whole.
+  [[gnu::always_inline]] bool step(Bytes& message) noexcept {
     const auto room = static_cast<std::size_t>(end_ - rest_);
     if (room < F::prefix_bytes) return false;
-    const Bytes message = F::message_at(rest_);
+    message = F::message_at(rest_);
     const std::size_t size = static_cast<std::size_t>(message.data() - rest_) + message.size();
     if (size < F::prefix_bytes || size > room || message.size() > payload_bytes_max) return false;
-    see(message);
     rest_ += size;
     --left_;
     return true;
@@ -78,7 +76,7 @@ class BlockCheck {
 
   /// Walks what is left.
   [[nodiscard, gnu::always_inline]] bool holds() noexcept {
-    while (step([](Bytes /*message*/) {})) {
+    for (Bytes message; step(message);) {
     }
     return left_ == 0 && rest_ == end_;
   }

@@ -53,10 +53,14 @@ enum class Framing : std::uint8_t {
   return Framing::whole;
 }
 
+inline void write_header(std::byte* at, Type type, std::size_t payload_bytes) noexcept {
+  store_big(at, payload_bytes + 1, length_bytes);
+  at[length_bytes] = static_cast<std::byte>(type);
+}
+
 /// Writes a packet, whose payload has at most `payload_bytes_max`, and returns its end.
 inline std::byte* write_packet(std::byte* at, Type type, Bytes payload = {}) noexcept {
-  store_big(at, payload.size() + 1, length_bytes);
-  at[length_bytes] = static_cast<std::byte>(type);
+  write_header(at, type, payload.size());
   return copy_message(at + header_bytes, payload);
 }
 

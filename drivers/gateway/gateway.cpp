@@ -27,26 +27,26 @@ class Gateway::Impl {
     loop.post([service = found->second, job = std::move(job)] { job(*service); });
   }
 
-  void run(std::optional<unsigned> cpu);
+  void run(Worker& worker, std::optional<unsigned> cpu);
 
   const port::Endpoint address;
   Loop loop;
   std::mutex mutex;
   std::map<std::string, std::shared_ptr<Service>, std::less<>> services;
-  port::Worker worker;
+  std::optional<Worker> thread;
 
  private:
-  void idle();
+  void idle(Worker& worker);
 };
 
-void Gateway::Impl::run(std::optional<unsigned> cpu) {
+void Gateway::Impl::run(Worker& worker, std::optional<unsigned> cpu) {
   const GatewayOptions& options = loop.options();
   if (!cpu && options.place_thread) options.place_thread();
   for (;;) {
     try {
       if (cpu) pin_thread(*std::exchange(cpu, std::nullopt));
       for (;; worker.check_stop()) {
-        if (loop.poll() == 0 && options.idle == Idle::adaptive) idle();
+        if (loop.poll() == 0 && options.idle == Idle::adaptive) idle(worker);
       }
     } catch (const Error& error) {
       options.log(fmt::format("the gateway: {}", error.what()));
@@ -55,7 +55,7 @@ void Gateway::Impl::run(std::optional<unsigned> cpu) {
   }
 }
 
-void Gateway::Impl::idle() {
+void Gateway::Impl::idle(Worker& worker) {
   // Only messages are a sign of more to come: a spin after each heartbeat would add up.
   constexpr std::chrono::microseconds spin{50};
   if (loop.since_delivery() < spin && !loop.options().clock) return;
@@ -72,8 +72,11 @@ Gateway::Gateway(port::Port& port, GatewayOptions options)
 Gateway::~Gateway() = default;
 
 void Gateway::start(std::optional<unsigned> cpu) {
-  impl_->worker.start("fw-gateway", [&impl = *impl_, cpu] { impl.run(cpu); });
+  Worker& worker = impl_->thread.emplace();
+  worker.start("fw-gateway", [&impl = *impl_, &worker, cpu] { impl.run(worker, cpu); });
 }
+
+void Gateway::stop() noexcept { impl_->thread.reset(); }
 
 std::size_t Gateway::poll() { return impl_->loop.poll(); }
 Input::Wakeup Gateway::wakeup() { return impl_->loop.wakeup(); }

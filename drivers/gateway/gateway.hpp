@@ -27,8 +27,10 @@ class Gateway final : public Input {
   ~Gateway() override;
 
   /// Runs it on a thread of its own, pinned if a CPU is named. No other thread may then poll it,
-  /// nor use another port of the same DPDK device.
+  /// nor use another port of the same DPDK device, unless its own is a port::LentPort.
   void start(std::optional<unsigned> cpu = {});
+  /// Ends that thread. Its receivers hear nothing more until it is polled, started or destroyed.
+  void stop() noexcept;
 
   std::size_t poll() override;
   [[nodiscard]] Wakeup wakeup() override;

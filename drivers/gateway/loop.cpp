@@ -220,7 +220,6 @@ void Loop::retire(Peer& peer) {
 }
 
 Input::Wakeup Loop::wakeup() {
-  constexpr link::Duration full_port_pause = 50us;  // No port announces room to send.
   const Loans::Term term(loans_);
   read_clock();
   bell_.silence();
@@ -230,7 +229,7 @@ Input::Wakeup Loop::wakeup() {
     wakeup.within = std::max(std::min(time, wakeup.within.value_or(time)), 0ns);
   };
   if (!shards_.arm() || mailbox_.has_jobs() || agenda_.has_due() || !unread_.empty()) at_most(0ns);
-  if (!out_.empty()) at_most(full_port_pause);
+  if (!out_.empty()) at_most(port::full_port_pause);
   const link::Instant alarm = std::min(agenda_.next_alarm(), rest_at_);
   if (alarm != link::never) at_most(alarm - now_);
   return wakeup;

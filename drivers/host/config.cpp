@@ -125,8 +125,6 @@ void check_link(const HostConfig& config) {
           "--metrics listens on an address of this host, not on a group");
   if (!link.listen) return;
   require(!link.listen->multicast(), "--listen needs an address of this host, not a group");
-  require(!link.cpu || !has_nic, "with --nic, one thread owns the NIC, so there is no --link-cpu");
-  require(!link.cpu || link.cpu != config.engine.cpu, "--link-cpu must not be --cpu");
   require(!has_nic || config.network.ip, "with --nic, --listen needs --ip to answer from");
   if (has_nic) check_listens_on_nic(link.listen, "--listen", config.network);
   gateway::check(gateway_options(config), *link.listen);

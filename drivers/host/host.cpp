@@ -9,6 +9,7 @@
 #include "host/placement.hpp"
 #include "host/port_monitor.hpp"
 #include "metrics/server.hpp"
+#include "port/lent_port.hpp"
 
 namespace fanwire::host {
 namespace {
@@ -33,6 +34,13 @@ std::unique_ptr<port::Port> open_link_port(port::Network& network, const LinkCon
   return link.listen ? network.open_sender({.local = *link.listen, .bulk = true}) : nullptr;
 }
 
+/// The sequencer polls a device, so a gateway on another thread only borrows its port.
+std::unique_ptr<port::LentPort> lend_if_polled(port::Port* port, const HostConfig& config) {
+  const bool lends =
+      port != nullptr && !config.network.nic.empty() && gateway_has_own_thread(config);
+  return lends ? std::make_unique<port::LentPort>(*port) : nullptr;
+}
+
 }  // namespace
 
 struct Host::Impl {
@@ -49,10 +57,13 @@ struct Host::Impl {
   // Ports and etcd come first, so that a refusal leaves no new stream behind.
   std::unique_ptr<port::Network> network = port::open_network(config.network);
   std::unique_ptr<port::Port> link_port = open_link_port(*network, config.link);
+  std::unique_ptr<port::LentPort> lent_port = lend_if_polled(link_port.get(), config);
   std::deque<StreamPorts> ports = open_ports(*network, config);
   Engine engine{config.engine};
   std::unique_ptr<gateway::Gateway> gateway =
-      link_port ? std::make_unique<gateway::Gateway>(*link_port, gateway_options(config)) : nullptr;
+      link_port ? std::make_unique<gateway::Gateway>(lent_port ? *lent_port : *link_port,
+                                                     gateway_options(config))
+                : nullptr;
   Roster roster;
   Surroundings surroundings{config, engine, roster, gateway.get()};
   std::deque<HostedStream> streams;
@@ -119,6 +130,7 @@ void Host::Impl::close() {
   metrics.reset();
   node.reset();
   plane.reset();
+  if (lent_port) gateway->stop();  // Nothing carries its datagrams now, so this thread takes over.
 
   // One stream's failure must not cost another what it still holds.
   std::exception_ptr failure;
@@ -157,6 +169,7 @@ void Host::run() {
     inputs.insert(inputs.end(), stream.inputs().begin(), stream.inputs().end());
   }
   if (self.gateway && gateway_has_own_thread(self.config)) {
+    if (self.lent_port) inputs.push_back(&self.lent_port->lend());
     self.gateway->start(self.config.link.cpu);
   } else if (self.gateway) {
     inputs.push_back(self.gateway.get());

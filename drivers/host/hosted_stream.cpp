@@ -102,8 +102,8 @@ struct HostedStream::Impl {
     options.on_session_end = session_ender();
     options.on_session_start = session_starter();
     handler.emplace(*stream, std::move(options), feed.decoder ? feed.decoder() : nullptr);
-    for (std::size_t line = 0; line < ports.lines.size(); ++line) {
-      add_input<PortInput>(*ports.lines[line], *handler, *stream, line);
+    for (std::unique_ptr<Input>& input : line_inputs(ports.lines, *handler, *stream)) {
+      inputs.push_back(feed_inputs.emplace_back(std::move(input)).get());
     }
     if (feed.request) {
       add_input<Counted<feed::RequestInput>>(*ports.feed_request, *handler, *stream, *feed.request);

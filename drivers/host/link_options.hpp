@@ -9,11 +9,11 @@
 
 namespace fanwire::host {
 
-/// A sequencer that has messages of its own is spared a socket's system calls. But a NIC has one
-/// owner, and a relay's hop is shortest on one thread.
+/// A sequencer that has messages of its own is spared the gateway's work. But a relay's live path
+/// goes through the gateway, and is shortest on one thread.
 [[nodiscard]] inline bool gateway_has_own_thread(const HostConfig& config) {
-  return config.network.nic.empty() &&
-         (config.link.cpu || !std::ranges::all_of(config.streams, &StreamConfig::is_relayed));
+  if (config.link.cpu) return config.link.cpu != config.engine.cpu;
+  return !std::ranges::all_of(config.streams, &StreamConfig::is_relayed);
 }
 
 [[nodiscard]] inline gateway::GatewayOptions gateway_options(const HostConfig& config) {

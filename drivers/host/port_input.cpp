@@ -20,4 +20,17 @@ void PortTally::update() {
   added_ = now;
 }
 
+std::vector<std::unique_ptr<Input>> line_inputs(std::span<const std::unique_ptr<port::Port>> lines,
+                                                feed::FeedHandler& handler, Stream& stream) {
+  std::vector<std::unique_ptr<Input>> inputs;
+  for (std::size_t first = 0; first < lines.size();) {
+    port::Port& port = *lines[first];
+    std::uint8_t count = 1;
+    while (first + count < lines.size() && port.carry(*lines[first + count], count)) ++count;
+    inputs.push_back(std::make_unique<PortInput>(port, handler, stream, first, count));
+    first += count;
+  }
+  return inputs;
+}
+
 }  // namespace fanwire::host

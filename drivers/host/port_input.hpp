@@ -35,7 +35,7 @@ class Counted final : public Base {
   std::size_t poll() override {
     const std::size_t work = Base::poll();
     // A shorter loop sees a frame sooner, so the chore is left out of most turns.
-    constexpr std::uint32_t polls_per_chore = 32;
+    constexpr std::uint32_t polls_per_chore = 128;
     if (++polls_ % polls_per_chore == 0) [[unlikely]] {
       tally_.update();
     }
@@ -53,5 +53,9 @@ class Counted final : public Base {
 };
 
 using PortInput = Counted<feed::LineInput>;
+
+/// Inputs for all of a feed's lines. Those that share a device's queue share one, and its poll.
+[[nodiscard]] std::vector<std::unique_ptr<Input>> line_inputs(
+    std::span<const std::unique_ptr<port::Port>> lines, feed::FeedHandler& handler, Stream& stream);
 
 }  // namespace fanwire::host

@@ -2,17 +2,17 @@
 #pragma once
 
 #include "out/clock.hpp"
-#include "out/datagram_queue.hpp"
-#include "port/worker.hpp"
+#include "port/ferry.hpp"
 
 namespace fanwire::out {
 
 using port::Bell;
+using port::DatagramQueue;
 using port::Worker;
 
-/// Datagrams pass through a queue each way. If the port is `polled`, its owner carries them in
-/// `poll`; otherwise the worker does.
-class Conduit final : public Input {
+/// Datagrams pass through a queue each way. If the port is `polled`, its owner carries them by
+/// polling the ferry; otherwise the worker does.
+class Conduit {
  public:
   /// Unless it `listens`, what arrives is dropped. `unsent` shows PortCounters::unsent.
   Conduit(port::Port& port, bool polled, bool listens, Worker& worker, Counter& unsent);
@@ -30,38 +30,27 @@ class Conduit final : public Input {
   /// Calls `take(payload, source)` for a burst, and says how many there were.
   template <class Take>
   std::size_t receive(const Take& take) {
-    if (!polled_) carry_in();
-    const std::span<const port::Outgoing> burst = incoming_.front();
+    if (!polled_) ferry_.carry_in();
+    const std::span<const port::Outgoing> burst = ferry_.incoming().front();
     for (const port::Outgoing& datagram : burst) take(datagram.payload, datagram.destination);
-    incoming_.pop(burst.size());
+    ferry_.incoming().pop(burst.size());
     return burst.size();
   }
   /// Sleeps until there may be something to receive, or as Worker::sleep does.
   void await_datagram(Instant deadline);
 
-  // For the owner of a polled port.
-
-  std::size_t poll() override;
-  [[nodiscard]] Wakeup wakeup() override;
+  /// For the owner of a polled port.
+  [[nodiscard]] port::Ferry& ferry() noexcept { return ferry_; }
 
  private:
-  std::size_t carry_in();
-  std::size_t carry_out();
   template <class Condition>
-  void sleep_unless(const Condition& holds, Instant deadline);
+  void sleep_unless(const Condition& holds, port::Ferry::News news, Instant deadline);
 
   port::Port& port_;
   const bool polled_;
-  const bool listens_;
   Worker& worker_;
-  Counter& unsent_;
-  Bell owner_bell_;
-  DatagramQueue outgoing_;
-  DatagramQueue incoming_;
-  alignas(128) std::size_t unflushed_ = 0;
-  alignas(128) std::uint32_t polls_to_skip_ = 0;
-  alignas(128) std::atomic<bool> worker_sleeps_{false};
-  alignas(128) std::atomic<bool> owner_sleeps_{false};
+  std::size_t unflushed_ = 0;
+  port::Ferry ferry_;
 };
 
 }  // namespace fanwire::out

@@ -32,13 +32,13 @@ class MoldDownstream {
   void take(const Message& message) {
     const Bytes payload = message.payload;
     if (framing_bytes + payload.size() > room().size() && !open_packet(payload.size())) return;
-    packed(pack(next_, payload), 1);
+    packed(feed::mold::write_block(next_, payload), 1);
   }
 
   static constexpr std::size_t framing_bytes = feed::length_bytes;
   [[nodiscard]] std::span<std::byte> room() const noexcept { return {next_, end_}; }
-  static std::byte* pack(std::byte* at, Bytes payload) noexcept {
-    return feed::mold::write_block(at, payload);
+  static void frame(std::byte* at, std::size_t size) noexcept {
+    feed::store_big(at, size, framing_bytes);
   }
   void packed(std::byte* end, std::uint64_t count) noexcept {
     next_ = end;

@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 
 #include "feed/mold.hpp"
-#include "out/datagram_queue.hpp"
+#include "port/datagram_queue.hpp"
 
 namespace fanwire::out {
 namespace {
@@ -14,7 +14,7 @@ constexpr port::InterfaceAddress loopback{INADDR_LOOPBACK, 8};
 }  // namespace
 
 std::size_t packet_limit(const OutputOptions& options) {
-  std::size_t limit = DatagramQueue::payload_bytes_max;
+  std::size_t limit = port::DatagramQueue::payload_bytes_max;
   if (options.mold) limit = std::min(limit, options.mold->port->payload_bytes_max());
   if (options.requests) limit = std::min(limit, options.requests->port->payload_bytes_max());
   return limit;

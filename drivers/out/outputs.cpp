@@ -28,7 +28,7 @@ struct Outputs::Impl {
   std::optional<RequestServer> requests;
   std::optional<SoupServer> soup;
   std::vector<const Worker*> senders;
-  std::vector<Conduit*> polled;
+  std::vector<port::Ferry*> polled;
   /// Over the descriptors of those.
   port::Descriptor epoll{epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll descriptor"};
 };
@@ -51,11 +51,11 @@ Outputs::Outputs(Stream& stream, OutputOptions options)
   if (given.mold) self.senders.push_back(&self.mold.emplace(self.context, tail).worker());
 
   if (!given.ports_are_polled) return;
-  if (self.mold) self.polled.push_back(&self.mold->conduit());
-  if (self.requests) self.polled.push_back(&self.requests->conduit());
-  for (Conduit* conduit : self.polled) {
+  if (self.mold) self.polled.push_back(&self.mold->conduit().ferry());
+  if (self.requests) self.polled.push_back(&self.requests->conduit().ferry());
+  for (port::Ferry* ferry : self.polled) {
     epoll_event event{EPOLLIN, {}};
-    if (epoll_ctl(self.epoll.get(), EPOLL_CTL_ADD, conduit->wakeup().descriptor, &event) != 0) {
+    if (epoll_ctl(self.epoll.get(), EPOLL_CTL_ADD, ferry->wakeup().descriptor, &event) != 0) {
       port::throw_errno("cannot watch an output");
     }
   }
@@ -65,14 +65,14 @@ Outputs::~Outputs() = default;
 
 std::size_t Outputs::poll() {
   std::size_t work = 0;
-  for (Conduit* conduit : impl_->polled) work += conduit->poll();
+  for (port::Ferry* ferry : impl_->polled) work += ferry->poll();
   return work;
 }
 
 Input::Wakeup Outputs::wakeup() {
   Wakeup soonest{impl_->epoll.get()};
-  for (Conduit* conduit : impl_->polled) {
-    const auto within = conduit->wakeup().within;
+  for (port::Ferry* ferry : impl_->polled) {
+    const auto within = ferry->wakeup().within;
     if (within) soonest.within = std::min(*within, soonest.within.value_or(*within));
   }
   return soonest;

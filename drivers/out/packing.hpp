@@ -2,15 +2,16 @@
 #pragma once
 
 #include "fanwire/detail/record.hpp"
+#include "feed/wire.hpp"
 
 namespace fanwire::out {
 
 template <class Sink>
-concept Packs = requires(Sink sink, std::byte* at, Bytes payload, std::uint64_t count) {
+concept Packs = requires(Sink sink, std::byte* at, std::uint64_t count) {
   /// Where further messages may go with no other step.
   { sink.room() } -> std::same_as<std::span<std::byte>>;
-  /// Writes one, with `framing_bytes` more than its payload, and returns its end.
-  { Sink::pack(at, payload) } -> std::same_as<std::byte*>;
+  /// Writes the `framing_bytes` that go before a payload of that size.
+  Sink::frame(at, count);
   sink.packed(at, count);
 };
 
@@ -25,13 +26,25 @@ template <Packs Sink>
   const std::byte* const end = next + room.size();
   // The records of the next poll come from memory meanwhile. At the tail they are the writer's.
   const std::byte* const ahead = base + (is_behind ? 24 << 10 : 0);
+  // The usual sizes all take one wide copy. It stays within the segment, which has room for an end
+  // mark after any record.
+  constexpr std::size_t wide_bytes = 48;
+  constexpr std::size_t wide_bytes_min = wide_bytes - sizeof(detail::Record) - 7;
   std::uint32_t count = 0;
-  for (const std::uint32_t offset : offsets) {
-    const Bytes payload = detail::Record::at(base + offset).payload();
-    if (Sink::framing_bytes + payload.size() > static_cast<std::size_t>(end - next)) break;
-    __builtin_prefetch(ahead + offset);
-    next = Sink::pack(next, payload);
-    ++count;
+  for (; count < offsets.size(); ++count) {
+    const Bytes payload = detail::Record::at(base + offsets[count]).payload();
+    __builtin_prefetch(ahead + offsets[count]);
+    const auto left = static_cast<std::size_t>(end - next);
+    if (payload.size() - wide_bytes_min <= wide_bytes - wide_bytes_min &&
+        left >= Sink::framing_bytes + wide_bytes) [[likely]] {
+      std::memcpy(next + Sink::framing_bytes, payload.data(), wide_bytes);
+    } else if (left >= Sink::framing_bytes + payload.size()) {
+      feed::copy_message(next + Sink::framing_bytes, payload);
+    } else {
+      break;
+    }
+    Sink::frame(next, payload.size());
+    next += Sink::framing_bytes + payload.size();
   }
   sink.packed(next, count);
   return count;

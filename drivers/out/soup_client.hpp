@@ -24,8 +24,8 @@ class SoupClient {
     constexpr std::ptrdiff_t most = feed::soup::packet_bytes_max;  // So a longer one never fits.
     return {next_, next_ + std::clamp<std::ptrdiff_t>(send_from_ - next_, 0, most)};
   }
-  static std::byte* pack(std::byte* at, Bytes payload) noexcept {
-    return feed::soup::write_packet(at, feed::soup::Type::sequenced_data, payload);
+  static void frame(std::byte* at, std::size_t size) noexcept {
+    feed::soup::write_header(at, feed::soup::Type::sequenced_data, size);
   }
   void packed(std::byte* end, std::uint64_t count) noexcept {
     next_ = end;
@@ -48,7 +48,7 @@ class SoupClient {
         [[unlikely]] {
       if (!prepare_for(message.payload)) return;
     }
-    packed(pack(next_, message.payload), 1);
+    packed(feed::soup::write_packet(next_, feed::soup::Type::sequenced_data, message.payload), 1);
   }
 
   void run();

@@ -276,7 +276,7 @@ std::span<const Datagram> CapturePort::receive() {
         self.report_partial(*frame, kind);
       continue;
     }
-    std::ranges::copy(datagram.payload, space.begin());
+    std::copy(datagram.payload.begin(), datagram.payload.end(), space.begin());
     datagram.payload = space.first(datagram.payload.size());
     datagram.time = frame->time;
     space = space.subspan(datagram.payload.size());

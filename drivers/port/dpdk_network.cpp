@@ -154,6 +154,12 @@ void DpdkNetwork::attach(DpdkPort& port) {
 void DpdkNetwork::detach(DpdkPort& port) noexcept {
   const auto& [destination, source] = port.wanted_;
   std::erase(ports_, &port);
+  std::erase(port.carrier_->riders_, &port);
+  for (DpdkPort* const other : ports_) {
+    if (other->carrier_ != &port) continue;
+    other->carrier_ = other;
+    other->line_ = 0;
+  }
   transmitter_.forget(port.origin_);
   now_ = clock_();
   if (destination.multicast()) host_.igmp().leave(destination.address, source, now_);
@@ -172,6 +178,10 @@ void DpdkNetwork::arrange_ports() {
       return exactness(other->local()) > exactness(local);
     });
     if (local.multicast() || local.address == 0) groups.push_back(local.address);
+  }
+  for (DpdkPort* const port : ports_) {
+    port->plain_ = port->vlan_ == 0 && !port->yields_ && port->carrier_ == port &&
+                   std::ranges::none_of(port->riders_, &DpdkPort::yields_);
   }
   if (!groups.empty()) groups.push_back(all_hosts_group);
   device_.accept_multicast(std::move(groups));

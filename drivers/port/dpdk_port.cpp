@@ -17,8 +17,8 @@ constexpr std::size_t frame_bytes_max = (std::size_t{64} << 10) + 64;
 constexpr std::uint32_t patience_polls = 1024;
 
 /// Asks for a frame's first lines where they usually are, without waiting to read where they are
-/// from the buffer's header. The misses then overlap.
-void prefetch(const rte_mbuf* frame) noexcept {
+/// from the buffer's header. The misses then overlap. GCC drops a call that does nothing else.
+[[gnu::always_inline]] inline void prefetch(const rte_mbuf* frame) noexcept {
   const char* const usual = reinterpret_cast<const char*>(frame + 1) + RTE_PKTMBUF_HEADROOM;
   __builtin_prefetch(frame);
   __builtin_prefetch(usual);
@@ -73,9 +73,37 @@ std::span<const Datagram> DpdkPort::receive() {
   return sort_burst(count);
 }
 
+bool DpdkPort::carry(Port& other, std::uint8_t line) {
+  auto* const rider = dynamic_cast<DpdkPort*>(&other);
+  const bool is_free = rider != nullptr && rider != this && rider->carrier_ == rider &&
+                       rider->riders_.empty() && carrier_ == this;
+  if (!is_free || &rider->network_ != &network_) return false;
+  riders_.push_back(rider);
+  rider->carrier_ = this;
+  rider->line_ = line;
+  for (rte_mbuf* const frame : std::span(rider->inbox_).first(rider->inbox_count_)) {
+    add_to_inbox(frame);
+  }
+  rider->inbox_count_ = 0;
+  network_.arrange_ports();
+  return true;
+}
+
+[[gnu::always_inline]] inline bool DpdkPort::claims(Datagram& datagram) const noexcept {
+  unsigned takers = wants(datagram) ? 1 : 0;
+  unsigned line = 0;
+  for (const DpdkPort* const rider : riders_) {
+    const unsigned takes = rider->wants(datagram) ? 1 : 0;
+    takers += takes;
+    line += takes * rider->line_;
+  }
+  datagram.line = static_cast<std::uint8_t>(line);
+  return takers != 0;
+}
+
 std::span<const Datagram> DpdkPort::sort_burst(std::size_t count) noexcept {
   const std::span frames(frames_.data(), count);
-  std::ranges::for_each(frames, prefetch);
+  for (const rte_mbuf* const frame : frames) prefetch(frame);
   std::size_t kept = 0;
   for (rte_mbuf* const frame : frames) {
     Bytes bytes(rte_pktmbuf_mtod(frame, const std::byte*), frame->data_len);
@@ -85,7 +113,7 @@ std::span<const Datagram> DpdkPort::sort_burst(std::size_t count) noexcept {
     Datagram& datagram = datagrams_[kept];
     IpPacket packet;
     const FrameKind kind = parse_frame(LinkType::ethernet, bytes, packet, datagram);
-    const bool plainly_ours = kind == FrameKind::udp && wants(datagram) && !yields_ && vlan_ == 0;
+    const bool plainly_ours = kind == FrameKind::udp && plain_ && claims(datagram);
     if (!plainly_ours && !keeps(frame, bytes, kind, datagram)) continue;
     if (verifies_ && !checksums_hold(*frame, packet)) [[unlikely]] {
       ++counters_.frames;
@@ -101,16 +129,18 @@ std::span<const Datagram> DpdkPort::sort_burst(std::size_t count) noexcept {
   return {datagrams_.data(), kept};
 }
 
-bool DpdkPort::keeps(rte_mbuf* frame, Bytes bytes, FrameKind kind,
-                     const Datagram& datagram) noexcept {
+bool DpdkPort::keeps(rte_mbuf* frame, Bytes bytes, FrameKind kind, Datagram& datagram) noexcept {
   const std::uint16_t vlan = vlan_of(*frame, bytes);
   DpdkPort* const owner = kind == FrameKind::udp && (vlan_ == 0 || vlan == vlan_)
                               ? network_.port_for(datagram)
                               : nullptr;
-  if (owner == this) return true;
+  if (owner != nullptr && owner->carrier_ == this) {
+    datagram.line = owner->line_;
+    return true;
+  }
   dpdk::register_thread();
   if (owner != nullptr) {
-    owner->add_to_inbox(frame);
+    owner->carrier_->add_to_inbox(frame);
   } else {
     network_.on_other_frame(bytes, vlan, kind);
     rte_pktmbuf_free(frame);

@@ -22,6 +22,7 @@ class DpdkPort final : public Port {
   ~DpdkPort() override;
 
   std::span<const Datagram> receive() override;
+  bool carry(Port& other, std::uint8_t line) override;
   /// While the link is down it takes nothing.
   std::size_t send(std::span<const Outgoing> datagrams) override;
   [[nodiscard]] Endpoint local() const override { return wanted_.destination; }
@@ -38,12 +39,17 @@ class DpdkPort final : public Port {
   DpdkPort(std::unique_ptr<DpdkNetwork> owned, DpdkNetwork* shared, const LineOptions& wanted,
            std::uint8_t multicast_ttl);
 
+  /// Without a branch, as lines take turns to be first in no order.
   [[nodiscard]] bool wants(const Datagram& datagram) const noexcept {
-    const auto& [address, port] = wanted_.destination;
-    return (datagram.destination.port == port || port == 0) &&
-           (datagram.destination.address == address || address == 0) &&
-           (wanted_.source == 0 || datagram.source.address == wanted_.source);
+    const auto differs = [](std::uint32_t given, std::uint32_t wanted) {
+      return (given ^ wanted) & (wanted != 0 ? ~0U : 0);
+    };
+    return (differs(datagram.destination.port, wanted_.destination.port) |
+            differs(datagram.destination.address, wanted_.destination.address) |
+            differs(datagram.source.address, wanted_.source)) == 0;
   }
+  /// Whether it or a rider wants the datagram, whose line it sets.
+  [[nodiscard]] bool claims(Datagram& datagram) const noexcept;
   /// True if another burst might not fit in its inbox.
   [[nodiscard]] bool crowded() const noexcept { return inbox_count_ + burst_max > inbox_.size(); }
 
@@ -52,7 +58,7 @@ class DpdkPort final : public Port {
   void add_to_inbox(rte_mbuf* frame) noexcept;
   /// Deals with a frame that may not be this port's. True if it is.
   [[nodiscard]] bool keeps(rte_mbuf* frame, Bytes bytes, FrameKind kind,
-                           const Datagram& datagram) noexcept;
+                           Datagram& datagram) noexcept;
   [[nodiscard]] bool checksums_hold(const rte_mbuf& frame, const IpPacket& packet) const noexcept;
   void stamp() noexcept;
   Bytes join_segments(const rte_mbuf& frame, std::size_t index) noexcept;
@@ -65,9 +71,13 @@ class DpdkPort final : public Port {
   std::uint16_t inbox_count_ = 0;
   std::uint16_t vlan_;
   bool yields_ = false;  // To a port that names its datagrams more exactly.
+  bool plain_ = false;   // What it or a rider wants is theirs, with no further test.
+  std::uint8_t line_ = 0;
   bool verifies_;
   bool stamps_;
   LineOptions wanted_;
+  std::vector<const DpdkPort*> riders_;  // Those that it carries.
+  DpdkPort* carrier_ = this;
   PortCounters counters_;
   std::array<rte_mbuf*, burst_max> frames_{};
   std::array<Datagram, burst_max> datagrams_{};

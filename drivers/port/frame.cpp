@@ -56,7 +56,7 @@ struct IpHeader {
 /// Puts `body` at `rest`, pads the frame that starts at `space`, and returns it.
 Bytes finish_frame(Space space, Space rest, Bytes body) noexcept {
   assert(body.size() <= rest.size() && frame_bytes_min <= space.size());
-  std::ranges::copy(body, rest.begin());
+  std::copy(body.begin(), body.end(), rest.begin());  // GCC 12 makes ranges::copy a loop here.
   const std::size_t bytes = space.size() - rest.size() + body.size();
   if (bytes >= frame_bytes_min) return space.first(bytes);
   std::ranges::fill(space.first(frame_bytes_min).subspan(bytes), std::byte{0});

@@ -12,6 +12,8 @@ namespace fanwire::port {
 
 /// The most datagrams in a burst. NICs round a request down to a multiple of 8.
 inline constexpr std::size_t burst_max = 32;
+/// No port announces room to send, so one that has refused a datagram is tried again after this.
+inline constexpr std::chrono::microseconds full_port_pause{50};
 
 struct Datagram {
   Bytes payload;
@@ -19,6 +21,7 @@ struct Datagram {
   Endpoint destination;
   /// When it was captured, or stamped by the NIC; otherwise 0, and the sequencer stamps it.
   TimeNs time = 0;
+  std::uint8_t line = 0;  ///< See Port::carry.
 };
 
 struct Outgoing {
@@ -47,6 +50,9 @@ class Port {
 
   /// The datagrams that are ready, valid until the next call. It never waits.
   virtual std::span<const Datagram> receive() = 0;
+  /// Has `receive` bring another port's datagrams too, in their order of arrival and with that
+  /// Datagram::line, so that the other need not be polled. False unless the two share a queue.
+  virtual bool carry(Port& /*other*/, std::uint8_t /*line*/) { return false; }
   /// Sends from the port's own address and UDP port, to which answers then come. It takes as many
   /// as it can without waiting, from the front, and says how many. One that can never go, such as
   /// to a host that does not answer, counts as taken.

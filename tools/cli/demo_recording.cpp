@@ -82,7 +82,7 @@ std::vector<PlacedPacket> read_in_feed_order(Recording& recording, const feed::F
   std::vector<PlacedPacket> packets;
   for (std::size_t seen = 0; seen < wanted && !capture.exhausted();) {
     throw_if_stopped();
-    for (const auto& [payload, source, destination, time] : capture.receive()) {
+    for (const auto& [payload, source, destination, time, line] : capture.receive()) {
       feed::Packet packet;
       if (!part.lines.contains(destination) || !feed::parse_packet(payload, packet)) continue;
       seen += packet.count;

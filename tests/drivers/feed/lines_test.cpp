@@ -1,4 +1,6 @@
 // Lines A and B.
+#include <deque>
+
 #include "fanwire/inspect.hpp"
 #include "feed/calendar.hpp"
 #include "feed/feed_inputs.hpp"
@@ -25,6 +27,37 @@ TEST_F(LinesTest, the_first_copy_wins_at_once_however_the_lines_pack) {
   EXPECT_EQ(counter("line_a_wins"), 2U);
   EXPECT_EQ(counter("line_b_wins"), 1U);
   EXPECT_EQ(handler->totals().duplicates, 6U);
+}
+
+TEST_F(LinesTest, lines_that_share_a_port_are_told_apart) {
+  struct Shared : port::Port {
+    std::span<const port::Datagram> receive() override { return std::exchange(burst, {}); }
+    Input::Wakeup wakeup() override { return {}; }
+    port::PortCounters counters() override { return {}; }
+    std::span<const port::Datagram> burst;
+  } shared;
+  LineInput input(shared, *handler, 0, 2);
+  const auto arrive = [&](const std::vector<std::pair<std::uint8_t, std::uint64_t>>& packets) {
+    std::deque<std::string> bytes;
+    std::vector<port::Datagram> burst;
+    for (const auto& [line, number] : packets) {
+      bytes.push_back(mold_packet("A", number, numbered(number, number)));
+      burst.push_back({as_bytes(bytes.back()), {}, {}, 0, line});
+    }
+    shared.burst = burst;
+    EXPECT_EQ(input.poll(), packets.size());
+  };
+  arrive({{1, 1}, {0, 1}});
+  arrive({{0, 2}, {1, 2}, {1, 3}, {0, 4}, {1, 4}});
+  arrive({{1, 5}, {0, 5}, {1, 7}, {0, 7}});
+  EXPECT_EQ(contents().payloads, numbered(1, 5));
+  now += 1s;  // Both lines must be seen drained before the hole is given up.
+  for (int turn = 0; turn < 1000; ++turn) input.poll();
+  EXPECT_EQ(stream->last_sequence(), 6U);
+  EXPECT_EQ(counter("line_a_packets"), 5U);
+  EXPECT_EQ(counter("line_b_packets"), 6U);
+  EXPECT_EQ(counter("line_a_wins"), 2U);
+  EXPECT_EQ(counter("line_b_wins"), 4U);
 }
 
 TEST_F(LinesTest, a_line_loses_what_it_skips_and_not_what_it_reorders) {

@@ -113,8 +113,7 @@ TEST(host_config, a_link_that_is_unsafe_or_has_idle_settings_is_refused) {
   EXPECT_PRED2(contains, refusal_with({}, {{loopback}}, nic()), "cannot reach");
   EXPECT_PRED2(contains, refusal_with({}, {{peer}}, {.nic = "net_null0"}), "needs --ip");
   EXPECT_PRED2(contains, refusal_with({.listen = loopback}, {}, nic()), "give 10.0.0.2:9");
-  EXPECT_PRED2(contains, refusal_with({.listen = own, .open = true, .cpu = 1}, {}, nic()),
-               "no --link-cpu");
+  EXPECT_EQ(refusal_with({.listen = own, .open = true, .cpu = 1}, {}, nic()), "");
   EXPECT_PRED2(contains,
                refusal_of({{.name = "s", .feed = {.lines = {{group}}}, .upstream = {{peer}}}}),
                "takes no --feed");

@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "port/lent_port.hpp"
 #include "strict_nic.hpp"
 
 namespace fanwire::port::testing {
@@ -150,6 +151,71 @@ TEST_P(dpdk_network, each_port_gets_its_own_frames_in_place_whichever_is_polled)
   for (const auto* port : {&rest, &first, &other_source, &second, &requests}) {
     EXPECT_EQ((*port)->counters().frames, 1U);
   }
+}
+
+TEST_P(dpdk_network, one_port_carries_several_lines_in_their_order_of_arrival) {
+  for (const std::uint16_t vlan : {std::uint16_t{0}, std::uint16_t{7}}) {
+    open({.ip = own_ip, .vlan = vlan != 0 ? std::optional(vlan) : std::nullopt});
+    auto first = network->open_line({line_a});
+    const auto second = network->open_line({line_b});
+    const auto other = network->open_sender({own});
+    nic.arrive(to_us(line_b, "early", vlan));
+    EXPECT_EQ(poll(*other), Payloads{});
+    ASSERT_TRUE(first->carry(*second, 3));
+    EXPECT_FALSE(other->carry(*second, 1));
+    nic.arrive(to_us(line_b, "handed over", vlan));
+    EXPECT_EQ(poll(*other), Payloads{});
+    for (const Endpoint to : {line_b, own, line_a}) nic.arrive(to_us(to, "read", vlan));
+    Payloads received;
+    for (int turn = 0; turn < 3; ++turn) {
+      for (const Datagram& each : first->receive()) {
+        received.push_back(std::to_string(each.line) + " " + std::string(as_text(each.payload)));
+      }
+    }
+    EXPECT_EQ(received, (Payloads{"3 early", "3 handed over", "3 read", "0 read"}));
+    EXPECT_EQ(poll(*other), Payloads{"read"});
+    first.reset();
+    nic.arrive(to_us(line_b, "alone", vlan));
+    EXPECT_EQ(poll(*second), Payloads{"alone"});
+  }
+}
+
+TEST_P(dpdk_network, a_lent_port_crosses_threads_and_costs_its_owner_a_short_burst) {
+  const auto port = open().open_sender({own});
+  network->keep_route(peer_ip);
+  nic.arrive(peers_reply);
+  calm(*port);
+  std::optional<LentPort> lent(std::in_place, *port);
+  Input& ferry = lent->lend();
+  const auto borrow = [](const auto& use) { std::thread(use).join(); };
+  pollfd bell{lent->wakeup().descriptor, POLLIN, 0};
+  nic.arrive(to_us(own, "question"));
+  EXPECT_EQ(::poll(&bell, 1, 0), 0);
+  EXPECT_EQ(ferry.poll(), 1U);
+  EXPECT_EQ(::poll(&bell, 1, 0), 1);
+  EXPECT_EQ(lent->wakeup().within, 0s);
+
+  pollfd owners_bell{ferry.wakeup().descriptor, POLLIN, 0};
+  const Payloads answers = numbered(200);
+  std::size_t taken = 0;
+  borrow([&] {
+    const std::span<const Datagram> burst = lent->receive();
+    ASSERT_EQ(burst.size(), 1U);
+    EXPECT_EQ(as_text(burst[0].payload), "question");
+    taken = send(*lent, answers, burst[0].source);
+    EXPECT_TRUE(lent->receive().empty());
+  });
+  EXPECT_EQ(::poll(&owners_bell, 1, 0), 1);
+  EXPECT_EQ(nic.sent(), Frames{});
+  EXPECT_EQ(ferry.poll(), 8U);
+  ASSERT_LT(taken, answers.size());
+  EXPECT_EQ(send(*lent, {answers[taken]}, peer), 1U);  // The owner's goes at once, after the rest.
+  borrow([&] { send(*lent, {std::string(1473, 'x'), answers[taken + 1]}, peer); });
+  lent.reset();
+  Frames expected;
+  for (const std::string& each : numbered(taken + 2)) expected.push_back(from_us(peer, each));
+  EXPECT_TRUE(nic.sent() == expected);
+  EXPECT_EQ(port->counters().unsent, 1U);
 }
 
 TEST_P(dpdk_network, a_backlog_for_one_port_is_not_lost_by_polling_the_others) {

@@ -8,7 +8,7 @@
 
 #include "port/port.hpp"
 
-namespace fanwire::out {
+namespace fanwire::port {
 
 class DatagramQueue {
  public:
@@ -29,7 +29,7 @@ class DatagramQueue {
     return slots_[index_of(pushed_)].bytes.data();
   }
   /// Adds what was written to `slot()`, with the address at its other end.
-  void push(std::size_t size, port::Endpoint peer) noexcept {
+  void push(std::size_t size, Endpoint peer) noexcept {
     const std::size_t index = index_of(pushed_++);
     datagrams_[index] = {std::span(slots_[index].bytes).first(size), peer};
   }
@@ -52,13 +52,13 @@ class DatagramQueue {
   // For the consumer.
 
   /// The oldest, a burst at most.
-  [[nodiscard]] std::span<const port::Outgoing> front() const noexcept {
+  [[nodiscard]] std::span<const Outgoing> front() const noexcept {
     // Relaxed: only this thread writes it.
     const std::size_t popped = popped_.load(std::memory_order_relaxed);
     // order(data): pairs with publish.
     const std::size_t ready = published_.load(std::memory_order_acquire) - popped;
     const auto unwrapped = std::span(datagrams_).subspan(index_of(popped));
-    return unwrapped.first(std::min({ready, unwrapped.size(), port::burst_max}));
+    return unwrapped.first(std::min({ready, unwrapped.size(), burst_max}));
   }
   void pop(std::size_t count) noexcept {
     // order(room): our reads finish before `slot` offers the room.
@@ -81,11 +81,11 @@ class DatagramQueue {
   }
 
   std::vector<Slot> slots_;
-  std::vector<port::Outgoing> datagrams_;
+  std::vector<Outgoing> datagrams_;
   alignas(128) std::size_t pushed_ = 0;
   std::size_t popped_seen_ = 0;
   alignas(128) std::atomic<std::size_t> published_{0};
   alignas(128) std::atomic<std::size_t> popped_{0};
 };
 
-}  // namespace fanwire::out
+}  // namespace fanwire::port
