@@ -1,9 +1,21 @@
 """Slips that a new user makes: each does what was meant, or says what is wrong."""
 
+import json
 import os
 
 import pytest
 from harness import Line, numbered
+from wire import block, synthetic_day
+
+DAYS = ["12302019.NASDAQ_ITCH50", "12312019.NASDAQ_ITCH50"]
+
+
+@pytest.fixture
+def here(fanwire):
+    """Options that run a command in a folder with two synthetic ITCH days."""
+    for name in DAYS:
+        (fanwire.scratch / name).write_bytes(b"".join(map(block, synthetic_day(10, symbols=2))))
+    return {"cwd": fanwire.scratch}
 
 
 @pytest.mark.parametrize(
@@ -44,3 +56,36 @@ def test_cpus_are_listed_as_linux_prints_them(fanwire):
     if not {0, 1} <= os.sched_getaffinity(0):
         pytest.skip("needs CPUs 0 and 1")
     assert fanwire.run("doctor", "--cpu", "0-1", "--json").json()["cpus"] == [0, 1]
+
+
+def test_serve_does_not_take_a_second_file_for_a_stream(fanwire, here):
+    refused = fanwire.run("serve", "s", "--feed", *DAYS, status=2, **here)
+    assert f'"{DAYS[1]}" is a file' in refused.err
+    assert not fanwire.dir.exists()
+
+
+def test_help_is_a_command_too(fanwire):
+    assert fanwire.run("help").out == fanwire.run("--help").out
+    assert fanwire.run("help", "sub").out == fanwire.run("sub", "--help").out
+
+
+def test_patience_is_a_time_span_like_any_other(fanwire, engine):
+    fanwire.run("pub", "s", "--patience", "1m", input=b"K\tv\n")
+    assert fanwire.stored("s") == [("K", "v")]
+
+
+def test_a_key_that_nothing_matched_is_named(fanwire, engine):
+    fanwire.run("pub", "s", input=b"AAPL\t1\n\thalt\n")
+    for key in ["aapl", "AAPL,MSFT"]:
+        got = fanwire.run("sub", "s", "--key", key, "--until", "end", "--format", "tsv")
+        assert got.sequences() == [2]
+        assert f'no message in this range has the key "{key}"' in got.err
+    assert fanwire.run("sub", "s", "--key", "AAPL", "--key", "X", "--until", "end").err == ""
+
+
+def test_the_session_and_number_of_an_itch_files_message_are_a_start(fanwire, here):
+    fanwire.run("import", "s", *DAYS, **here)
+    lines = fanwire.run("sub", "s", "--until", "end", "--format", "jsonl").out.splitlines()
+    place = "feed:{session}:{number}".format(**json.loads(lines[-3]))
+    rest = fanwire.run("sub", "s", "--from", place, "--until", "end", "--format", "jsonl")
+    assert rest.out.splitlines() == lines[-3:]
