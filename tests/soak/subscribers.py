@@ -15,6 +15,7 @@ from transcript import Remark, parse
 
 HARMLESS = re.compile(
     r"no engine hosts|an engine hosts|to go on from here|cannot tell the place|waiting for"
+    r"|no message .*has the key"
     r"|\w+ (is out of reach|is served again|has resumed|has not reached)|'\w+' now comes from"
 )
 

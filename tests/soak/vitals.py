@@ -7,8 +7,8 @@ from pathlib import Path
 
 # A journal's pages are the disk's, so only anonymous memory counts; a leaked segment is a mapping.
 Vitals = namedtuple("Vitals", "kib descriptors mappings")
-# Buffers are touched as far as they have ever filled, and visitors come and go.
-SLACK = Vitals(kib=6 << 10, descriptors=8, mappings=40)
+# Buffers stay as large as they have ever been: a remote subscriber has 3 MB for each server.
+SLACK = Vitals(kib=12 << 10, descriptors=8, mappings=40)
 
 
 def sample(pid):
