@@ -16,6 +16,7 @@ engine_sources = files(
   'journal/durability.cpp',
   'journal/epochs.cpp',
   'journal/flusher.cpp',
+  'journal/folders.cpp',
   'journal/index_builder.cpp',
   'journal/index_reader.cpp',
   'journal/indexer.cpp',

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "fanwire/engine.hpp"
+#include "fanwire/folders.hpp"
 
 namespace fanwire::cascade {
 namespace {
@@ -20,9 +21,7 @@ int open_file(const fs::path& path) {
 }
 
 fs::path created(const fs::path& dir) {
-  std::error_code error;
-  fs::create_directories(dir, error);
-  if (error) port::throw_errno("cannot create " + dir.string(), error.value());
+  create_folder(dir);
   return dir;
 }
 
@@ -68,10 +67,7 @@ PoolFolder::PoolFolder(const fs::path& dir, DataPlane& plane, const Log& log)
 void PoolFolder::carry(const std::string& stream, const std::vector<Address>& upstreams) {
   const fs::path folder = dir_ / stream;
   remove_if_marked(folder);
-  // With the mode that the engine would give it.
-  const bool for_group = (fs::status(dir_).permissions() & fs::perms::set_gid) != fs::perms::none;
-  if (mkdir(folder.c_str(), for_group ? S_IRWXU | S_IRGRP | S_IXGRP : S_IRWXU) != 0) {
-    if (errno != EEXIST) port::throw_errno("cannot create " + folder.string());
+  if (!create_folder(folder)) {
     throw Error(fmt::format("{} exists and is not the pool's; give the relay its own --dir",
                             folder.string()));
   }

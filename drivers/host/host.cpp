@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "fanwire/folders.hpp"
 #include "host/cascade_plane.hpp"
 #include "host/describe.hpp"
 #include "host/hosted_stream.hpp"
@@ -22,6 +23,13 @@ HostConfig complete(HostConfig config) {
   config.network.polling_cpu = engine.cpu;
   config.network.log = engine.log;
   return config;
+}
+
+std::deque<TentativeStream> tentative_streams(const HostConfig& config) {
+  std::deque<TentativeStream> streams;
+  for (const StreamConfig& stream : config.streams)
+    streams.emplace_back(stream.name, config.engine.dir);
+  return streams;
 }
 
 std::deque<StreamPorts> open_ports(port::Network& network, const HostConfig& config) {
@@ -54,7 +62,8 @@ struct Host::Impl {
   void close();
 
   HostConfig config;
-  // Ports and etcd come first, so that a refusal leaves no new stream behind.
+  std::deque<TentativeStream> tentative = tentative_streams(config);  // Until it serves.
+  // Ports and etcd come first, so that their refusal is quick and touches no journal.
   std::unique_ptr<port::Network> network = port::open_network(config.network);
   std::unique_ptr<port::Port> link_port = open_link_port(*network, config.link);
   std::unique_ptr<port::LentPort> lent_port = lend_if_polled(link_port.get(), config);
@@ -175,6 +184,7 @@ void Host::run() {
     inputs.push_back(self.gateway.get());
   }
   if (self.node) self.node->start();
+  for (TentativeStream& stream : self.tentative) stream.keep();
   self.config.engine.log(describe(self.config));
   self.engine.run(inputs);
   if (self.node && self.streams.empty()) self.leave_cascade(inputs);

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 
 #include "host/addresses.hpp"
+#include "out/soup_server.hpp"
 
 namespace fanwire::host {
 namespace {
@@ -20,6 +21,7 @@ std::unique_ptr<port::Port> open_sender_to(port::Network& network, port::Endpoin
 
 StreamPorts::StreamPorts(port::Network& carrier, const StreamConfig& config) : network(carrier) {
   const OutputConfig& out = config.out;
+  if (out.soup) out::check_can_listen(*out.soup);
   for (const port::LineOptions& line : config.feed.lines) lines.push_back(carrier.open_line(line));
   // Before any port that picks a free number, which could be this one's.
   if (out.mold_requests) mold_requests = carrier.open_sender({.local = *out.mold_requests});

@@ -129,10 +129,10 @@ void Exposition::add_subscribers(const Labels& labels,
     lag_max = std::max(lag_max, subscriber.lag);
     Labels own = labels;
     own.push_back({"subscriber", as_label(subscriber.name)});
-    if (subscriber.address.empty()) {
-      own.push_back({"pid", std::to_string(subscriber.pid)});
-    } else {
+    if (!subscriber.address.empty()) {
       own.push_back({"address", subscriber.address});
+    } else if (subscriber.pid != 0) {
+      own.push_back({"pid", std::to_string(subscriber.pid)});
     }
     copies.mark(own);
     for (const auto& [counter, metric] : of_a_remote_subscriber) {

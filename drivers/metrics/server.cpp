@@ -74,14 +74,19 @@ thread_local std::string first_complaint;
 std::unique_ptr<prometheus::Exposer> listen_on(port::Endpoint address) {
   CivetCallbacks callbacks;
   callbacks.log_message = [](const mg_connection*, const char* message) {
-    if (first_complaint.empty()) first_complaint = message;
+    const int error = errno;
+    if (!first_complaint.empty()) return 1;
+    first_complaint = message;
+    if (error == EMFILE) first_complaint += ": the descriptor limit is reached (ulimit -n)";
+    if (first_complaint.find("thread") != std::string::npos)
+      first_complaint += ": a limit is reached (ulimit -u, pids.max or ulimit -v)";
     return 1;
   };
   try {
     // A connection holds a thread, so one that says nothing is soon dropped.
     return std::make_unique<prometheus::Exposer>(
         std::vector<std::string>{"listening_ports", port::to_string(address), "num_threads", "4",
-                                 "request_timeout_ms", "3000"},
+                                 "connection_queue", "4", "request_timeout_ms", "3000"},
         &callbacks);
   } catch (const std::exception& error) {
     throw Error(fmt::format("cannot serve metrics on {}: {}", port::to_string(address),

@@ -17,7 +17,7 @@ std::map<std::string, Watcher::Answer> Watcher::look(const std::vector<std::stri
     if (question.reading.wait_until(question.deadline) != std::future_status::ready) continue;
     try {
       answers[stream] = {question.reading.get(), {}};
-    } catch (const std::runtime_error& error) {
+    } catch (const std::exception& error) {
       answers[stream].trouble = error.what();
     }
   }
@@ -25,12 +25,16 @@ std::map<std::string, Watcher::Answer> Watcher::look(const std::vector<std::stri
 }
 
 std::future<Watcher::Reading> Watcher::ask(const std::string& stream) const {
-  std::packaged_task<Reading()> task([stream, dir = dir_] {
+  const auto task = std::make_shared<std::packaged_task<Reading()>>([stream, dir = dir_] {
     StreamStat stat = read_stat(stream, dir, Pins::skip);
     return Reading{Clock::now(), std::move(stat)};
   });
-  std::future<Reading> reading = task.get_future();
-  std::thread(std::move(task)).detach();
+  std::future<Reading> reading = task->get_future();
+  try {
+    std::thread([task] { (*task)(); }).detach();
+  } catch (const std::system_error&) {
+    (*task)();  // With no thread to be had, the figures matter more than the deadline.
+  }
   return reading;
 }
 

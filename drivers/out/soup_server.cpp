@@ -37,13 +37,22 @@ port::Endpoint listen_on(const port::Descriptor& socket, port::Endpoint endpoint
   return endpoint_of(address);
 }
 
+port::Descriptor make_listener() {
+  return {socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+          "cannot make a TCP socket"};
+}
+
+rlim_t descriptor_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
 /// Clients must leave descriptors for the journal, and for local subscribers and publishers.
 std::size_t affordable_clients(Context& context) {
   constexpr rlim_t each = 10;
   const std::size_t wanted = context.options.soup->clients_max;
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  const std::size_t affordable = std::max<rlim_t>(limit.rlim_cur / 2 / each, 1);
+  const std::size_t affordable = std::max<rlim_t>(descriptor_limit() / 2 / each, 1);
   if (affordable >= wanted) return wanted;
   context.log(fmt::format("SoupBinTCP admits only {} clients; for {}, raise `ulimit -n` to {}",
                           affordable, wanted, 2 * each * wanted));
@@ -52,14 +61,16 @@ std::size_t affordable_clients(Context& context) {
 
 }  // namespace
 
+void check_can_listen(port::Endpoint endpoint) { listen_on(make_listener(), endpoint); }
+
 SoupServer::SoupServer(Context& context, Catalog& catalog)
     : context_(context),
       catalog_(catalog),
       tally_(context.stream),
-      listener_(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
-                "cannot make a TCP socket"),
+      listener_(make_listener()),
       endpoint_(listen_on(listener_, context.options.soup->listen)),
-      clients_max_(affordable_clients(context)) {
+      clients_max_(affordable_clients(context)),
+      newcomers_max_(std::clamp<rlim_t>(descriptor_limit() / 16, 1, newcomers_max)) {
   context.keep_running(worker_, "fanwire-soup", [this] { return turn(); });
 }
 
@@ -77,7 +88,7 @@ void SoupServer::accept(Instant now) {
   }
   newcomers_.push_back(
       {std::make_unique<SoupConnection>(context_, tally_, socket, endpoint_of(address), now)});
-  if (newcomers_.size() <= newcomers_max) return;
+  if (newcomers_.size() <= newcomers_max_) return;
   newcomers_.front().connection->report(tally_.turned_away, "is dropped: too many wait to log in");
   newcomers_.pop_front();
 }

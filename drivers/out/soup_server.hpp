@@ -7,9 +7,13 @@
 
 namespace fanwire::out {
 
+/// Throws Error if a server could not listen there now. One starts only with its stream, which for
+/// a relay can be much later.
+void check_can_listen(port::Endpoint endpoint);
+
 class SoupServer {
  public:
-  /// Connections that have not logged in. One more drops the oldest.
+  /// Connections that have not logged in, if descriptors allow. One more drops the oldest.
   static constexpr std::size_t newcomers_max = 256;
 
   /// Throws Error.
@@ -37,6 +41,7 @@ class SoupServer {
   port::Descriptor listener_;
   port::Endpoint endpoint_;
   std::size_t clients_max_;
+  std::size_t newcomers_max_;
   Instant accept_at_;
   Bell departures_;
   std::list<Newcomer> newcomers_;

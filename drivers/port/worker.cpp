@@ -40,7 +40,7 @@ Worker::~Worker() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Worker::start(const char* name, std::function<void()> body, const Bell* when_done) {
+void Worker::start(const char* name, std::function<void()> body, const Bell* when_done) try {
   const BlockedSignals blocked;
   thread_ = std::thread([this, name, body = std::move(body), when_done] {
     pthread_setname_np(pthread_self(), name);
@@ -51,6 +51,9 @@ void Worker::start(const char* name, std::function<void()> body, const Bell* whe
     done_ = true;
     if (when_done != nullptr) when_done->ring();
   });
+} catch (const std::system_error&) {
+  throw Error(std::string("cannot start the thread ") + name +
+              ": a limit is reached (ulimit -u, pids.max or ulimit -v)");
 }
 
 void Worker::sleep(std::span<pollfd> watched, Clock::time_point deadline) {

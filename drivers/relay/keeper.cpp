@@ -4,17 +4,18 @@
 
 #include <utility>
 
+#include "fanwire/folders.hpp"
 #include "gateway/gateway.hpp"
+#include "port/descriptor.hpp"
 
 namespace fanwire::relay {
 
 Keeper::Keeper(Engine& engine, const RelayOptions& options) : engine_(engine), options_(options) {
   // Now, since a new replica is made only when its upstream has answered.
-  std::error_code error;
-  std::filesystem::create_directories(engine.dir(), error);
+  create_folder(engine.dir());
   if (!has_stream(options.stream, engine.dir()) && access(engine.dir().c_str(), W_OK) != 0) {
-    if (!error) error.assign(errno, std::generic_category());
-    throw Error("cannot create a stream in " + engine.dir().string() + ": " + error.message());
+    const int error = errno;
+    port::throw_errno("cannot create a stream in " + engine.dir().string(), error);
   }
   open_as_it_is();
 }

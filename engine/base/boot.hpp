@@ -11,7 +11,7 @@ namespace fanwire::base {
 [[nodiscard]] inline std::string boot_id() {
   constexpr const char* path = "/proc/sys/kernel/random/boot_id";
   std::string id;
-  if (!(std::ifstream(path) >> id)) fail("cannot read {}", path);
+  if (!(std::ifstream(path) >> id)) fail_errno("cannot read {}", path);
   return id;
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <array>
@@ -16,6 +17,10 @@ namespace {
 
 // Through /proc, since a socket's address holds only 108 bytes and a folder's path may be longer.
 sockaddr_un address_in(const Fd& folder, const std::string& name) {
+  // Otherwise it would seem that nobody listens.
+  if (access("/proc/self/fd", F_OK) != 0) {
+    fail_errno("fanwire needs a /proc that shows this process, and cannot reach /proc/self/fd");
+  }
   sockaddr_un address{AF_UNIX, {}};
   fmt::format_to_n(address.sun_path, sizeof(address.sun_path) - 1, "/proc/self/fd/{}/{}",
                    folder.get(), name);
@@ -70,7 +75,9 @@ Fd Channel::listen(const Fd& folder, const std::string& name) {
   const std::string draft = name + ".new";
   unlinkat(folder.get(), draft.c_str(), 0);
   const sockaddr_un address = address_in(folder, draft);
-  if (bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0 ||
+  // The name takes the socket's own mode.
+  if (fchmod(socket.get(), S_IRUSR | S_IWUSR) != 0 ||
+      bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0 ||
       ::listen(socket.get(), SOMAXCONN) != 0 ||
       renameat(folder.get(), draft.c_str(), folder.get(), name.c_str()) != 0) {
     fail_errno("cannot make the control socket");

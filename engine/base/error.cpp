@@ -10,7 +10,8 @@ std::string_view advice(int code) {
     case EMFILE:
       return " (the descriptor limit is reached; raise it with ulimit -n)";
     case ENOMEM:
-      return " (memory, or the mapping limit vm.max_map_count, is used up)";
+      return " (memory, the address space of ulimit -v or the mapping limit vm.max_map_count is "
+             "used up)";
     case ENOSPC:
       return " (the disk is full)";
     default:

@@ -33,6 +33,8 @@ class Fd {
   static Fd or_throw(int fd, std::string_view what);
 
   [[nodiscard]] int get() const noexcept { return fd_; }
+  /// For when something else has taken it over.
+  void release() noexcept { fd_ = -1; }
   explicit operator bool() const noexcept { return fd_ >= 0; }
 
   [[nodiscard]] std::size_t size() const;

@@ -5,15 +5,20 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "base/error.hpp"
 
 namespace fanwire::base {
 namespace {
 
+// Relaxed: it orders nothing.
+std::atomic<std::size_t> mappings{0};
+
 std::byte* map(void* at, std::size_t size, int protection, int flags, int fd, std::size_t offset) {
   void* address = mmap(at, size, protection, flags, fd, static_cast<off_t>(offset));
   if (address == MAP_FAILED) fail_errno("cannot map {} bytes", size);
+  if (at == nullptr) mappings.fetch_add(1, std::memory_order_relaxed);
   return static_cast<std::byte*>(address);
 }
 
@@ -33,8 +38,12 @@ Mapping& Mapping::operator=(Mapping&& other) noexcept {
 }
 
 Mapping::~Mapping() {
-  if (data_ != nullptr) munmap(data_, size_);
+  if (data_ == nullptr) return;
+  munmap(data_, size_);
+  mappings.fetch_sub(1, std::memory_order_relaxed);
 }
+
+std::size_t Mapping::count() noexcept { return mappings.load(std::memory_order_relaxed); }
 
 Mapping Mapping::anonymous(std::size_t size) {
   Mapping mapping;

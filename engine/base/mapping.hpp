@@ -25,6 +25,9 @@ class Mapping {
   /// A writable map of `file` whose last `mirror` bytes follow it again, so a ring needs no wrap.
   static Mapping mirrored(const Fd& file, std::size_t size, std::size_t mirror);
 
+  /// How many the process has.
+  [[nodiscard]] static std::size_t count() noexcept;
+
   [[nodiscard]] std::byte* data() const noexcept { return data_; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   template <class T>

@@ -86,7 +86,7 @@ Placement::Placement(std::optional<unsigned> sequencer_cpu, std::vector<unsigned
   }
 }
 
-std::thread Placement::start(const char* name, std::function<void()> body) const {
+std::thread Placement::start(const char* name, std::function<void()> body) const try {
   // The mask is inherited, so there is no moment at which the new thread could take a signal.
   struct BlockedSignals {
     BlockedSignals() {
@@ -105,6 +105,11 @@ std::thread Placement::start(const char* name, std::function<void()> body) const
     if (cpu) prefer_memory_near(find_cpu(*cpu));
     body();
   });
+} catch (const std::system_error&) {
+  fail(
+      "cannot start the thread {}: the limit of threads (ulimit -u, or the cgroup's pids.max) or "
+      "of address space (ulimit -v) is reached",
+      name);
 }
 
 std::thread Placement::start_worker(const char* name, std::function<void()> body) const {

@@ -1,14 +1,20 @@
 #pragma once
 
+#include <sys/random.h>
+
 #include <cstdint>
-#include <random>
+
+#include "base/error.hpp"
 
 namespace fanwire::base {
 
 /// A number that nothing else will have. Never 0.
 [[nodiscard]] inline std::uint64_t random_id() {
-  std::random_device device("/dev/urandom");
-  return std::uniform_int_distribution<std::uint64_t>(1)(device);
+  std::uint64_t id = 0;
+  while (id == 0) {
+    if (getrandom(&id, sizeof(id), 0) < 0 && errno != EINTR) fail_errno("cannot draw a random id");
+  }
+  return id;
 }
 
 }  // namespace fanwire::base

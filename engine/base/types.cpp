@@ -1,8 +1,11 @@
 #include "fanwire/types.hpp"
 
 #include <fmt/core.h>
+#include <pwd.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 
@@ -36,7 +39,8 @@ std::string_view describe(Status status) noexcept {
       return "the payload is larger than the limit of 1 MiB, or than the stream's outputs can "
              "carry";
     case Status::too_many_keys:
-      return "the stream has reached its limit of 16 million keys, or 1 GiB of their text";
+      return "the stream has reached its limit of 16 million keys, of 1 GiB of their text, or of "
+             "the engine's address space (ulimit -v)";
     case Status::unknown_key:
       return "the key id does not belong to this stream";
     case Status::disk_full:
@@ -80,6 +84,14 @@ void log_to_standard_error(std::string_view line) {
 std::filesystem::path default_dir() {
   if (const char* dir = std::getenv("FANWIRE_DIR"); dir != nullptr && *dir != '\0') return dir;
   const char* home = std::getenv("HOME");
+  // A service may have no $HOME, and must still find the streams that its user's shell does.
+  std::array<char, 4096> texts{};
+  passwd user{};
+  passwd* found = nullptr;
+  if (home == nullptr || *home == '\0') {
+    getpwuid_r(geteuid(), &user, texts.data(), texts.size(), &found);
+    home = found != nullptr ? user.pw_dir : nullptr;
+  }
   return std::filesystem::path(home != nullptr ? home : ".") / ".local/state/fanwire";
 }
 

@@ -33,8 +33,10 @@ static_assert(sizeof(Slot) == 64);
 base::Fd open_in(const base::Fd& folder, std::string_view name, int flags) {
   check_cursor_name(name);
   if (!folder) return {};
+  // The folder decides whether the group gets in.
+  constexpr mode_t mode = S_IRUSR | S_IWUSR | S_IRGRP | S_IWGRP;
   base::Fd file(
-      openat(folder.get(), std::string(name).c_str(), flags | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE));
+      openat(folder.get(), std::string(name).c_str(), flags | O_NOFOLLOW | O_CLOEXEC, mode));
   if (!file && (errno != ENOENT || (flags & O_CREAT) != 0))
     base::fail_errno("cannot open the cursor '{}'", name);
   return file;

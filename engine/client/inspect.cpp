@@ -84,7 +84,10 @@ StreamStat read_stat(std::string_view stream, const std::filesystem::path& dir, 
   if (!carried || carried->empty())
     base::fail("no engine is serving the stream '{}', or it does not answer", stream);
   StreamStat stat = stream::decode_stat(carried->front().read_all());
-  if (pins == Pins::skip) return stat;
+  // A /proc that was mounted for an outer namespace numbers processes in another way.
+  std::error_code unreadable;
+  const auto self = std::filesystem::read_symlink("/proc/self", unreadable);
+  if (pins == Pins::skip || self != std::to_string(getpid())) return stat;
   std::map<std::int64_t, std::uint64_t> pinned;
   for (SubscriberStat& subscriber : stat.subscribers) {
     const auto [known, is_new] = pinned.try_emplace(subscriber.pid);

@@ -43,7 +43,7 @@ void PublisherLink::run() {
   const auto attached = [&] {
     try {
       return attach();
-    } catch (const Error&) {
+    } catch (const std::exception&) {
       return false;  // Such as an import, which takes no publishers. The next engine may.
     }
   };

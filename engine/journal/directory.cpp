@@ -1,7 +1,9 @@
 #include "journal/directory.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <charconv>
@@ -9,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/random.hpp"
+#include "fanwire/folders.hpp"
 
 namespace fanwire::journal {
 namespace {
@@ -23,17 +26,16 @@ void flush_ancestors(const std::filesystem::path& folder) {
   }
 }
 
-/// A set-group-ID folder is how Unix says that what is made in it is for its group.
-bool is_for_group(const std::filesystem::path& folder) {
-  struct stat status {};
-  return stat(folder.c_str(), &status) == 0 && (status.st_mode & S_ISGID) != 0;
-}
-
 std::string cut_name(SegmentNumber number, std::uint32_t offset) {
   return fmt::format("{}-{}-{}.cut", Directory::segment_name(number), offset, std::time(nullptr));
 }
 
 }  // namespace
+
+bool is_for_group(const std::filesystem::path& folder) {
+  struct stat status {};
+  return stat(folder.c_str(), &status) == 0 && (status.st_mode & S_ISGID) != 0;
+}
 
 Directory::Directory(const std::filesystem::path& root, std::string_view stream)
     : stream_(stream), path_(root / stream) {
@@ -46,14 +48,19 @@ Directory Directory::open(const std::filesystem::path& root, std::string_view st
   if (!directory.fd_ && errno != ENOENT)
     base::fail_errno("cannot open {}", directory.path_.c_str());
   if (!directory.fd_ || !directory.read_signature()) {
-    base::fail("there is no stream '{}' in {}", stream, root.c_str());
+    std::error_code unreadable;
+    const bool is_one_too_deep =
+        std::filesystem::is_regular_file(root / signature_file, unreadable);
+    base::fail("there is no stream '{}' in {}{}", stream, root.c_str(),
+               is_one_too_deep ? ", which is a stream's own folder; give the one above it" : "");
   }
   return directory;
 }
 
 Directory Directory::host(const std::filesystem::path& root, std::string_view stream) {
   Directory directory(root, stream);
-  directory.create_folder();
+  create_folder(directory.path_);
+  directory.open_folder();
   directory.lock();
   if (!directory.read_signature()) directory.sign(base::random_id(), false);
   if (directory.is_replica_) {
@@ -68,7 +75,10 @@ Directory Directory::host(const std::filesystem::path& root, std::string_view st
 Directory Directory::host_replica(const std::filesystem::path& root, std::string_view stream,
                                   std::optional<std::uint64_t> stream_id) {
   Directory directory = stream_id ? Directory(root, stream) : open(root, stream);
-  if (stream_id) directory.create_folder();
+  if (stream_id) {
+    create_folder(directory.path_);
+    directory.open_folder();
+  }
   directory.lock();
   const bool is_signed = directory.read_signature();
   if (is_signed && !directory.is_replica_) {
@@ -96,25 +106,55 @@ void Directory::erase(const std::filesystem::path& root, std::string_view stream
   if (!holds(root, stream)) return;
   const Directory directory = open(root, stream);
   directory.lock();
-  // All at once, under a name that no stream can have, so that a kill leaves no half of one.
-  const std::filesystem::path doomed = root / fmt::format(".{}.deleted", stream);
-  std::error_code error;
-  std::filesystem::remove_all(doomed, error);
-  std::filesystem::rename(directory.path_, doomed, error);
-  if (!error) std::filesystem::remove_all(doomed, error);
-  if (error) throw base::SystemError("cannot delete " + directory.path_.string(), error.value());
+  directory.remove_folder();
 }
 
-void Directory::create_folder() {
-  const std::filesystem::path root = path_.parent_path();
-  const char* path = path_.c_str();
+void Directory::erase_if_unused(const std::filesystem::path& root, std::string_view stream) {
+  Directory directory(root, stream);
+  // An empty one takes no descriptor to remove, and those may be what ran out.
+  if (rmdir(directory.path_.c_str()) == 0 || errno == ENOENT) return;
+  directory.open_folder();
+  if (directory.hosted()) return;
+  directory.lock();
+  if (!directory.has_had_messages()) directory.remove_folder();
+}
+
+bool Directory::has_had_messages() const {
+  for (const SegmentNumber number : segments()) {
+    const base::Fd file = open_file(segment_name(number), O_RDONLY);
+    SegmentHeader header{};
+    if (!file.read_at(0, std::as_writable_bytes(std::span(&header, 1))) ||
+        header.first_sequence > 1) {
+      return true;
+    }
+    Record record{};
+    for (std::size_t at = first_record_offset;
+         file.read_at(at, std::as_writable_bytes(std::span(&record, 1))) && record.head != 0;
+         at += record.stride()) {
+      if (record.kind() == RecordKind::message) return true;
+    }
+  }
+  return false;
+}
+
+void Directory::remove_folder() const {
+  // All at once, under a name that no stream can have, so that a kill leaves no half of one.
+  const std::filesystem::path doomed = path_.parent_path() / fmt::format(".{}.deleted", stream_);
   std::error_code error;
-  std::filesystem::create_directories(root, error);
-  if (error) throw base::SystemError("cannot create " + root.string(), error.value());
-  // The folder's mode alone keeps other users out, so that one chmod can let a group in.
-  const mode_t mode = is_for_group(root) ? S_IRWXU | S_IRGRP | S_IXGRP : S_IRWXU;
-  if (mkdir(path, mode) != 0 && errno != EEXIST) base::fail_errno("cannot create {}", path);
+  std::filesystem::remove_all(doomed, error);
+  std::filesystem::rename(path_, doomed, error);
+  if (!error) std::filesystem::remove_all(doomed, error);
+  if (error) throw base::SystemError("cannot delete " + path_.string(), error.value());
+}
+
+void Directory::open_folder() {
+  const char* path = path_.c_str();
   fd_ = base::Fd::or_throw(::open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), path);
+}
+
+mode_t Directory::group_bits() const noexcept {
+  struct stat status {};
+  return fstat(fd_.get(), &status) == 0 && (status.st_mode & S_ISGID) != 0 ? S_IRWXG : 0;
 }
 
 void Directory::lock() const {
@@ -209,14 +249,17 @@ TimeNs Directory::modified(SegmentNumber number) const {
 }
 
 void Directory::make_cursors_folder() const {
-  if (mkdirat(fd_.get(), cursors_folder, ACCESSPERMS) == 0) flush(fd_);
+  if (mkdirat(fd_.get(), cursors_folder, S_IRWXU | group_bits()) == 0) flush(fd_);
 }
 
 void Directory::let_group_write(const std::string& name) const {
   struct stat status {};
-  if (!is_for_group(path_) || fstatat(fd_.get(), name.c_str(), &status, 0) != 0) return;
-  if ((status.st_mode & S_IWGRP) != 0) return;
-  if (fchmodat(fd_.get(), name.c_str(), (status.st_mode & ACCESSPERMS) | S_IWGRP, 0) != 0) {
+  if (group_bits() == 0 || fstatat(fd_.get(), name.c_str(), &status, 0) != 0) return;
+  const bool is_folder = S_ISDIR(status.st_mode);
+  const mode_t wanted = is_folder ? S_IRWXG : S_IWGRP;
+  if ((status.st_mode & wanted) == wanted) return;
+  const mode_t mode = (status.st_mode & ACCESSPERMS) | wanted | (is_folder ? S_ISGID : 0);
+  if (fchmodat(fd_.get(), name.c_str(), mode, 0) != 0) {
     base::fail_errno("cannot open {} to its group", path_of(name));
   }
 }
@@ -269,20 +312,29 @@ std::size_t Directory::end_of_content(SegmentNumber number) const {
 
 std::vector<std::string> Directory::list(std::string_view folder) const {
   std::vector<std::string> names;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(
-           fmt::format("/proc/self/fd/{}/{}", fd_.get(), folder), error)) {
-    names.push_back(entry.path().filename());
+  base::Fd opened = open_file(std::string(folder), O_RDONLY | O_DIRECTORY);
+  if (!opened) return names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(fdopendir(opened.get()), closedir);
+  if (!entries) base::fail_errno("cannot list {}", path_of(folder));
+  opened.release();
+  const auto next = [&] {
+    errno = 0;
+    return readdir(entries.get());
+  };
+  while (const dirent* entry = next()) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
   }
-  if (error && error.value() != ENOENT) {
-    throw base::SystemError("cannot list " + path_of(folder), error.value());
-  }
+  if (errno != 0) base::fail_errno("cannot list {}", path_of(folder));
   return names;
 }
 
 std::filesystem::space_info Directory::space() const {
-  std::error_code unknown;  // Each figure is then the largest.
-  return std::filesystem::space(fmt::format("/proc/self/fd/{}", fd_.get()), unknown);
+  constexpr auto unknown = std::numeric_limits<std::uintmax_t>::max();
+  struct statvfs disk {};
+  if (fstatvfs(fd_.get(), &disk) != 0) return {unknown, unknown, unknown};
+  return {disk.f_blocks * disk.f_frsize, disk.f_bfree * disk.f_frsize,
+          disk.f_bavail * disk.f_frsize};
 }
 
 std::vector<SegmentNumber> Directory::segments() const {
@@ -297,7 +349,9 @@ std::vector<SegmentNumber> Directory::segments() const {
 }
 
 base::Fd Directory::open_file(const std::string& name, int flags) const {
-  base::Fd file(openat(fd_.get(), name.c_str(), flags | O_CLOEXEC, DEFFILEMODE));
+  // The folder's mode is no guard if somebody else made it, as for a container's volume.
+  const mode_t mode = (flags & O_CREAT) == 0 ? 0 : S_IRUSR | S_IWUSR | (group_bits() & S_IRGRP);
+  base::Fd file(openat(fd_.get(), name.c_str(), flags | O_CLOEXEC, mode));
   if (!file && (errno != ENOENT || (flags & O_CREAT) != 0)) {
     base::fail_errno("cannot open {}", path_of(name));
   }

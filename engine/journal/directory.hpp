@@ -9,6 +9,9 @@
 
 namespace fanwire::journal {
 
+/// A set-group-ID folder is how Unix says that what is made in it is for its group.
+[[nodiscard]] bool is_for_group(const std::filesystem::path& folder);
+
 class Directory {
  public:
   /// Ends the name of a file that is still being made.
@@ -29,6 +32,8 @@ class Directory {
   static bool holds(const std::filesystem::path& root, std::string_view stream);
   /// Does nothing if there is no such stream. Throws Error if an engine hosts it.
   static void erase(const std::filesystem::path& root, std::string_view stream);
+  /// The same, even for a half-made one, unless it is hosted or has had a message.
+  static void erase_if_unused(const std::filesystem::path& root, std::string_view stream);
 
   [[nodiscard]] const base::Fd& fd() const noexcept { return fd_; }
   [[nodiscard]] const std::string& stream() const noexcept { return stream_; }
@@ -57,7 +62,7 @@ class Directory {
   void check_segment_versions() const;
   /// If it is missing, and this user may.
   void make_cursors_folder() const;
-  /// If the folder is a group's, lets it write this, so that the umask can guard the journal.
+  /// If the folder is a group's, lets it write this. The journal it may only read.
   void let_group_write(const std::string& name) const;
   /// With its index.
   void remove_segment(SegmentNumber number) const;
@@ -87,7 +92,11 @@ class Directory {
  private:
   Directory(const std::filesystem::path& root, std::string_view stream);
   [[nodiscard]] bool has_file(const std::string& name) const;
-  void create_folder();
+  void open_folder();
+  void remove_folder() const;
+  /// All of the group's permissions if the folder is for its group, or else none.
+  [[nodiscard]] mode_t group_bits() const noexcept;
+  [[nodiscard]] bool has_had_messages() const;
   void lock() const;
   [[nodiscard]] bool read_signature();
   void sign(std::uint64_t stream_id, bool as_replica);

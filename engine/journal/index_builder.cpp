@@ -49,7 +49,7 @@ bool IndexBuilder::rebuild(SegmentCache& segments, SegmentNumber number, Place t
     // Retention may have passed meanwhile, and it does not come back.
     if (!directory_.has_segment(number)) directory_.remove_file(name);
     return written;
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     directory_.remove_file(draft);
     throw;
   }

@@ -65,7 +65,7 @@ void Indexer::run() {
       builder_.emplace(segments_.directory());
       while (!stopping_ && work()) {
       }
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       if (std::exchange(last_error, error.what()).empty()) {
         log_(fmt::format("{}: {}; replays scan meanwhile", segments_.directory().stream(),
                          last_error));

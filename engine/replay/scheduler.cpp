@@ -148,7 +148,7 @@ void Scheduler::take_cold_turn(const std::shared_ptr<Subscription>& subscription
     const journal::Mark tail = journal_.progress.tail.load();
     KeySet::Turn keys = subscription->publisher.begin_turn(key_set);
     outcome = subscription->publisher.step(keys, tail, base::Disk::wait);
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     report_failure(*subscription, error);
   }
   post([this, subscription, outcome] {
@@ -160,7 +160,7 @@ void Scheduler::take_cold_turn(const std::shared_ptr<Subscription>& subscription
   });
 }
 
-void Scheduler::report_failure(Subscription& subscription, const Error& error) {
+void Scheduler::report_failure(Subscription& subscription, const std::exception& error) {
   log_(
       fmt::format("{}: a replay failed: {}", journal_.segments.directory().stream(), error.what()));
   ring::Producer& ring = subscription.lease.ring;
@@ -187,7 +187,7 @@ Outcome Scheduler::advance(Subscription& subscription, std::uint32_t& written) {
         return hand_over(subscription, keys, written);
       }
     }
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     report_failure(subscription, error);
     outcome = Outcome::finished;
   }

@@ -37,7 +37,7 @@ class Scheduler {
   void take_turn(Subscription& subscription);
   void take_cold_turn(const std::shared_ptr<Subscription>& subscription, KeySet& key_set);
   void announce(const Subscription& subscription, std::uint32_t written);
-  void report_failure(Subscription& subscription, const Error& error);
+  void report_failure(Subscription& subscription, const std::exception& error);
   /// `written` is the ring's count of entries as this thread left it.
   Publisher::Outcome advance(Subscription& subscription, std::uint32_t& written);
   Publisher::Outcome hand_over(Subscription& subscription, KeySet::Turn& keys,

@@ -1,12 +1,27 @@
 #include "stream/client.hpp"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include "base/error.hpp"
+#include "base/headroom.hpp"
 
 namespace fanwire::stream {
 namespace {
 
 void expect_two(std::span<base::Fd> descriptors) {
   if (descriptors.size() != 2) base::fail("the request needs 2 descriptors");
+}
+
+/// For a poller or a publisher, whose second descriptor the engine keeps.
+void admit(std::span<base::Fd> descriptors) {
+  expect_two(descriptors);
+  // Were it the client's own socket, the engine would never see the client go.
+  struct statfs kind {};
+  if (fstatfs(descriptors[1].get(), &kind) != 0 || kind.f_type != ANON_INODE_FS_MAGIC)
+    base::fail("the request's second descriptor must be an eventfd");
+  base::check_descriptor_headroom(descriptors[1], base::Stay::lasting);
+  base::check_mapping_headroom();
 }
 
 /// Once sealed, the client can no longer take pages away and so make the sequencer fault.
@@ -48,7 +63,7 @@ Client::~Client() {
 }
 
 base::Fd Client::attach_poller(const Request& request, std::span<base::Fd> descriptors) {
-  expect_two(descriptors);
+  admit(descriptors);
   if (outlet_) base::fail("this connection already has a poller");
   base::Fd event;
   base::Fd for_client;
@@ -71,6 +86,7 @@ base::Fd Client::attach_poller(const Request& request, std::span<base::Fd> descr
 }
 
 void Client::subscribe(const Request& request, std::span<base::Fd> descriptors) {
+  if (!subscriptions_.contains(request.id)) base::check_mapping_headroom();
   unsubscribe(request.id);
   expect_two(descriptors);
   if (!outlet_) base::fail("this connection has no poller");
@@ -113,7 +129,7 @@ void Client::unsubscribe(std::uint64_t index) {
 }
 
 bool Client::attach_publisher(const Request& request, std::span<base::Fd> descriptors) {
-  expect_two(descriptors);
+  admit(descriptors);
   if (const auto& directory = services_.journal.segments.directory(); directory.is_replica()) {
     base::fail("the stream '{}' is a relay's copy here: publish at its origin", directory.stream());
   }

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "base/error.hpp"
+#include "fanwire/folders.hpp"
 #include "stream/host.hpp"
 
 namespace fanwire {
@@ -108,7 +109,9 @@ Engine::~Engine() {
 }
 
 Stream& Engine::open(std::string_view name, const StreamOptions& options) {
+  TentativeStream tentative(name, dir());
   auto host = std::make_unique<stream::Host>(name, options, impl_->surroundings);
+  tentative.keep();
   Stream& stream = host->stream();
   call([&] { impl_->hosts.push_back(std::move(host)); });
   return stream;

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/error.hpp"
+#include "base/headroom.hpp"
 #include "base/random.hpp"
 
 namespace fanwire::stream {
@@ -70,10 +71,19 @@ void Housekeeper::accept_client() {
   };
   base::Channel channel = accept();
   if (!channel.fd()) {
-    if (errno != EMFILE && errno != ENFILE) return;
+    if (errno == EAGAIN || errno == ECONNABORTED) return;
     spare_descriptor_ = {};
-    accept().send(base::bytes_of(refusal(out_of_descriptors)));
-    spare_descriptor_ = base::make_eventfd();
+    // If that is no help either, the socket stays readable, and nothing announces a free
+    // descriptor.
+    if (!accept().send(base::bytes_of(refusal(out_of_descriptors))))
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    spare_descriptor_ = base::Fd(fcntl(stop_.get(), F_DUPFD_CLOEXEC, 0));
+    return;
+  }
+  try {
+    base::check_descriptor_headroom(channel.fd(), base::Stay::brief);
+  } catch (const Error& error) {
+    channel.send(base::bytes_of(refusal(error.what())));
     return;
   }
   const base::Fd& keys = services_.journal.keys.memory();

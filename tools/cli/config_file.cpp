@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <toml++/toml.h>
 
+#include <algorithm>
+
 #include "escape.hpp"
 #include "line_reader.hpp"
 #include "nearest.hpp"
@@ -19,6 +21,12 @@ toml::table parse(const std::filesystem::path& path) {
     text.append(line).push_back('\n');
     if (text.size() > file_bytes_max) throw UsageError(path.string() + " is larger than 1 MiB");
   });
+  // The parser bounds the nesting of brackets, but recurses for each part of a dotted key.
+  constexpr std::ptrdiff_t dots_max = 16'384;
+  if (std::ranges::count(text, '.') > dots_max) {
+    throw UsageError(
+        fmt::format("{} holds more than the limit of {} dots", path.string(), dots_max));
+  }
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
@@ -32,7 +40,11 @@ Setting to_setting(const toml::node& node, const std::string& origin) {
   if (const auto* number = node.as_integer()) return {fmt::format("{}", number->get()), origin};
   if (const auto* real = node.as_floating_point()) return {fmt::format("{}", real->get()), origin};
   if (const auto* truth = node.as_boolean()) return {fmt::format("{}", truth->get()), origin};
-  throw UsageError(origin + " must be a string, a number or a boolean");
+  if (const auto* date = node.as_date()) {
+    const toml::date day = date->get();
+    return {fmt::format("{:04}-{:02}-{:02}", day.year, day.month, day.day), origin};
+  }
+  throw UsageError(origin + " must be a string, a number, a boolean or a date");
 }
 
 class Reader {

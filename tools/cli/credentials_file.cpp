@@ -39,10 +39,14 @@ soup::Credentials parse_login(absl::string_view line, const LineReader& reader) 
 
 std::vector<soup::Credentials> read_logins(std::string_view path) {
   constexpr std::size_t line_bytes_max = 4096;
+  constexpr std::size_t file_bytes_max = std::size_t{1} << 20;
   constexpr std::size_t logins_max = 10'000;
   LineReader reader(path, line_bytes_max);
   std::vector<soup::Credentials> logins;
+  std::size_t bytes = 0;
   reader.for_each([&](std::string_view whole) {
+    bytes += whole.size() + 1;
+    if (bytes > file_bytes_max) reader.refuse("the file is larger than 1 MiB");
     const absl::string_view line = absl::StripAsciiWhitespace({whole.data(), whole.size()});
     if (line.empty() || line.front() == '#') return;
     if (logins.size() == logins_max) reader.refuse(fmt::format("more than {} logins", logins_max));

@@ -18,7 +18,7 @@ std::string to_json(const StreamStat& stat) {
   Json subscribers = Json::array();
   for (const SubscriberStat& entry : stat.subscribers) {
     subscribers.push_back({{"name", entry.name},
-                           {"pid", entry.pid},
+                           {"pid", entry.pid != 0 ? Json(entry.pid) : Json()},
                            {"state", entry.state},
                            {"lag", entry.lag},
                            {"keys", entry.keys},
@@ -60,7 +60,8 @@ std::string to_text(const StreamStat& stat) {
   text += '\n' + fmt::format(row, "LAG", "STATE", "KEYS", "PREFIXES", "FALLBACKS", "PID", "NAME");
   for (const SubscriberStat& entry : stat.subscribers) {
     text += fmt::format(row, entry.lag, escape(entry.state), entry.keys, entry.prefixes,
-                        entry.fallbacks, entry.pid, escape(entry.name));
+                        entry.fallbacks, entry.pid != 0 ? std::to_string(entry.pid) : "-",
+                        escape(entry.name));
   }
   for (const SubscriberStat& entry : stat.subscribers) {
     if (entry.address.empty()) continue;

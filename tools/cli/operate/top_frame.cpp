@@ -130,8 +130,8 @@ Table subscriber_table(const Streams& streams, std::size_t width) {
                           from_width, "SUBSCRIBER")};
   for (const auto& [stream, entry] : all) {
     const std::uint64_t keys = entry->keys + entry->prefixes;
-    const std::string from =
-        entry->address.empty() ? fmt::format("pid {}", entry->pid) : escape(entry->address);
+    std::string from = escape(entry->address);
+    if (from.empty()) from = entry->pid != 0 ? fmt::format("pid {}", entry->pid) : "local";
     table.rows.push_back({fmt::format(row, stream, width, total(entry->lag), escape(entry->state),
                                       total(entry->fallbacks), keys == 0 ? "all" : total(keys),
                                       from, from_width, escape(entry->name)),
