@@ -54,8 +54,8 @@ HeldPackets::Iterator Arbiter::disbelieve(Lane& lane, HeldPackets::Iterator clai
 void Arbiter::report_wild(const Session& session, std::uint64_t number) {
   tally_.wild.add();
   tally_.losses.write([&] {
-    return fmt::format("{}: dropped a packet numbered {}, which nothing bears out; the next is {}",
-                       session.name, number, session.next);
+    return fmt::format("{}; the next is {}", doubts::describe_wild(session.name, number),
+                       session.next);
   });
 }
 

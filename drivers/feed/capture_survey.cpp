@@ -29,7 +29,7 @@ Part CaptureSurvey::examine(const std::filesystem::path& path, TimeNs& end) {
       Packet packet;
       if (parse_packet(datagram.payload, packet)) {
         contents.add(datagram, packet);
-        take(path, packet, datagram.time);
+        if (wild_.empty() || !wild_.contains(PacketMark(packet))) take(path, packet, datagram.time);
       } else {
         contents.add_other(datagram);
       }
@@ -112,6 +112,9 @@ void CaptureSurvey::take(const std::filesystem::path& path, const Packet& packet
     const bool starts_in_stream = packet.first < seen.stream_next.value_or(session.next);
     if (starts_in_stream && late < packet.count) seen.present.add(time);
   }
+  // Where a session's first packet was the wild one, those after it fall in the hole that it made.
+  const bool is_ahead = packet.first > session.next && (seen.stream_next || session.journalled);
+  has_jumped_ = has_jumped_ || ((hole_opened || is_ahead) && session.sample_number != 0);
   if (!seen.stream_next) seen.stream_next = session.next;
   seen.holes.add({session.next, packet.first, clock_});
   session.next = std::max(session.next, packet.end());

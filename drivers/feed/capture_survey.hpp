@@ -9,8 +9,9 @@ namespace fanwire::feed {
 
 class CaptureSurvey {
  public:
-  CaptureSurvey(const FileOptions& options, const Recovered& recovered)
-      : options_(options), sessions_(recovered) {}
+  /// It passes over the packets in `wild`.
+  CaptureSurvey(const FileOptions& options, const Recovered& recovered, const WildPackets& wild)
+      : options_(options), wild_(wild), sessions_(recovered) {}
 
   /// Takes the next capture in time order. `end` is where the stream will end before it, and is
   /// moved to where it will end after it. Throws Error if the capture is refused.
@@ -19,6 +20,9 @@ class CaptureSurvey {
   /// Adds to the plan what holds for all the captures together. Throws Error if they contradict
   /// the stream, which is null if there is none yet.
   void conclude(ImportPlan& plan, const Stream* stream) const;
+
+  /// Whether any packet was ahead of its session, not counting where one was joined in good order.
+  [[nodiscard]] bool has_jumped() const noexcept { return has_jumped_; }
 
  private:
   /// The earliest and the latest of some times.
@@ -48,6 +52,8 @@ class CaptureSurvey {
   void note_order(Seen& seen, const Packet& packet);
 
   const FileOptions& options_;
+  const WildPackets& wild_;
+  bool has_jumped_ = false;
   Sessions sessions_;
   std::map<const Session*, Seen> seen_;
   RepeatCheck repeats_;

@@ -55,4 +55,9 @@ bool is_plausible(const Claim& claim, std::uint64_t next) noexcept {
   return !is_too_far(claim, next) && claim.second.overtaken <= overtaken_at_end_max;
 }
 
+std::string describe_wild(const std::string& session, std::uint64_t number) {
+  return session + ": dropped a packet numbered " + std::to_string(number) +
+         ", which nothing bears out";
+}
+
 }  // namespace fanwire::feed::doubts

@@ -32,4 +32,7 @@ struct Witness {
 /// That decision.
 [[nodiscard]] bool is_plausible(const Claim& claim, std::uint64_t next) noexcept;
 
+/// As in "mold/000010059B: dropped a packet numbered 7000, which nothing bears out".
+[[nodiscard]] std::string describe_wild(const std::string& session, std::uint64_t number);
+
 }  // namespace fanwire::feed::doubts

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "fanwire/folders.hpp"
 #include "feed/arbiter.hpp"
 #include "feed/binary_file.hpp"
 #include "feed/import_plan.hpp"
@@ -148,11 +149,12 @@ class CapturePlayer final : public Player {
  public:
   /// It keeps `clock` at the latest capture time yet.
   CapturePlayer(Arbiter& arbiter, TimeNs& clock, const Log& log, const Part& part,
-                const std::string& filter)
+                const std::string& filter, const WildPackets& wild)
       : arbiter_(arbiter),
         clock_(clock),
         log_(log),
         part_(part),
+        wild_(wild),
         capture_(port::InputFile(part.path), filter) {
     capture_.on_partial([this](const port::PartialDatagram& partial) { count(partial); });
     rest_ = capture_.receive();
@@ -164,7 +166,7 @@ class CapturePlayer final : public Player {
     due_.clear();
     for (; taken < rest_.size() && rest_[taken].time <= horizon; ++taken) {
       clock_ = std::max(clock_, rest_[taken].time);
-      if (!lines.contains(rest_[taken].destination)) continue;
+      if (!lines.contains(rest_[taken].destination) || is_wild(rest_[taken])) continue;
       due_.push_back(rest_[taken]);
       due_.back().time = std::max<TimeNs>(due_.back().time, 1);  // 0 would mean live.
     }
@@ -202,6 +204,12 @@ class CapturePlayer final : public Player {
     TimeNs last = 0;
   };
 
+  [[nodiscard]] bool is_wild(const port::Datagram& datagram) const {
+    Packet packet;
+    return !wild_.empty() && parse_packet(datagram.payload, packet) &&
+           wild_.contains(PacketMark(packet));
+  }
+
   /// At either end of a capture, such frames leave no hole in the numbers.
   void count(const port::PartialDatagram& partial) {
     const auto may_be_for = [&](const port::Endpoint& line) {
@@ -216,6 +224,7 @@ class CapturePlayer final : public Player {
   TimeNs& clock_;
   const Log& log_;
   const Part& part_;
+  const WildPackets& wild_;
   port::CapturePort capture_;
   std::span<const port::Datagram> rest_;
   std::vector<port::Datagram> due_;
@@ -243,6 +252,11 @@ struct FileSource::Impl {
                          .on_session_end = options.on_session_end}) {
     arbiter.expect_from_start(plan.from_start);
     for (const std::string& gap : plan.old_gaps) writer.tally().losses.write([&] { return gap; });
+    for (const auto& entry : plan.wild) {
+      writer.tally().wild.add();
+      writer.tally().losses.write([&] { return entry.second.report; });
+      any_cut = any_cut || entry.second.came_last;
+    }
     stream.set_recorded_time(!plan.parts.empty());
   }
 
@@ -266,7 +280,7 @@ struct FileSource::Impl {
       player = std::make_unique<ItchPlayer>(writer, part);
     } else {
       player = std::make_unique<CapturePlayer>(arbiter, capture_clock, writer.tally().log, part,
-                                               options.filter);
+                                               options.filter, plan.wild);
     }
     pace.reset();
   }
@@ -354,11 +368,13 @@ FileReport FileSource::report() const noexcept {
 
 FileReport import_files(std::string_view stream, const FileOptions& options,
                         const StreamOptions& stream_options) {
+  TentativeStream tentative(stream, options.dir);
   Engine engine({.dir = options.dir, .log = options.log});
   FileOptions at_full_speed = options;
   at_full_speed.speed.reset();
   FileSource source(engine, stream, stream_options, at_full_speed);
   while (!source.done() && !(options.stop && options.stop())) source.poll();
+  tentative.keep();
   FileReport report = source.report();
   report.stopped = !source.done();
   engine.close();

@@ -38,25 +38,33 @@ port::InputFile open_regular(const fs::path& path) {
   const Bytes bytes = file.peek(16);
   std::string holds = "it is empty";
   if (!bytes.empty()) {
-    holds = "it is neither a capture nor an ITCH 5.0 file, and starts with ";
+    holds = "it is neither a capture nor an ITCH 5.0 file (plain, gzip or zstd), and starts with ";
     append_printable(holds, as_text(bytes).substr(0, 16));
   }
   if (file.cut()) holds += " (" + describe(*file.cut()) + ")";
   throw Error(fmt::format("{} holds no feed: {}", file.path().string(), holds));
 }
 
-Head read_capture_head(port::InputFile file, const FileOptions& options) {
-  Head head = {file.path()};
+/// For as long as `visit(packet, datagram)` returns true.
+template <class Visit>
+void for_each_packet(port::InputFile file, const FileOptions& options, const Visit& visit) {
   port::CapturePort capture(std::move(file), options.filter);
   for (auto burst = capture.receive(); !burst.empty(); burst = capture.receive()) {
     check_not_stopped(options);
     for (const port::Datagram& datagram : burst) {
       Packet packet;
-      if (parse_packet(datagram.payload, packet) && packet.count != 0) {
-        return {head.path, datagram.time, packet.first};
-      }
+      if (parse_packet(datagram.payload, packet) && !visit(packet, datagram)) return;
     }
   }
+}
+
+Head read_capture_head(port::InputFile file, const FileOptions& options) {
+  Head head = {file.path()};
+  for_each_packet(std::move(file), options,
+                  [&](const Packet& packet, const port::Datagram& datagram) {
+                    if (packet.count != 0) head = {head.path, datagram.time, packet.first};
+                    return packet.count == 0;
+                  });
   return head;
 }
 
@@ -89,20 +97,28 @@ TimeNs read_end(const Part& part, const FileOptions& options) {
   return std::get<ItchPart>(part.content).day.at(latest);
 }
 
-}  // namespace
+WildPackets find_wild(const std::vector<Head>& heads, const FileOptions& options,
+                      const Recovered& recovered) {
+  WildFinder finder(recovered);
+  for (const Head& head : heads) {
+    if (head.itch) continue;
+    for_each_packet(port::InputFile(head.path), options,
+                    [&](const Packet& packet, const port::Datagram& datagram) {
+                      finder.take(packet, datagram.destination, datagram.time);
+                      return true;
+                    });
+  }
+  return std::move(finder).conclude();
+}
 
-ImportPlan plan_import(const FileOptions& options, const Stream* stream) {
-  const Recovered nothing;
-  const Recovered& recovered = stream != nullptr ? stream->recovered() : nothing;
-  const ItchSurvey itch_survey(options, stream, recovered);
-  CaptureSurvey capture_survey(options, recovered);
-
+ImportPlan survey(std::vector<Head> heads, const ItchSurvey& itch_survey,
+                  CaptureSurvey& capture_survey, const FileOptions& options, const Stream* stream) {
   ImportPlan plan;
   // Where the stream will end after the parts so far, but for the ITCH file in `unread`: that is
   // read to its end only if the next file starts within its day.
   TimeNs end = stream != nullptr ? stream->last_time() : 0;
   std::optional<Part> unread;
-  for (Head& head : read_heads(options, itch_survey)) {
+  for (Head& head : heads) {
     if (unread && head.time < std::get<ItchPart>(unread->content).day.at(day_ns)) {
       end = std::max(end, read_end(*unread, options));
     }
@@ -117,6 +133,36 @@ ImportPlan plan_import(const FileOptions& options, const Stream* stream) {
     }
   }
   capture_survey.conclude(plan, stream);
+  return plan;
+}
+
+}  // namespace
+
+ImportPlan plan_import(const FileOptions& options, const Stream* stream) {
+  const Recovered nothing;
+  const Recovered& recovered = stream != nullptr ? stream->recovered() : nothing;
+  const ItchSurvey itch_survey(options, stream, recovered);
+  const std::vector<Head> heads = read_heads(options, itch_survey);
+  // Captures in good order are spared the search for wild numbers, and the second survey.
+  WildPackets wild;
+  {
+    const WildPackets none;
+    CaptureSurvey trusting(options, recovered, none);
+    const auto finds_wild = [&] {
+      if (trusting.has_jumped()) wild = find_wild(heads, options, recovered);
+      return !wild.empty();
+    };
+    std::optional<ImportPlan> plan;
+    try {
+      plan = survey(heads, itch_survey, trusting, options, stream);
+    } catch (const Error&) {
+      if (!finds_wild()) throw;  // A wild packet contradicts the true one of its number.
+    }
+    if (plan && !finds_wild()) return std::move(*plan);
+  }
+  CaptureSurvey doubting(options, recovered, wild);
+  ImportPlan plan = survey(heads, itch_survey, doubting, options, stream);
+  plan.wild = std::move(wild);
   return plan;
 }
 

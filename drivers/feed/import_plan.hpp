@@ -7,6 +7,7 @@
 #include "fanwire/subscriber.hpp"
 #include "feed/calendar.hpp"
 #include "feed/file_source.hpp"
+#include "feed/wild_packets.hpp"
 #include "port/port.hpp"
 
 namespace fanwire::feed {
@@ -40,6 +41,8 @@ struct ImportPlan {
   std::vector<std::string> old_gaps;
   /// The sessions that follow another within a capture, which should therefore hold their start.
   std::set<std::string> from_start;
+  /// To be left out, as the rest of the plan has done.
+  WildPackets wild;
 };
 
 /// `stream` is null if there is none yet. Throws Error if a file is refused.

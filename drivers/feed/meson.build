@@ -26,6 +26,7 @@ feed_lib = static_library('fanwire-feed',
   'soup_source.cpp',
   'synthetic_itch.cpp',
   'tally.cpp',
+  'wild_packets.cpp',
   'wire_session.cpp',
   dependencies: [
     port_dep,

@@ -20,6 +20,7 @@ std::string summary(std::string_view stream, const feed::FeedTotals& totals) {
   mention(totals.gaps, "gaps");
   mention(totals.missing, "messages missing");
   mention(totals.late, "too late to place");
+  mention(totals.wild, "packets with a wild number");
   mention(totals.malformed, "malformed packets");
   return line;
 }
@@ -41,6 +42,7 @@ class Import final : public Command {
   }
 
   Exit run(const std::filesystem::path& dir) override {
+    refuse_file_as_stream(stream_, dir, files_.paths);
     files_.dir = dir;
     files_.log = report;
     files_.stop = stop_requested;
