@@ -29,11 +29,9 @@ void WildFinder::take(const Packet& packet, port::Endpoint line, TimeNs time) {
   Evidence& evidence = evidence_[&session];
   std::list<Suspect>& suspects = evidence.suspects;
   const auto believe = [&](std::uint64_t first, std::uint64_t end) {
-    if (session.first == 0) {
-      session.first = first;
-    } else if (first > session.next) {
-      evidence.lost += first - session.next;
-    }
+    if (session.first != 0 && first > session.next) evidence.lost += first - session.next;
+    if (end < session.first) evidence.lost += session.first - end;
+    if (session.first == 0 || first < session.first) session.first = first;
     session.next = std::max(session.next, end);
   };
   const doubts::Witness witness{packet, line.address ^ std::uint32_t{line.port} << 16,
