@@ -54,6 +54,7 @@ std::optional<Slot> newest_slot(const base::Fd& file) {
     Slot slot;
     if (file.read_at(offset, std::as_writable_bytes(std::span(&slot, 1))) &&
         slot.crc == slot.expected_crc() && slot.version == journal::format_version &&
+        journal::is_possible(slot.point.from) && journal::is_possible(slot.point.snapshot) &&
         (!newest || slot.generation > newest->generation)) {
       newest = slot;
     }
@@ -156,6 +157,9 @@ std::vector<CursorInfo> Cursor::list(const base::Fd& folder, std::vector<std::st
         judge(slot->point, info);
       }
     } catch (const Error& error) {
+      // This process's limits say nothing of the cursor.
+      const auto* const failed = dynamic_cast<const base::SystemError*>(&error);
+      if (failed != nullptr && (failed->code() == EMFILE || failed->code() == ENOMEM)) throw;
       info.refusal = error.what();
     }
     cursors.push_back(std::move(info));

@@ -38,7 +38,7 @@ std::optional<Summary> Checkpoint::load(KeyDictionary& keys) {
   loaded_ = directory_.open_file(checkpoint_file, O_RDONLY);
   read_records(loaded_, [&](const Record& record) {
     summary.apply(record);
-    whole = record.kind() == RecordKind::end;
+    whole = record.kind() == RecordKind::end && is_possible(body_of<Mark>(record));
     if (whole) {
       summary.mark = body_of<Mark>(record);
       summary.time = record.time;
@@ -47,7 +47,7 @@ std::optional<Summary> Checkpoint::load(KeyDictionary& keys) {
   });
   stored_key_bytes_ =
       read_records(directory_.open_file(keys_file, O_RDONLY), [&](const Record& record) {
-        if (record.key == keys.size()) keys.add(as_text(record.payload()));
+        if (record.key == keys.size()) add_stored_key(keys, record);
       });
   stored_key_count_ = keys.size();
   promised_ = summary.mark.sequence;

@@ -41,6 +41,11 @@ struct Mark {
   Sequence sequence = 1;
 };
 
+/// For one that comes from a file.
+[[nodiscard]] constexpr bool is_possible(Mark mark) {
+  return offset_of(mark.place) % alignof(Record) == 0 && offset_of(mark.place) <= segment_bytes_max;
+}
+
 [[nodiscard]] constexpr Mark later_of(Mark a, Mark b) {
   return {std::max(a.place, b.place), std::max(a.sequence, b.sequence)};
 }
@@ -118,8 +123,9 @@ enum class Found { record, nothing, damage };
   const std::uint32_t head = record.load_head();
   if ((head & Record::committed) == 0) return Found::nothing;
   const std::size_t length = head & Record::length_mask;
+  // No kind has a larger `key`, and a message's is an index into the names.
   const bool whole =
-      offset + Record::stride_for(length) <= file.size() &&
+      record.key <= keys_max + 1 && offset + Record::stride_for(length) <= file.size() &&
       record.crc == detail::crc_with_payload(
                         detail::crc_of_header(head, record.key, record.index, record.time),
                         record.payload().data(), length);

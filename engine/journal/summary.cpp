@@ -18,6 +18,13 @@ namespace {
 
 }  // namespace
 
+bool add_stored_key(KeyDictionary& keys, const Record& record) {
+  const std::string_view text = as_text(record.payload());
+  const bool possible = text.size() <= key_bytes_max && keys.has_room_for(text);
+  if (possible) keys.add(text);
+  return possible;
+}
+
 Summary::Stop Summary::advance(SegmentCache& segments, Place limit, KeyDictionary* keys) {
   for (;;) {
     // A new stream's summary stands in segment 0, which never exists.
@@ -71,7 +78,7 @@ Summary::Stop Summary::advance_within(const Segment& segment, Place limit, KeyDi
       apply(record);
       if (keys != nullptr && record.kind() == RecordKind::key && record.key >= keys->size()) {
         if (record.key > keys->size()) fail_for_lost_keys(*keys);
-        keys->add(as_text(record.payload()));
+        if (!add_stored_key(*keys, record)) fail_for_lost_keys(*keys);
       }
     }
     offset += record.stride();

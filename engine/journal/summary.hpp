@@ -13,6 +13,9 @@ struct Original;
 
 namespace fanwire::journal {
 
+/// Gives a key record's text the next id. False if no key can be so.
+bool add_stored_key(KeyDictionary& keys, const Record& record);
+
 class Summary {
  public:
   /// Why `advance` stopped.
