@@ -50,6 +50,7 @@ class Shard : public std::enable_shared_from_this<Shard> {
   [[nodiscard]] Poller* poller() noexcept { return away_ || !poller_ ? nullptr : &*poller_; }
 
   // The loop's books.
+  link::Instant made_at{};
   bool waits_for_trip = false;
   bool watched = false;  ///< Its descriptor is in the loop's set.
   bool armed = false;    ///< That descriptor will tell of its next message.

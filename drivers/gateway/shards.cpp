@@ -25,19 +25,32 @@ Shards::Shards(const GatewayOptions& options, Agenda& agenda, link::Outbox& out,
       epoll_(epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll descriptor"),
       helper_("fw-gate-changes", options.place_thread) {}
 
+// A join holds up those who share its poller, whereas each poller lengthens every poll a little.
+Shard& Shards::shard_for(const std::shared_ptr<Service>& service, Shard::Kind kind) {
+  constexpr std::chrono::seconds settling_time{1};
+  constexpr std::size_t cheap_shards = 16;
+  Shard* emptiest = nullptr;
+  for (const Shared& shard : shards_) {
+    if (!shard->takes(*service, kind)) continue;
+    if (now_ - shard->made_at < settling_time) return *shard;
+    if (emptiest == nullptr || shard->members().size() < emptiest->members().size()) {
+      emptiest = shard.get();
+    }
+  }
+  if (emptiest != nullptr && shards_.size() >= cheap_shards) return *emptiest;
+  Shard& made = *shards_.emplace_back(std::make_shared<Shard>(service, kind, wait_));
+  made.made_at = now_;
+  return made;
+}
+
 void Shards::subscribe(Peer& peer, link::Subscribe request) {
   peer.outgrown = peer.outgrown || peer.keys >= many_keys;
-  const Shard::Kind kind = kind_for(peer, request);
-  auto found = std::ranges::find_if(
-      shards_, [&](const Shared& shard) { return shard->takes(*peer.service(), kind); });
-  if (found == shards_.end()) {
-    found = shards_.insert(found, std::make_shared<Shard>(peer.service(), kind, wait_));
-  }
-  (*found)->subscribe(peer, std::move(request));
+  Shard& shard = shard_for(peer.service(), kind_for(peer, request));
+  shard.subscribe(peer, std::move(request));
   for (link::KeyChange& change : std::exchange(peer.early_changes, {})) {
-    (*found)->change_keys(peer, std::move(change));
+    shard.change_keys(peer, std::move(change));
   }
-  ask_for_trip(**found);
+  ask_for_trip(shard);
 }
 
 void Shards::change_keys(Peer& peer, link::KeyChange change) {

@@ -43,6 +43,7 @@ class Shards {
  private:
   using Shared = std::shared_ptr<Shard>;
 
+  [[nodiscard]] Shard& shard_for(const std::shared_ptr<Service>& service, Shard::Kind kind);
   std::size_t look(Shard& shard);
   std::size_t deliver(Shard& shard);
   void ask_for_trip(Shard& shard);
