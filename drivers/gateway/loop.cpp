@@ -54,9 +54,7 @@ Loop::~Loop() {
   out_.send();
 }
 
-void Loop::read_clock() {
-  now_ = options_.clock ? options_.clock() : std::chrono::steady_clock::now().time_since_epoch();
-}
+void Loop::read_clock() { now_ = clock_.now(options_.clock); }
 
 std::size_t Loop::poll() {
   const Loans::Term term(loans_);

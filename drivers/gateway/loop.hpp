@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "gateway/shards.hpp"
+#include "link/poll_clock.hpp"
 
 namespace fanwire::gateway {
 
@@ -70,6 +71,7 @@ class Loop {
   const GatewayOptions options_;
   const std::uint64_t id_;
   port::Port& port_;
+  link::PollClock clock_;
   link::Instant now_{};
   link::Instant delivered_at_{};
   link::Outbox out_;

@@ -83,7 +83,9 @@ void SoupClient::stream(const Catalog::Found& found) {
     accept();
   }
   Reader reader(context_, "soup " + connection_->peer(), found.start, Wait::descriptor);
-  for (;;) {
+  // A poll takes about a microsecond, so the clock would be a fair share of it.
+  constexpr unsigned polls_per_clock = 16;
+  for (unsigned polls = 0;;) {
     const std::size_t calls = reader.poll(*this);
     if (calls != 0 && !reader.ready()) flush();
     // Until then a gap may come first, and the acceptance has to name the number after it.
@@ -91,8 +93,8 @@ void SoupClient::stream(const Catalog::Found& found) {
     end_if_over(reader, calls == 0);
     if (calls == 0) {
       idle(reader);
-    } else if (const Instant now = Clock::now(); now >= listen_at_) {
-      listen(now);
+    } else if (++polls % polls_per_clock == 0) {
+      if (const Instant now = Clock::now(); now >= listen_at_) listen(now);
     }
   }
 }

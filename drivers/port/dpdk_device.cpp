@@ -5,6 +5,7 @@
 #include <rte_eth_ring.h>
 #include <rte_ethdev.h>
 #include <rte_pci.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <set>
@@ -62,8 +63,25 @@ std::optional<std::uint16_t> find_device(const std::string& name) {
   return std::nullopt;
 }
 
-/// rte_pktmbuf_pool_create, but with a choice of flags.
-rte_mempool* make_pool(unsigned buffers, int numa_node, unsigned flags) {
+/// Without reserved huge pages, DPDK's own memory has small ones, and most frames would miss the
+/// TLB.
+int populate_in_huge_pages(rte_mempool* pool) {
+  constexpr std::size_t page_bytes = std::size_t{2} << 20;
+  const std::size_t each = std::size_t{pool->header_size} + pool->elt_size + pool->trailer_size;
+  const std::size_t bytes = RTE_ALIGN_CEIL(each * (pool->size + 1), page_bytes);
+  void* const memory = std::aligned_alloc(page_bytes, bytes);
+  if (memory == nullptr) return -ENOMEM;
+  madvise(memory, bytes, MADV_HUGEPAGE);  // Where it is refused, small pages do.
+  const auto release = [](rte_mempool_memhdr* /*chunk*/, void* held) { std::free(held); };
+  const int result = rte_mempool_populate_iova(pool, static_cast<char*>(memory), RTE_BAD_IOVA,
+                                               bytes, release, memory);
+  if (result <= 0) std::free(memory);
+  return result;
+}
+
+/// rte_pktmbuf_pool_create, but with a choice of flags. `any_memory` says that the driver does not
+/// need DPDK's own.
+rte_mempool* make_pool(unsigned buffers, int numa_node, unsigned flags, bool any_memory) {
   rte_mempool* const pool = rte_mempool_create_empty(
       dpdk::unique_name().c_str(), buffers, sizeof(rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE,
       pool_cache_buffers, sizeof(rte_pktmbuf_pool_private), numa_node, flags);
@@ -72,7 +90,7 @@ rte_mempool* make_pool(unsigned buffers, int numa_node, unsigned flags) {
   int result = rte_mempool_set_ops_byname(pool, "ring_mp_mc", nullptr);
   if (result == 0) {
     rte_pktmbuf_pool_init(pool, nullptr);
-    result = rte_mempool_populate_default(pool);
+    result = any_memory ? populate_in_huge_pages(pool) : rte_mempool_populate_default(pool);
   }
   if (result < 0) {
     rte_mempool_free(pool);
@@ -202,7 +220,8 @@ void DpdkDevice::start() {
                                               buffers_held_by(options_.ports_max);
     // The af_xdp driver loses frames in silence unless buffers are packed across page boundaries.
     pool_.reset(make_pool(in_use + pool_spare_buffers, numa_node(),
-                          on_pci_bus_ ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG));
+                          on_pci_bus_ ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG,
+                          in_process_ || features_.on_kernel_interface));
     touch_buffers(pool());
   }
 

@@ -107,6 +107,9 @@ std::span<const Datagram> DpdkPort::sort_burst(std::size_t count) noexcept {
   std::size_t kept = 0;
   for (rte_mbuf* const frame : frames) {
     Bytes bytes(rte_pktmbuf_mtod(frame, const std::byte*), frame->data_len);
+    // A driver may have put it elsewhere than usual, as af_xdp does.
+    __builtin_prefetch(bytes.data() + RTE_CACHE_LINE_SIZE);
+    __builtin_prefetch(bytes.data() + std::min<std::size_t>(2 * RTE_CACHE_LINE_SIZE, bytes.size()));
     if (frame->nb_segs != 1) [[unlikely]] {
       bytes = join_segments(*frame, kept);
     }

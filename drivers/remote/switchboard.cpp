@@ -57,10 +57,7 @@ link::ReceiverOptions Switchboard::receiver_options() const {
   return options;
 }
 
-void Switchboard::read_clock() {
-  const auto& clock = settings_.options.clock;
-  now_ = clock ? clock() : std::chrono::steady_clock::now().time_since_epoch();
-}
+void Switchboard::read_clock() { now_ = clock_.now(settings_.options.clock); }
 
 void Switchboard::keep_route(port::Endpoint peer) {
   if (network_) network_->keep_route(peer.address);

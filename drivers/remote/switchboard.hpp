@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "link/poll_clock.hpp"
 #include "link/receiver.hpp"
 #include "remote/settings.hpp"
 
@@ -107,6 +108,7 @@ class Switchboard {
   std::shared_ptr<port::Network> network_;
   std::unique_ptr<port::Port> port_;
   link::Outbox outbox_;
+  link::PollClock clock_;
   Instant now_{};
   std::unordered_map<link::ConnectionId, Route> routes_;
   std::vector<Alarm> alarms_;  // A heap. One that is not its party's `alarm_` is stale.
