@@ -46,7 +46,8 @@ Figures replay(Store& store) {
 Figures pass_messages(std::string_view mode) {
   Round round;
   round.start("python", [&] {
-    Query expected{.count = scaled(300'000)};
+    // pyzmq would take seconds to await more.
+    Query expected{.count = scaled(mode.starts_with("await/") ? 50'000 : 300'000)};
     for (std::uint64_t index = 0; index < expected.count; ++index)
       expected.expected.add(0, {index});
     return run_python(mode, round.dir(), expected);

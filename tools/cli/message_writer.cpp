@@ -15,6 +15,8 @@ namespace fanwire::cli {
 namespace {
 
 constexpr std::size_t flush_bytes = std::size_t{256} << 10;
+// Well within a pipe's capacity, so that its reader works while the next part is formatted.
+constexpr std::size_t pipe_flush_bytes = std::size_t{16} << 10;
 constexpr std::size_t framing_bytes_max = 2048;  // Numbers, time, session, names and punctuation.
 // The buffer has this much room beyond `flush_bytes`, so that no writer checks for space.
 constexpr std::size_t message_bytes_max =
@@ -60,6 +62,7 @@ MessageWriter::MessageWriter(Format format, StreamAccess stream)
                    ? std::optional(SourceNumbers(stream.name, stream.dir))
                    : std::nullopt),
       feed_text_(std::move(stream)),
+      flush_at_(output_is_pipe() ? pipe_flush_bytes : flush_bytes),
       buffer_(std::make_unique_for_overwrite<char[]>(flush_bytes + message_bytes_max)) {}
 
 void MessageWriter::ask_for_numbers(Format format, SubscribeOptions& subscription) {
@@ -84,7 +87,7 @@ void MessageWriter::number_from(Sequence sequence, const SourceNumber& place) {
 }
 
 void MessageWriter::write(const Message& message) {
-  if (used_ >= flush_bytes) flush();
+  if (used_ >= flush_at_) flush();
   char* out = buffer_.get() + used_;
   switch (format_) {
     case Format::text:

@@ -47,6 +47,7 @@ class MessageWriter {
   FeedText feed_text_;
   TimeNs second_ = 0;
   std::array<char, feed::time_bytes> second_text_{"1970-01-01T00:00:00"};
+  std::size_t flush_at_;
   std::unique_ptr<char[]> buffer_;
   std::size_t used_ = 0;
 };

@@ -59,13 +59,17 @@ void print(std::string_view data) {
 
 std::uint64_t bytes_printed() { return printed; }
 
-std::uint64_t bytes_taken() {
+bool output_is_pipe() {
   static const bool is_pipe = [] {
     struct stat status {};
     return fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
   }();
+  return is_pipe;
+}
+
+std::uint64_t bytes_taken() {
   int unread = 0;
-  if (is_pipe) ioctl(STDOUT_FILENO, FIONREAD, &unread);
+  if (output_is_pipe()) ioctl(STDOUT_FILENO, FIONREAD, &unread);
   return printed - std::min(printed, static_cast<std::uint64_t>(unread));
 }
 

@@ -13,6 +13,8 @@ class OutputClosed : public std::exception {};
 /// Writes to standard output, unbuffered. Throws OutputClosed, or an error that names the cause.
 void print(std::string_view data);
 
+[[nodiscard]] bool output_is_pipe();
+
 /// How many bytes `print` has written, even in calls that then threw.
 [[nodiscard]] std::uint64_t bytes_printed();
 /// The same, less those that still wait in a pipe.

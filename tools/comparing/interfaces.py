@@ -25,6 +25,7 @@ def rows() -> list[Row]:
             for audience in ("uniform", "wide")
         ),
         *(shape("rate/all:1", "fanwire", system=f"fanwire-{way}") for way in ("text", "publisher")),
+        shape("rate/all:1", "fanwire-copying", system="c-copying"),
         *(program(f"rate/sub-{run}", "cat") for run in SUB_RUNS),
         *(program(f"rate/verify:{content}", "openssl") for content in ("itch", "text4096")),
         *(program(f"rate/pub:text{size}", "floor") for size in (8, 100, 4096)),

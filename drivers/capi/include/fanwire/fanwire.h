@@ -441,7 +441,11 @@ static inline __attribute__((always_inline)) fanwire_status fanwire_batch_begin(
     fanwire_batch* batch, fanwire_stream* stream, int64_t time) {
   fanwire_batch opened;
   const fanwire_status status = fanwire_batch_open(&opened, stream, time);
-  *batch = opened;
+  /* One by one: a wider load would wait for the library's stores to reach the cache. */
+  const volatile fanwire_batch* const from = &opened;
+  const fanwire_batch copy = {from->stream, from->next,      from->limit,    from->time,
+                              from->index,  from->key_count, from->committed};
+  *batch = copy;
   return status;
 }
 
