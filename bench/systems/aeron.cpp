@@ -25,6 +25,10 @@ struct Settings {
   [[nodiscard]] Client client(bool runs_driver) const {
     const Tuning tune = [this](aeron_driver_context_t* context) {
       require(aeron_driver_context_set_ipc_term_buffer_length(context, term_bytes));
+      // A claim must fit in one frame.
+      if (scene.plan.payload_bytes > large_payload_bytes) {
+        require(aeron_driver_context_set_ipc_mtu_length(context, 2 * scene.plan.payload_bytes));
+      }
     };
     return {memory.path() / "aeron", runs_driver ? tune : nullptr, scene.stage->opened};
   }

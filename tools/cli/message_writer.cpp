@@ -15,8 +15,8 @@ namespace fanwire::cli {
 namespace {
 
 constexpr std::size_t flush_bytes = std::size_t{256} << 10;
-// Well within a pipe's capacity, so that its reader works while the next part is formatted.
-constexpr std::size_t pipe_flush_bytes = std::size_t{16} << 10;
+// Within a pipe's capacity, so that its reader works while the next part is formatted.
+constexpr std::size_t pipe_flush_bytes = std::size_t{48} << 10;
 constexpr std::size_t framing_bytes_max = 2048;  // Numbers, time, session, names and punctuation.
 // The buffer has this much room beyond `flush_bytes`, so that no writer checks for space.
 constexpr std::size_t message_bytes_max =
