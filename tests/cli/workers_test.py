@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -77,12 +78,14 @@ def test_a_worker_that_retention_overtakes_stalls_nobody_and_hides_no_loss(fanwi
     wait_until(lambda: fanwire.subscribers("s")[reader.name]["state"] == "live", "going live")
     with frozen(*workers_of(engine)):
         fanwire.run("pub", "s", input=numbered(1, last, padding=600))
-        wait_until(lambda: fanwire.range("s")["first_seq"] > 1, "retention")
+        wait_until(lambda: fanwire.range("s")["first_seq"] > last // 2, "retention")
         assert fanwire.subscribers("s")[reader.name]["lag"] == last
     fanwire.wait_for_counters("s", workers_overrun=1)
     reader.wait_until(lambda: b"\n%d\t" % last in reader.out, "the last message")
-    assert "retention" in reader.stop(status=None).err
-    assert reader.sequences()[0] > 1
+    told = re.findall(r"sequences (\d+) to (\d+) were removed", reader.stop(status=None).err)
+    removed = {n for first, end in told for n in range(int(first), int(end) + 1)}
+    assert removed
+    assert_exactly(reader.rows(), [n for n in range(1, last + 1, 10) if n not in removed])
 
 
 @pytest.mark.parametrize(
