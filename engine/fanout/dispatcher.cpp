@@ -64,21 +64,6 @@ void Dispatcher::connect(Identity identity, Lease& lease) noexcept {
                     .adopted = false};
 }
 
-void Dispatcher::disconnect(Identity identity) noexcept {
-  Target& target = targets_[slot_of(identity)];
-  // A client that did not choose this must know how far its ring was served, matched or not.
-  // Nothing is announced, as the outlet may be gone before the next burst.
-  if (target.staged != 0) {
-    target.ring.commit(ring::Kind::pointers, target.staged, segment_->number(),
-                       last_staged(target));
-  }
-  if (target.live && target.ring.has_room()) {
-    target.ring.commit_event(ring::Kind::caught_up, position_.place, position_.sequence);
-  }
-  release(target);
-  slots_.disconnect(identity);
-}
-
 void Dispatcher::adopt(Identity identity, bool live, Sequence alarm) noexcept {
   Target& target = targets_[slot_of(identity)];
   target.ring = target.lease->ring;
@@ -92,17 +77,6 @@ void Dispatcher::adopt(Identity identity, bool live, Sequence alarm) noexcept {
   }
   alarms_[slot_of(identity)] = alarm;
   alarm_ = std::min(alarm_, alarm);
-}
-
-void Dispatcher::release(Target& target) noexcept {
-  if (target.live) {
-    --live_count_;
-    target.ring.set_live(false);
-  }
-  adopted_count_ -= target.adopted ? 1 : 0;
-  target.live = target.adopted = target.packing = false;
-  target.staged = 0;
-  target.entry = &discard_;
 }
 
 void Dispatcher::hand_back(Target& target, Mark resume) noexcept {
@@ -185,6 +159,7 @@ void Dispatcher::route(std::uint32_t from, std::uint32_t to) noexcept {
   if (to - from <= sizeof(ring::Entry) && from + first.stride() == to &&
       Record::is_message(first.head)) {
     route_lone(first, from);
+    keys_.keep_warm();
     return;
   }
 
@@ -222,6 +197,7 @@ void Dispatcher::route(std::uint32_t from, std::uint32_t to) noexcept {
   }
   stage(count);
   flush();
+  keys_.keep_warm();
 }
 
 void Dispatcher::stage(std::uint32_t count) noexcept {
@@ -334,6 +310,8 @@ void Dispatcher::route_lone(const Record& record, std::uint32_t offset) noexcept
       deliver_staged(target);
       return;
     }
+    // This runs ahead of the stores, which ask for the line only once the checksum is done.
+    detail::prefetch_for_write(target.entry);
     // Word by word, as they were stored, so that each load is forwarded from its store.
     const std::byte* const source = segment_->data() + offset + offsetof(Record, time);
     std::byte* const copy = target.entry->time_and_payload.data();

@@ -112,4 +112,31 @@ class Dispatcher {
   std::size_t slots_prepared_ = 0;
 };
 
+// Inline: a disconnect is rare, so its code is cold, and fetching that is most of what it costs.
+inline void Dispatcher::disconnect(Identity identity) noexcept {
+  Target& target = targets_[slot_of(identity)];
+  // A client that did not choose this must know how far its ring was served, matched or not.
+  // Nothing is announced, as the outlet may be gone before the next burst.
+  if (target.staged != 0) {
+    target.ring.commit(ring::Kind::pointers, target.staged, segment_->number(),
+                       last_staged(target));
+  }
+  if (target.live && target.ring.has_room()) {
+    target.ring.commit_event(ring::Kind::caught_up, position_.place, position_.sequence);
+  }
+  release(target);
+  slots_.disconnect(identity);
+}
+
+inline void Dispatcher::release(Target& target) noexcept {
+  if (target.live) {
+    --live_count_;
+    target.ring.set_live(false);
+  }
+  adopted_count_ -= target.adopted ? 1 : 0;
+  target.live = target.adopted = target.packing = false;
+  target.staged = 0;
+  target.entry = &discard_;
+}
+
 }  // namespace fanwire::fanout

@@ -25,7 +25,8 @@ std::uint32_t IdentityList::drop_stale(const SlotTable& slots) noexcept {
 }
 
 void IdentityList::shrink(Memory& memory) {
-  const std::uint32_t roomy = size_ == 0 ? 0 : std::bit_ceil(std::max(size_ + size_ / 2, block));
+  const std::uint32_t roomy =
+      size_ <= within_max ? within_max : std::bit_ceil(std::max(size_ + size_ / 2, block));
   if (roomy < capacity_) reallocate(roomy, memory);
 }
 
@@ -36,9 +37,9 @@ void IdentityList::clear(Memory& memory) {
 
 void IdentityList::reallocate(std::uint32_t capacity, Memory& memory) {
   std::pmr::polymorphic_allocator<Identity> allocator(&memory);
-  Identity* const fresh = capacity == 0 ? no_entries.data() : allocator.allocate(capacity);
+  Identity* const fresh = capacity == within_max ? within_.data() : allocator.allocate(capacity);
   std::copy(begin(), end(), fresh);
-  if (capacity_ != 0) allocator.deallocate(entries_, capacity_);
+  if (capacity_ != within_max) allocator.deallocate(entries_, capacity_);
   entries_ = fresh;
   capacity_ = capacity;
 }

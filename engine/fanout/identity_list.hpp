@@ -22,8 +22,11 @@ struct SweepPolicy {
 /// and only `shrink` and `clear` give any back.
 class IdentityList {
  public:
-  /// The array can always be read in whole blocks, so that fan-out need not branch on its size.
+  /// The array can be read in whole blocks, so that fan-out need not branch on its size. While it
+  /// is within the table, that reads on into the next tables.
   static constexpr std::uint32_t block = 8;
+  /// Most keys have no more, and a message for one of those misses the cache once, not twice.
+  static constexpr std::uint32_t within_max = 2;
 
   using Memory = std::pmr::memory_resource;
 
@@ -47,11 +50,11 @@ class IdentityList {
  private:
   void reallocate(std::uint32_t capacity, Memory& memory);
 
-  static inline std::array<Identity, block> no_entries{};
-
-  Identity* entries_ = no_entries.data();
+  std::array<Identity, within_max> within_{};
+  Identity* entries_ = within_.data();
   std::uint32_t size_ = 0;
-  std::uint32_t capacity_ = 0;
+  std::uint32_t capacity_ = within_max;
 };
+static_assert(sizeof(IdentityList) == 32);
 
 }  // namespace fanwire::fanout

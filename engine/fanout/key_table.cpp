@@ -17,7 +17,8 @@ KeyTable::KeyTable(const journal::KeyDictionary& dictionary, const SlotTable& sl
       slots_(slots),
       arena_(arena),
       policy_(policy),
-      storage_(base::Mapping::anonymous((keys_max + 1) * sizeof(IdentityList))),
+      storage_(
+          base::Mapping::anonymous((keys_max + 1 + IdentityList::block) * sizeof(IdentityList))),
       lists_(storage_.as<IdentityList>()) {
   sweep_name_.assign(key_bytes_max, ' ').clear();
   admit();
@@ -82,7 +83,7 @@ std::uint32_t KeyTable::add_prefix(Identity identity, std::string_view prefix) {
 
 std::size_t KeyTable::sweep(IdentityList& list) {
   constexpr std::size_t cost_of_a_used_table = 16;
-  const std::size_t cost = list.capacity() == 0 ? 1 : cost_of_a_used_table + list.size();
+  const std::size_t cost = list.size() == 0 ? 1 : cost_of_a_used_table + list.size();
   dropped_.add(list.drop_stale(slots_));
   list.shrink(arena_);
   return cost;

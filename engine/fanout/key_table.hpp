@@ -35,6 +35,16 @@ class KeyTable {
   [[nodiscard]] const IdentityList* lists() const noexcept { return lists_; }
   void drop_stale(std::uint32_t key) noexcept { dropped_.add(lists_[key].drop_stale(slots_)); }
 
+  /// Has the next few tables fetched. A trickle of messages would let the tables of quiet keys
+  /// leave the cache, and each of their messages would then wait for memory.
+  void keep_warm() noexcept {
+    constexpr std::uint32_t step = 8;
+    constexpr std::uint32_t keys_that_fit = 16'384;
+    if (known_ > keys_that_fit) return;
+    for (std::uint32_t i = 0; i < step; i += 2) __builtin_prefetch(lists_ + warm_key_ + i, 0, 2);
+    warm_key_ = warm_key_ + step < known_ ? warm_key_ + step : 0;
+  }
+
   /// Does a few microseconds of a sweep of every table. False once that sweep is complete.
   bool sweep_some();
 
@@ -58,6 +68,7 @@ class KeyTable {
   base::Mapping storage_;  // Room for every possible key, so the tables never move.
   IdentityList* lists_;
   std::uint32_t known_ = 0;
+  std::uint32_t warm_key_ = 0;
   std::uint32_t prepared_ = 0;
 
   Waiting unseen_{&arena_};

@@ -79,12 +79,15 @@ void Shard::enter_keys(Identity identity, const Filter& filter) {
 }
 
 void Shard::disconnect(Identity identity, Lease& lease, bool wanted_everything) {
-  baton_.run([&] {
-    const auto start = base::SteadyClock::now();
+  std::uint64_t took = 0;
+  // By value, as this thread's stack is in another core's cache.
+  baton_.run([this, &took, identity, followed = wanted_everything ? lease.outlet : nullptr] {
+    const std::uint64_t start = Stopwatch::ticks();
     dispatcher_.disconnect(identity);
-    if (wanted_everything) waker_.remove_follower(*lease.outlet);
-    disconnect_ns_.add(static_cast<std::uint64_t>((base::SteadyClock::now() - start).count()));
+    if (followed != nullptr) waker_.remove_follower(*followed);
+    took = Stopwatch::ticks() - start;
   });
+  disconnect_ns_.add(stopwatch_.to_ns(took));
 }
 
 bool Shard::sweep_some() {

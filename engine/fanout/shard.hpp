@@ -4,6 +4,7 @@
 #include "fanout/dispatcher.hpp"
 #include "fanout/filter.hpp"
 #include "fanout/provisioner.hpp"
+#include "fanout/stopwatch.hpp"
 
 namespace fanwire::fanout {
 
@@ -71,6 +72,7 @@ class Shard {
   Waker waker_;
   Dispatcher dispatcher_;
   Baton baton_;
+  Stopwatch stopwatch_;
   Counter disconnect_ns_;
   Counter overruns_;
 };

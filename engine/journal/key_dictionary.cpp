@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "base/random.hpp"
@@ -90,6 +91,21 @@ KeyId KeyDictionary::add(std::string_view text) {
   // order(key): publishes the name.
   size_.store(id + 1, std::memory_order_release);
   return KeyId{id};
+}
+
+void KeyDictionary::keep_warm(std::uint32_t turn) const noexcept {
+  constexpr std::uint32_t keys_that_fit = 16'384;
+  constexpr std::size_t cells_per_line = 16;
+  if (size() > keys_that_fit) return;
+  // Relaxed: only this thread writes it.
+  const Table& table = *table_.load(std::memory_order_relaxed);
+  __builtin_prefetch(table.cells + (turn * cells_per_line & table.mask), 0, 2);
+  const std::size_t line = std::size_t{turn} * 64;
+  const auto fetch = [&](std::size_t start, std::size_t bytes) {
+    __builtin_prefetch(mapping_.data() + start + (line & (std::bit_ceil(bytes) - 1)), 0, 2);
+  };
+  fetch(0, size() * sizeof(std::uint32_t));
+  fetch(detail::KeyNames::text_offset, text_bytes_);
 }
 
 KeyDictionary::Table& KeyDictionary::table_with_room() {

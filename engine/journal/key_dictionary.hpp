@@ -28,6 +28,10 @@ class KeyDictionary {
   /// The key must be new, and there must be room.
   KeyId add(std::string_view text);
 
+  /// For the thread that adds, when it is idle: has a little of what `find` reads fetched, so that
+  /// a quiet key does not wait for memory. `turn` counts the calls.
+  void keep_warm(std::uint32_t turn) const noexcept;
+
   // So that `add` need neither fault nor rehash, one other thread may keep ahead of it.
 
   /// For the thread that adds: whether, after the last key, it is time for the other two.

@@ -161,6 +161,7 @@ std::size_t Ingress::drain(Inlet& inlet, std::uint64_t word) noexcept {
   constexpr std::uint64_t turn_bytes = 16 << 10;
   const ring::PublishCursor start = inlet.cursor;
   Status status = Status::ok;
+  sequencer_.expect_burst();
   sequencer_.select(&inlet.source);
   {
     Batch batch = stream_.batch();

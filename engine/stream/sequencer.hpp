@@ -33,12 +33,16 @@ class Sequencer {
   }
   /// For when it has nothing to publish. No batch may be open.
   void idle() noexcept {
+    constexpr std::uint32_t polls_per_warming = 32;
+    if (++idle_polls_ % polls_per_warming == 0) keys_.keep_warm(idle_polls_ / polls_per_warming);
     if (unusual_.load(std::memory_order_relaxed)) [[unlikely]] {
       if (must_end_segment()) end_segment();
       if (shard_ == nullptr) return;
     }
     shard_->run_commands();
   }
+  /// A message is about to be appended. Followers hold its line, which can come back meanwhile.
+  void expect_burst() const noexcept { detail::prefetch_for_write(point_.next); }
   /// From any thread: has the writer leave that segment soon, if it is still there.
   void ask_to_end(journal::SegmentNumber segment) noexcept;
   [[nodiscard]] Sequence next_sequence() const noexcept { return writer_.next_sequence(); }
@@ -94,6 +98,7 @@ class Sequencer {
   SharedState& shared_;
   journal::Committer* committer_;
   std::atomic<journal::SegmentNumber> segment_to_end_{0};
+  std::uint32_t idle_polls_ = 0;
   bool diverted_ = false;  // The next message must come to `reserve`.
 
   Source own_;

@@ -85,14 +85,15 @@ TEST_F(Tables, disconnect_touches_no_key_table_and_the_sweep_clears_it) {
   EXPECT_EQ(table(key), std::vector{identity});
   sweep();
   EXPECT_TRUE(table(key).empty());
-  EXPECT_EQ(keys.lists()[1].capacity(), 0U);
+  EXPECT_EQ(keys.lists()[1].capacity(), IdentityList::within_max);
   EXPECT_EQ(keys.stale_dropped(), 3U);
 }
 
 TEST_F(Tables, utilisation_triggers_a_sweep) {
   const SweepPolicy policy{.utilisation_percent = 50};
   IdentityList below;
-  add_with_one_stale(below, 1, policy);
+  add_with_one_stale(below, IdentityList::block + 1, policy);
+  ASSERT_EQ(below.capacity(), 2 * IdentityList::block);
   EXPECT_EQ(below.add(connect(), slots, policy, arena), 0U);
   IdentityList reached;
   add_with_one_stale(reached, IdentityList::block / 2 - 1, policy);
@@ -100,9 +101,9 @@ TEST_F(Tables, utilisation_triggers_a_sweep) {
 }
 
 TEST_F(Tables, entry_count_triggers_a_sweep) {
-  const SweepPolicy policy{.entry_count = 3};
+  const SweepPolicy policy{.entry_count = 5};
   IdentityList list;
-  add_with_one_stale(list, 1, policy);
+  add_with_one_stale(list, 3, policy);
   EXPECT_EQ(list.add(connect(), slots, policy, arena), 0U);
   EXPECT_EQ(list.add(connect(), slots, policy, arena), 1U);
 }
@@ -110,7 +111,7 @@ TEST_F(Tables, entry_count_triggers_a_sweep) {
 TEST_F(Tables, churn_never_grows_a_table) {
   IdentityList list;
   for (int i = 0; i < 10'000; ++i) add_with_one_stale(list, 0, {});
-  EXPECT_EQ(list.capacity(), IdentityList::block);
+  EXPECT_EQ(list.capacity(), IdentityList::within_max);
 }
 
 TEST_F(Tables, waiting_keys_and_prefixes_resolve_when_a_key_appears) {
