@@ -60,17 +60,15 @@ std::uint64_t KeyDictionary::hash(std::string_view text) const noexcept {
   return XXH3_64bits_withSeed(text.data(), text.size(), seed_);
 }
 
-std::optional<KeyId> KeyDictionary::find(std::string_view text) const noexcept {
-  if (text.empty()) return KeyId::keyless;
+[[gnu::flatten]] std::uint32_t KeyDictionary::look_up(std::string_view text) const noexcept {
+  if (text.empty()) return static_cast<std::uint32_t>(KeyId::keyless);
   // order(key): pairs with `table_with_room` and `insert`.
   const Table& table = *table_.load(std::memory_order_acquire);
   const std::uint64_t hashed = hash(text);
   for (std::size_t at = hashed & table.mask;; at = (at + 1) & table.mask) {
     const std::uint32_t cell = table.cells[at].load(std::memory_order_acquire);
-    if (cell == 0) return std::nullopt;
-    if ((cell & ~id_mask) == tag_of(hashed) && name(cell & id_mask) == text) {
-      return KeyId{cell & id_mask};
-    }
+    if (cell == 0) return absent;
+    if ((cell & ~id_mask) == tag_of(hashed) && name(cell & id_mask) == text) return cell & id_mask;
   }
 }
 

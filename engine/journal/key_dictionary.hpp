@@ -23,7 +23,11 @@ class KeyDictionary {
   /// Takes the page faults of the first keys' names now, in any mapping of `memory()`.
   static void populate_prepared(const base::Mapping& mapping, base::Access access) noexcept;
 
-  [[nodiscard]] std::optional<KeyId> find(std::string_view text) const noexcept;
+  [[nodiscard]] std::optional<KeyId> find(std::string_view text) const noexcept {
+    // GCC returns a small optional through memory, in a way that stalls for longer than the search.
+    const std::uint32_t id = look_up(text);
+    return id == absent ? std::nullopt : std::optional(KeyId{id});
+  }
   [[nodiscard]] bool has_room_for(std::string_view text) const noexcept;
   /// The key must be new, and there must be room.
   KeyId add(std::string_view text);
@@ -64,6 +68,9 @@ class KeyDictionary {
     std::uint32_t filled = 1;  // Until it is in use: the keys below this are in it.
   };
 
+  static constexpr std::uint32_t absent = ~0U;
+
+  [[nodiscard]] std::uint32_t look_up(std::string_view text) const noexcept;
   [[nodiscard]] std::uint64_t hash(std::string_view text) const noexcept;
   void fill(Table& table) const noexcept;
   Table& table_with_room();
