@@ -51,7 +51,7 @@ TEST_F(LinesTest, lines_that_share_a_port_are_told_apart) {
   arrive({{0, 2}, {1, 2}, {1, 3}, {0, 4}, {1, 4}});
   arrive({{1, 5}, {0, 5}, {1, 7}, {0, 7}});
   EXPECT_EQ(contents().payloads, numbered(1, 5));
-  now += 1s;  // Both lines must be seen drained before the hole is given up.
+  now += 2s;  // The input runs the timer, which gives the hole up.
   for (int turn = 0; turn < 1000; ++turn) input.poll();
   EXPECT_EQ(stream->last_sequence(), 6U);
   EXPECT_EQ(counter("line_a_packets"), 5U);
