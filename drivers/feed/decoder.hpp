@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <memory>
 
 #include "fanwire/stream.hpp"
@@ -87,6 +88,12 @@ class Decoder {
                                     std::uint64_t count) = 0;
 };
 
+/// For an open batch. A packet that has waited long, as behind a hole, must not land in a range
+/// that has already ended, so it then takes a later time than its NIC's.
+inline TimeNs settled(const Stream& stream, TimeNs arrival) noexcept {
+  return std::max(arrival, stream.time_floor());
+}
+
 template <Protocol P>
 class DecoderOf final : public Decoder {
  public:
@@ -96,6 +103,7 @@ class DecoderOf final : public Decoder {
                          std::uint64_t& line_next) override {
     Written written;
     Batch batch = burst.front().time == 0 ? stream.batch() : stream.batch(stream.last_time());
+    if (burst.front().time >= made_at_) batch.set_time(settled(stream, burst.front().time));
     // Each step along a packet waits for the last, so the next packet is checked while this one is
     // written, and that wait costs nothing.
     BlockCheck<P> check;
@@ -192,7 +200,8 @@ class DecoderOf final : public Decoder {
   }
 
   Status write(Stream& stream, Packet& packet, TimeNs time) override {
-    Batch batch = time == 0 ? stream.batch() : stream.batch(time);
+    Batch batch = time == 0 ? stream.batch() : stream.batch(stream.last_time());
+    if (time != 0) batch.set_time(time >= made_at_ ? settled(stream, time) : time);
     return write_blocks(batch, packet, nullptr);
   }
 
@@ -246,6 +255,9 @@ class DecoderOf final : public Decoder {
   }
 
   P protocol_;
+  // Times from before this are a recording's.
+  TimeNs made_at_ =
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 };
 
 /// For FeedHandler's constructor.

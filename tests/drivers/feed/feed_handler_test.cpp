@@ -16,6 +16,20 @@ namespace {
 using namespace fixtures;
 using namespace std::chrono_literals;
 
+TEST_F(FeedHandlerTest, a_packet_that_waited_long_is_not_timed_within_a_range_that_has_ended) {
+  const TimeNs arrival =
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  // The first begins the session, and the second takes the path for packets in order.
+  for (const std::uint64_t number : {1U, 2U}) {
+    const TimeNs ended = std::max(arrival, stream->last_time()) + 1;
+    for (int i = 0; i < 6000 && stream->settled_time() < ended; ++i)
+      std::this_thread::sleep_for(10ms);
+    const std::string packet = mold_packet("day", number, numbered(number, number));
+    handler->on_datagrams(std::array{port::Datagram{as_bytes(packet), {}, {}, arrival}}, 0);
+    EXPECT_GE(contents().times.at(number - 1), ended);
+  }
+}
+
 TEST_F(FeedHandlerTest, journals_a_synthetic_day_under_its_symbols) {
   const SyntheticDay day = {.symbols = 500, .messages = 100'000};
   for (const PacketBytes& packet : mold_packets(day)) send(std::string(as_text(packet)));
