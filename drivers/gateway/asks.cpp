@@ -64,7 +64,6 @@ void Loop::look_up(Peer& peer, std::function<Notices()> make, std::function<void
 
 void Loop::welcome(Peer& peer, Sequence last, std::function<void(Peer&)> then) {
   link::Welcome welcome = peer.service()->welcome();
-  peer.told_recorded_time = welcome.recorded_time;
   const auto make = [service = peer.service(), welcome, last,
                      source = std::make_shared<std::string>()]() mutable {
     welcome.notes = read_notes(service->name, service->dir);

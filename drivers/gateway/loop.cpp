@@ -189,10 +189,6 @@ void Loop::give_turn(Peer& peer) {
     peer.abort(
         {Cause::unavailable, fmt::format("no whole request came in {} s", ask_timeout.count())});
   }
-  if (peer.is_relay() && peer.shard != nullptr && peer.sender().heartbeat_due(now_) &&
-      peer.told_recorded_time != peer.service()->recorded_time()) [[unlikely]] {
-    welcome(peer, 0, [](Peer&) {});
-  }
   Subscription* const subscription = Shards::reach(peer);
   peer.send_what_is_due(subscription, now_);
   if (!agenda_.has_due()) send();  // No message waits for the books.

@@ -77,7 +77,6 @@ class Peer : public std::enable_shared_from_this<Peer> {
   std::vector<link::KeyChange> early_changes;  ///< They came while it had no shard.
   Peer* next_due = nullptr;
   bool due = false;
-  bool told_recorded_time = false;
   bool has_asked = false;
   bool heard = false;  ///< Since its last turn.
   link::Instant alarm_at = link::never;

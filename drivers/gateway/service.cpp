@@ -56,7 +56,6 @@ link::Welcome Service::welcome() {
   welcome.path = upstream.path;
   if (!borrow()) return welcome;
   welcome.stream_id = stream_.id();
-  welcome.recorded_time = stream_.recorded_time();
   welcome.range.epochs.assign(stream_.epochs().begin(), stream_.epochs().end());
   welcome.range.last_seq = stream_.readable_sequence();
   try {

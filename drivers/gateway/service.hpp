@@ -52,7 +52,6 @@ class Service final : public link::Source, public std::enable_shared_from_this<S
 
   std::size_t read(Sequence first, std::span<Message> messages) override;
   [[nodiscard]] Sequence last_sequence() { return borrow() ? stream_.readable_sequence() : 0; }
-  [[nodiscard]] bool recorded_time() { return borrow() && stream_.recorded_time(); }
   [[nodiscard]] TimeNs settled_time() { return borrow() ? stream_.settled_time() : 0; }
   /// Without the notes, which take long to read.
   [[nodiscard]] link::Welcome welcome();

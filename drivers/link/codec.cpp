@@ -52,7 +52,7 @@ void fields(Io& io, Welcome& welcome) {
   io(welcome.stream_id, range.first_seq, range.last_seq, range.first_time, range.last_time,
      range.bytes);
   io.list(range.epochs, notice_bytes_max);
-  io(welcome.start, welcome.recorded_time, welcome.notes);
+  io(welcome.start, welcome.notes);
   io.list(welcome.path, notice_bytes_max);
 }
 

@@ -81,7 +81,6 @@ struct Welcome {
   std::uint64_t stream_id = 0;
   Range range = {};
   Sequence start = 0;  ///< Where the subscription starts, if that is known.
-  bool recorded_time = false;
   Notes notes = {};
   std::vector<std::uint64_t> path = {};  ///< As in Standing.
 };

@@ -41,7 +41,7 @@ for name, values in pairs {type = types, notice = notices, ask = asks, event = e
 end
 declare(1, ProtoField.uint8, "version", base.DEC)
 declare(1, ProtoField.bool, [[protected wants_ack wants_heartbeat probe_arrived cut_off leave
-  recorded_time add_keys prefixes has_aes uses_aes]])
+  add_keys prefixes has_aes uses_aes]])
 declare(2, ProtoField.uint16, [[datagram_bytes window heartbeat_ms carried probe_bytes room
   address.port]], base.DEC)
 declare(4, ProtoField.uint32, [[stamp sent_bytes echo_stamp echo_bytes held_us received_bytes
@@ -50,9 +50,10 @@ declare(4, ProtoField.uint32, "gap.cause", base.DEC,
   numbered({"feed", "removed", "damaged", "torn"}, 1))
 declare(8, ProtoField.uint64, [[packet echo reset_packet number sent received last_seq first_seq
   start chunk asks_received hole.first seq event.seq position.value bookmark.next bookmark.end
-  bookmark.snapshot_end bookmark.lag_from epoch.first_seq gap.first gap.count journal_bytes]],
+  bookmark.snapshot_end bookmark.lag_from epoch.first_seq gap.first gap.count journal_bytes
+  settled_seq]],
   base.DEC)
-declare(8, ProtoField.int64, "event.time position.time first_time last_time", base.DEC)
+declare(8, ProtoField.int64, "event.time position.time first_time last_time settled_time", base.DEC)
 declare(8, ProtoField.uint64, "id stream_id epoch node", base.HEX)
 declare(4, ProtoField.ipv4, "address.host")
 declare(8, ProtoField.absolute_time, "time", base.UTC)
@@ -133,7 +134,7 @@ local function notice(from)
   if kind == "welcome" then
     from:add("stream_id first_seq last_seq first_time last_time journal_bytes")
     from:list("epoch epoch.first_seq")
-    from:add("start recorded_time")
+    from:add("start")
     from:list("note value")
     from:list("node")
   elseif kind == "event" then
@@ -149,6 +150,7 @@ local function notice(from)
     from:add("cut_off leave")
     from:list("address.host address.port")
     from:list("node")
+    from:add("settled_time settled_seq")
   end
   return kind or "?"
 end

@@ -201,7 +201,8 @@ TEST_F(service, history_that_a_relay_lacks_is_redirected_upstream) {
     const Caller& caller = call({.from = from});
     EXPECT_EQ(caller.end.value().cause, Cause::history);
     EXPECT_EQ(caller.end.value().addresses, (Addresses{one, another}));
-    EXPECT_TRUE(caller.kinds.empty() && caller.sequences.empty());
+    // It may have been told its start, if the replay was slow to find the gap.
+    EXPECT_TRUE(!caller.was_told(Event::Kind::gap) && caller.sequences.empty());
   }
   EXPECT_EQ(stat().counters["link_redirects"], 3U);
   EXPECT_EQ(call({.from = Position::sequence(149'999)}).sequences.size(), 2U);
@@ -229,10 +230,9 @@ TEST_F(service, a_relay_is_welcomed_unless_it_is_upstream) {
   EXPECT_EQ(relay.source, "session:105");
   EXPECT_EQ(gateway->load(stream_name).relays, 1U);
 
-  stream->set_recorded_time(true);
   gateway->set_upstream(stream_name, {.cut_off = true});
-  run_callers_until(
-      [&] { return relay.welcome->recorded_time && relay.receiver.standing().cut_off; });
+  const link::Standing& standing = relay.receiver.standing();
+  run_callers_until([&] { return standing.cut_off; });
 }
 
 TEST_F(service, subscribers_are_moved_then_drained_then_ended) {
