@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from harness import BINARY, Fanwire, Process, nanoseconds
 from ledger import Violation
 from namespaces import Namespace
-from tasks import pause
+from tasks import now, pause
 from wall_clock import WallClock
 
 NETWORK = "192.0.2."
@@ -145,10 +145,10 @@ class Host:
 
     def was_full(self):
         """Lately, since news of it may have waited for a stopped process or a lost datagram."""
-        return self.full_at is not None and time.monotonic() - self.full_at < 30
+        return self.full_at is not None and now() - self.full_at < 30
 
     def fill_disk(self):
-        self.full_at = time.monotonic()
+        self.full_at = now()
         with (self.dir / ".ballast").open("ab") as ballast:
             disk = os.statvfs(self.dir)
             # The engine may take some first.
