@@ -115,7 +115,7 @@ async def await_pyzmq(payloads: Payloads, received: Payloads) -> float:
         awaited = zmq.asyncio.Socket.from_socket(incoming)
         start = time.perf_counter()
         for _payload in payloads:
-            received.append(await awaited.recv())
+            received.append(await awaited.recv())  # type: ignore[arg-type]
         return time.perf_counter() - start
 
 
@@ -129,7 +129,8 @@ def publish_fanwire(how: str, payloads: Payloads, received: Payloads) -> float:
         publisher = fanwire.Publisher("bench")
         if how == "publisher":
             pool.submit(engine.run)
-        publish = publisher.publish if how == "publisher" else stream.publish
+        outlet: fanwire.Publisher | fanwire.Stream = publisher if how == "publisher" else stream
+        publish = outlet.publish
         start = time.perf_counter()
         if how == "array":
             stream.publish_array(keys, rows)

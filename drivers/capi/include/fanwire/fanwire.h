@@ -494,7 +494,7 @@ static inline __attribute__((always_inline)) fanwire_status fanwire_batch_claim(
 /* Delivers its messages. It then takes no more. */
 static inline __attribute__((always_inline)) void fanwire_batch_end(fanwire_batch* batch) {
   fanwire_batch_close(batch->stream, batch->next, batch->index, batch->committed);
-  batch->stream = NULL;
+  batch->stream = NULL; /* NOLINT(modernize-use-nullptr): this is C. */
   batch->key_count = 0;
 }
 
