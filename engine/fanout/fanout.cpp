@@ -71,7 +71,8 @@ void Fanout::disconnect(Identity identity, Lease& lease, bool wanted_everything)
 bool Fanout::sweep_some() {
   if (!sweeping_) identities_.sweep_began();
   std::size_t shard = sweeping_.value_or(0);
-  if (shards_[shard]->sweep_some() || ++shard < shards_.size()) {
+  if (!shards_[shard]->sweep_some()) ++shard;
+  if (shard < shards_.size()) {
     sweeping_ = shard;
     return true;
   }
