@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 
 import pytest
 from harness import Line, numbered
@@ -44,6 +45,11 @@ def test_a_tilde_that_no_shell_expanded_is_the_home_folder(fanwire):
     assert "$HOME" in fanwire.run("range", "s", "--dir=~/streams", env={}, status=2).err
 
 
+def test_a_streams_own_folder_is_not_taken_for_the_one_above(fanwire, engine):
+    assert "the one above" in fanwire.run("range", "s", "--dir", fanwire.dir / "s", status=1).err
+    assert "the one above" not in fanwire.run("range", "other", status=1).err
+
+
 def test_a_start_beyond_the_end_is_explained(fanwire, engine):
     fanwire.run("pub", "s", input=numbered(1, 3))
     unix_time = fanwire.run("sub", "s", "--from", 1548858600, "--until", "end", "--tz", "utc")
@@ -56,6 +62,14 @@ def test_cpus_are_listed_as_linux_prints_them(fanwire):
     if not {0, 1} <= os.sched_getaffinity(0):
         pytest.skip("needs CPUs 0 and 1")
     assert fanwire.run("doctor", "--cpu", "0-1", "--json").json()["cpus"] == [0, 1]
+
+
+def test_import_without_a_stream_does_not_take_the_first_file_for_it(fanwire, here):
+    assert f'"{DAYS[0]}" is a file' in fanwire.run("import", *DAYS, status=2, **here).err
+    assert not fanwire.dir.exists()
+    fanwire.run("import", DAYS[0], DAYS[0], **here)  # A stream may be named after its file.
+    fanwire.run("import", *DAYS, **here)
+    assert fanwire.range(DAYS[0])["last_time"].startswith("2019-12-31")
 
 
 def test_serve_does_not_take_a_second_file_for_a_stream(fanwire, here):
@@ -89,3 +103,15 @@ def test_the_session_and_number_of_an_itch_files_message_are_a_start(fanwire, he
     place = "feed:{session}:{number}".format(**json.loads(lines[-3]))
     rest = fanwire.run("sub", "s", "--from", place, "--until", "end", "--format", "jsonl")
     assert rest.out.splitlines() == lines[-3:]
+
+
+def test_a_date_in_a_configuration_file_needs_no_quotes(fanwire, here):
+    config = fanwire.file(f'feed = "{DAYS[0]}"\ndate = 2020-01-02\nspeed = "max"\n'.encode())
+    fanwire.serve("s", "--config", config, **here).wait_for_err("the feed has ended")
+    assert fanwire.range("s")["last_time"].startswith("2020-01-02")
+
+
+def test_without_home_the_default_dir_is_still_the_users(fanwire):
+    home = pwd.getpwuid(os.geteuid()).pw_dir
+    refused = fanwire.run("range", "no-such-stream", env={}, status=1)
+    assert os.path.join(home, ".local/state/fanwire") in refused.err

@@ -96,6 +96,15 @@ std::vector<std::string> seeds() {
                     choose({part, how, part % 2, 1, 0, 28}) + plain(std::uint64_t{136}));
     }
   }
+  // Forgeries: a key far beyond the names, and a checkpoint's place.
+  const auto forge = [&](Start start, Sample::Part part, unsigned which, unsigned at,
+                         std::uint64_t value) {
+    all.push_back(choose({2, start, 200, 0, 0, 0, 0, part, Sample::set_word, 1, which, 0, at}) +
+                  plain(value));
+  };
+  forge(earliest, Sample::message, 9, 4, 1U << 31);
+  for (unsigned which = 0; which < 5; ++which)
+    forge(cursor, Sample::checkpoint_record, which, 24, 131);
   return all;
 }
 
