@@ -1,12 +1,11 @@
 // What an engine with default options takes of memory, processor and disk.
-#include <sys/stat.h>
-
 #include <ctime>
 
 #include "cases.hpp"
 #include "engine/footprint.hpp"
 #include "harness/resident.hpp"
 #include "harness/settings.hpp"
+#include "scale/usage.hpp"
 #include "systems/fanwire.hpp"
 
 namespace fanwire::bench {
@@ -143,13 +142,7 @@ Figures disk_of_ten_messages() {
     }
     engine.close();
     check_journal(round.dir(), workload);
-    double bytes = 0;
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(round.dir())) {
-      struct stat status {};
-      checked(lstat(entry.path().c_str(), &status), "examine " + entry.path().string());
-      bytes += static_cast<double>(status.st_blocks * S_BLKSIZE);
-    }
-    return {{"bytes", bytes}};
+    return {{"bytes", disk_bytes(round.dir())}};
   });
   return round.finish();
 }

@@ -41,6 +41,28 @@ constexpr auto type_mix = [] {
 }();
 static_assert(type_mix.back() != 0);
 
+/// When a day with bursts has had `share` of its traffic. A hundredth of it comes in the first
+/// second and a half, which for 300 million messages is Nasdaq's peak of 2 million a second.
+std::uint64_t bursty_time_ns(double share) noexcept {
+  struct Corner {
+    double share;
+    std::uint64_t time_ns;
+  };
+  constexpr std::uint64_t peak_ns = 1'500'000'000;
+  static constexpr std::array<Corner, 6> corners{{{0, open_ns},
+                                                  {0.01, open_ns + peak_ns},
+                                                  {0.15, open_ns + hour_ns / 4},
+                                                  {0.8, close_ns - hour_ns / 4},
+                                                  {0.99, close_ns - peak_ns},
+                                                  {1, close_ns}}};
+  const Corner* to = &corners[1];
+  while (to->share < share) ++to;
+  const Corner& from = to[-1];
+  const double way = (share - from.share) / (to->share - from.share);
+  return from.time_ns +
+         static_cast<std::uint64_t>(way * static_cast<double>(to->time_ns - from.time_ns));
+}
+
 /// Four letters, distinct for each index, and spread over the alphabet.
 std::string symbol_for(std::size_t index) {
   std::string symbol;
@@ -92,7 +114,10 @@ Bytes SyntheticItch::next() noexcept {
     put(0, 4);
     put("N");
   } else {
-    time_ns_ = open_ns + (index - day_.symbols - 1) * step_ns_;
+    const std::uint64_t traded = index - day_.symbols - 1;
+    time_ns_ = day_.bursts ? bursty_time_ns(static_cast<double>(traded) /
+                                            static_cast<double>(day_.messages - day_.symbols))
+                           : open_ns + traded * step_ns_;
     trade();
   }
   return {message_.data(), size_};

@@ -12,6 +12,8 @@ struct SyntheticDay {
   std::uint64_t seed = 1;
   std::uint32_t symbols = 8000;        ///< 1 to 65,535.
   std::uint64_t messages = 1'000'000;  ///< In all, with the directory and the system events.
+  /// Crowds the traffic into the open and the close, as on an exchange. Otherwise it is even.
+  bool bursts = false;
 };
 
 /// Gives a start event, a directory entry for each symbol, order traffic from 09:30 to 16:00, and

@@ -61,4 +61,25 @@ class Growth:
         return tuple(f"{self.case}:{size}/{self.system}" for size in JOURNAL_SIZES)
 
 
-Row = Comparison | Limit | Growth
+@dataclass(frozen=True)
+class Scaling:
+    """A figure of one job at two sizes, and how many times larger it may be at the second."""
+
+    job: str
+    sizes: tuple[int, int]
+    what: str
+    counter: str
+    show: Callable[[float], str]
+    ratio_max: float | None = 10
+    rounds_max: int = 3
+
+    @property
+    def case(self) -> str:
+        return f"scale/{self.job}"
+
+    @property
+    def benchmarks(self) -> tuple[str, ...]:
+        return tuple(f"{self.case}:{size}/fanwire" for size in self.sizes)
+
+
+Row = Comparison | Limit | Growth | Scaling

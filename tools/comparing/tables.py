@@ -1,10 +1,11 @@
 """From rounds to ratios and verdicts, as Markdown."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from .kinds import Comparison, Growth, Limit, Round, Rounds, Row
+from .kinds import Comparison, Growth, Limit, Round, Rounds, Row, Scaling
 from .units import show_ns, show_rate
 
 NEAR_FLOOR_NS_MAX = 100
@@ -114,6 +115,17 @@ def growth_cells(row: Growth, rounds: Rounds) -> list[str]:
     ]
 
 
+def scaling_cells(row: Scaling, rounds: Rounds) -> list[str]:
+    small, large = (middle(rounds[name], row.counter) for name in row.benchmarks)
+    ratio = large / small if small else math.inf
+    bound = ["", ""]
+    if row.ratio_max is not None:
+        bound = [f"{row.ratio_max:g}x", "met" if ratio <= row.ratio_max else "missed"]
+    sizes = " and ".join(f"{size:,}" for size in row.sizes)
+    figures = [row.show(small), row.show(large), f"{ratio:.2f}x"]
+    return [f"`{row.case}`", sizes, row.what, *figures, *bound]
+
+
 def table(title: str, head: str, lines: list[list[str]]) -> str:
     if not lines:
         return ""
@@ -135,11 +147,13 @@ def report(rows: Sequence[Row], rounds: Rounds) -> str:
 
     footprint = [limit_cells(row, rounds) for row in rows if isinstance(row, Limit)]
     growth = [growth_cells(row, rounds) for row in rows if isinstance(row, Growth)]
+    scale = [scaling_cells(row, rounds) for row in rows if isinstance(row, Scaling)]
     sections = [
         section("Targets", lambda row: row.target is not None),
         section("Other comparisons", lambda row: row.target is None and not row.size),
         section("1 KiB payloads", lambda row: bool(row.size)),
         table("Growth", "Case,System,Rounds,10 million,100 million,Ratio,Limit,Verdict", growth),
         table("Footprint", "Case,What,Measured,Limit,Verdict", footprint),
+        table("Scale", "Case,Sizes,What,Smaller,Larger,Ratio,Limit,Verdict", scale),
     ]
     return "\n".join(filter(None, sections))

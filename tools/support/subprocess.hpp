@@ -43,6 +43,8 @@ class Subprocess {
 
   static constexpr int not_found = 127;
 
+  /// 0 once it has been seen to end.
+  [[nodiscard]] pid_t pid() const noexcept { return pid_; }
   void signal(int number) const {
     if (pid_ > 0) kill(pid_, number);
   }

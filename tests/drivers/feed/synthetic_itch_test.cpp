@@ -31,6 +31,25 @@ TEST(SyntheticItch, gives_valid_messages_in_time_order_with_the_directory_first)
   EXPECT_NEAR(by_key[day.symbols()[0]] / by_key[day.symbols()[9]], 10, 1);
 }
 
+TEST(SyntheticItch, bursts_put_a_hundredth_of_the_day_in_its_first_and_last_moments) {
+  constexpr TimeNs open = 34'200'000'000'000;
+  constexpr TimeNs close = 57'600'000'000'000;
+  constexpr TimeNs moment = 1'500'000'000;
+  SyntheticItch day({.symbols = 10, .messages = 100'000, .bursts = true});
+  int opening = 0;
+  int closing = 0;
+  TimeNs time = 0;
+  for (Bytes message = day.next(); !message.empty(); message = day.next()) {
+    ASSERT_GE(itch::time_of_day(message), time);
+    time = itch::time_of_day(message);
+    opening += time >= open && time < open + moment ? 1 : 0;
+    closing += time >= close - moment ? 1 : 0;
+  }
+  EXPECT_EQ(time, close);
+  EXPECT_NEAR(opening, 1000, 2);
+  EXPECT_NEAR(closing, 1000, 2);
+}
+
 TEST(SyntheticItch, depends_on_its_seed_alone) {
   const auto day = [](std::uint64_t seed) { return mold_packets({seed, 10, 1000}); };
   EXPECT_TRUE(day(1) == day(1));
