@@ -21,9 +21,7 @@ Baton::Baton(std::function<void()> catch_up, std::function<bool()> behind)
   }
 }
 
-void Baton::run_posted() noexcept {
-  State expected = State::posted;
-  if (!state_.compare_exchange_strong(expected, State::running)) return;
+void Baton::run_claimed() noexcept {
   (*command_)();
   state_ = State::free;
   poster_park_.fence_and_wake();
@@ -56,18 +54,17 @@ bool Baton::post(const std::function<void()>& command) {
     return false;
   }
   if (sequencer_ != Sequencer::absent && base::spin_until(done, pick_up_time)) return false;
-  State expected = State::posted;
-  if (!state_.compare_exchange_strong(expected, State::taken)) {
+
+  // From here on the sequencer sees the command, and touches the tables only if it claims that.
+  membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+  // It may have begun a burst before. It leaves in microseconds unless it is preempted.
+  const auto settled = [&] { return sequencer_ != Sequencer::inside || state_ != State::posted; };
+  while (!base::spin_until(settled, base::spin_before_sleep)) std::this_thread::yield();
+  if (!claim(State::taken)) {
     poster_park_.await(done);
     return false;
   }
 
-  membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-  // The sequencer has begun a burst after all. It leaves in microseconds unless it is preempted.
-  while (
-      !base::spin_until([&] { return sequencer_ != Sequencer::inside; }, base::spin_before_sleep)) {
-    std::this_thread::yield();
-  }
   auto outside = Sequencer::outside;
   sequencer_.compare_exchange_strong(outside, Sequencer::absent);
   catch_up_();

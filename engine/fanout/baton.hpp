@@ -13,7 +13,8 @@ namespace fanwire::fanout {
 /// sequencer may make no call for hours, so a thread whose command is not picked up takes the baton
 /// and runs it itself. Meanwhile the sequencer never waits: it journals, and leaves the fan-out of
 /// those bursts to the holder. The sequencer pays no fence for this; the other side uses
-/// membarrier.
+/// membarrier, and does so before it takes the baton: a thread is most often preempted in a system
+/// call, and live messages would wait for it.
 class Baton {
  public:
   /// `catch_up` fans out all that is journalled, and `behind` says whether there is any such thing.
@@ -29,10 +30,10 @@ class Baton {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     // order(baton): sees the tables as the last holder left them.
     const State state = state_.load(std::memory_order_acquire);
-    if (state != State::taken) [[likely]] {
+    if (state == State::free || (state == State::posted && claim(State::running))) [[likely]] {
       work();
       if (state == State::posted) [[unlikely]] {
-        run_posted();
+        run_claimed();
       }
     }
     // order(baton): hands the tables to a taker.
@@ -52,7 +53,12 @@ class Baton {
   /// `absent` is outside too: it has not come by since a command went unanswered.
   enum class Sequencer : std::uint8_t { absent, outside, inside };
 
-  void run_posted() noexcept;
+  /// Decides who runs the posted command.
+  [[nodiscard]] bool claim(State claimed) noexcept {
+    State expected = State::posted;
+    return state_.compare_exchange_strong(expected, claimed);
+  }
+  void run_claimed() noexcept;
   /// True if it had to take the baton.
   bool post(const std::function<void()>& command);
 

@@ -70,23 +70,12 @@ inline run_command(number) {
   leave()
 }
 
-inline run_posted() {
-#ifdef NO_CLAIM
-  store_locked(STATE, RUNNING);
-  claimed = true;
-#else
-  compare_exchange(STATE, POSTED, RUNNING, claimed);
-#endif
-  if
-  :: claimed ->
-     claimed = false;
-     run_command(load(COMMAND));
-     store_locked(STATE, FREE); /* It is a fence, so the one that follows it adds nothing. */
+inline run_claimed() {
+  run_command(load(COMMAND));
+  store_locked(STATE, FREE); /* It is a fence, so the one that follows it adds nothing. */
 #ifndef NO_POSTER_WAKE
-     wake_if_parked(POSTER_PARK, POSTER)
+  wake_if_parked(POSTER_PARK, POSTER)
 #endif
-  :: else
-  fi
 }
 
 inline carry() {
@@ -101,12 +90,18 @@ inline carry() {
 #ifndef TAKEN_IGNORED
   :: state == TAKEN
 #endif
-  :: else ->
-     advance();
+  :: state == POSTED ->
+#ifdef NO_CLAIM
+     store_locked(STATE, RUNNING);
+     claimed = true;
+#else
+     compare_exchange(STATE, POSTED, RUNNING, claimed);
+#endif
      if
-     :: state == POSTED -> run_posted()
+     :: claimed -> claimed = false; advance(); run_claimed()
      :: else
      fi
+  :: else -> advance()
   fi;
   state = FREE;
   store(INSIDE, 0)
@@ -129,12 +124,6 @@ active proctype sequencer() {
 inline look_for_awaited() { ready = (load(STATE) == FREE) }
 
 inline take(number) {
-#ifndef NO_MEMBARRIER_ON_TAKING
-  membarrier(SEQUENCER);
-#endif
-#ifndef NO_WAIT_FOR_SEQUENCER
-  !load(INSIDE);
-#endif
 #ifndef NO_CATCH_UP
   tail = load(TAIL);
   advance();
@@ -153,6 +142,12 @@ inline post(number) {
   if
   :: load(STATE) == FREE -> taken = false
   :: skip ->
+#ifndef NO_MEMBARRIER_ON_TAKING
+     membarrier(SEQUENCER);
+#endif
+#ifndef NO_WAIT_FOR_SEQUENCER
+     (!load(INSIDE) || load(STATE) != POSTED);
+#endif
 #ifdef TAKES_UNCONDITIONALLY
      store_locked(STATE, TAKEN);
      taken = true;
