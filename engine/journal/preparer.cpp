@@ -1,8 +1,26 @@
 #include "journal/preparer.hpp"
 
+#include <bit>
+
 #include "base/error.hpp"
 
 namespace fanwire::journal {
+
+namespace {
+
+// With the default segments, they prepare 1 GiB.
+constexpr unsigned allowances_max = 8;
+std::atomic<unsigned> allowances{0};
+
+}  // namespace
+
+Preparer::Allowance::Allowance() noexcept : granted(++allowances <= allowances_max) {
+  if (!granted) --allowances;
+}
+
+Preparer::Allowance::~Allowance() {
+  if (granted) --allowances;
+}
 
 Preparer::Preparer(SegmentCache& segments, Progress& progress, Options options,
                    const base::Placement& placement, Log log)
@@ -84,6 +102,17 @@ void Preparer::wait_out_failure(const base::SystemError& error) {
   }
 }
 
+std::size_t Preparer::next_size() {
+  if (allowance_.granted || options_.prepare_bytes != 0) return options_.segment_bytes;
+  std::uint64_t written = 0;
+  if (const auto newest = chain_.empty() ? nullptr : find(progress_.newest_segment);
+      newest && newest->started()) {
+    if (!bytes_before_) bytes_before_ = newest->header().bytes_before;
+    written = newest->header().bytes_before - *bytes_before_;
+  }
+  return std::clamp<std::size_t>(std::bit_ceil(written), segment_bytes_min, options_.segment_bytes);
+}
+
 void Preparer::prepare_one() {
   const auto offer = [this](const std::shared_ptr<Segment>& mapped) {
     {
@@ -93,8 +122,8 @@ void Preparer::prepare_one() {
     last_mapped_ = mapped->number();
     writer_park_.fence_and_wake();
   };
-  auto segment = Segment::prepare(segments_.directory(), next_number_, options_.segment_bytes,
-                                  options_.pages, offer);
+  auto segment =
+      Segment::prepare(segments_.directory(), next_number_, next_size(), options_.pages, offer);
   ++next_number_;
   segments_.share(segment);
   const std::scoped_lock lock(mutex_);

@@ -12,6 +12,8 @@
 namespace fanwire::journal {
 
 /// Keeps segments ready ahead of the writer, on a thread of its own, and owns the writable ones.
+/// Prepared space takes disk and page cache even in a silent stream. So past a process's first few
+/// streams, segments begin small and grow with what is written.
 class Preparer {
  public:
   struct Options {
@@ -43,8 +45,20 @@ class Preparer {
  private:
   static constexpr SegmentNumber spares_max = 4;
 
+  /// One of a process's few places for streams whose segments have their full size from the start.
+  class Allowance {
+   public:
+    Allowance() noexcept;
+    Allowance(const Allowance&) = delete;
+    Allowance& operator=(const Allowance&) = delete;
+    ~Allowance();
+
+    bool granted;
+  };
+
   void run();
   void prepare_one();
+  [[nodiscard]] std::size_t next_size();
   void wait_out_failure(const base::SystemError& error);
   void help_prepare(const Segment& current) noexcept;
   [[nodiscard]] bool wanted() const noexcept;
@@ -54,6 +68,8 @@ class Preparer {
   Options options_;
   Log log_;
   SegmentNumber next_number_;
+  Allowance allowance_;
+  std::optional<std::uint64_t> bytes_before_;  // Of the journal, as this engine began.
 
   std::mutex mutex_;
   std::deque<std::shared_ptr<Segment>> chain_;
