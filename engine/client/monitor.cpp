@@ -39,7 +39,7 @@ std::shared_ptr<View> Monitor::view_through(Connection& connection) {
   auto view = engine_view_.lock();
   if (!view || view->engine_id() != connection.greeting().engine_id) {
     engine_view_ = view = std::make_shared<View>(directory_, connection);
-    base::signal_eventfd(wake_);
+    if (at_work_) base::signal_eventfd(wake_);
   }
   connection.shared_memory.clear();
   return view;
@@ -50,6 +50,10 @@ std::shared_ptr<View> Monitor::view_of_files() {
   auto view = files_view_.lock();
   if (!view || !view->refresh()) files_view_ = view = std::make_shared<View>(directory_);
   return view;
+}
+
+void Monitor::prepare_for_live() noexcept {
+  if (!at_work_.exchange(true)) base::signal_eventfd(wake_);
 }
 
 void Monitor::watch_connection(News& news, const Connection& connection) {
@@ -79,9 +83,12 @@ void Monitor::forget(News& news) {
 }
 
 void Monitor::run() {
-  for (int timeout_ms = -1;;) {
+  // A short look at history is over by then, and has not paid for what only live messages need.
+  constexpr int first_wait_ms = 10;
+  for (int timeout_ms = first_wait_ms;;) {
     const auto events = epoll_.wait(timeout_ms);
     if (stopping_) return;
+    at_work_ = true;
     bool engine_may_have_come = events.empty();
     for (const epoll_event& event : events) {
       engine_may_have_come = engine_may_have_come || event.data.u64 == engine_token;

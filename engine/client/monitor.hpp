@@ -25,6 +25,9 @@ class Monitor {
   /// The view of the files, up to date.
   [[nodiscard]] std::shared_ptr<View> view_of_files();
 
+  /// Has it map ahead now, as a subscription is at the journal's end.
+  void prepare_for_live() noexcept;
+
   /// Sets `engine_lost` when the socket closes, and `look_again` when the journal stalls or
   /// resumes.
   void watch_connection(News& news, const Connection& connection);
@@ -54,6 +57,7 @@ class Monitor {
   base::Epoll epoll_;
   base::Fd wake_ = base::make_eventfd();
   std::atomic<bool> stopping_{false};
+  std::atomic<bool> at_work_{false};
 
   std::mutex mutex_;
   std::map<std::uint64_t, Watched> watched_;

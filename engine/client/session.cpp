@@ -103,7 +103,10 @@ std::shared_ptr<Reader> Session::subscribe(const SubscribeOptions& options) {
   // Without an engine, it starts with the session's next view.
   const bool linked = link_ && !news_.engine_lost;
   place_reader(*reader, options, linked ? *gatherer_.view() : *current_view());
-  if (linked) start(*reader);
+  // The search for a time ends at the very record, so a second one would find nothing nearer.
+  const bool is_placed =
+      options.from.kind == Position::Kind::time && !reader->cursor && !options.resume;
+  if (linked) start(*reader, is_placed);
   reader->restart = reader->mode == Mode::stopped;
   free_indexes_.pop_back();
   readers_[reader->index] = reader;
@@ -112,18 +115,21 @@ std::shared_ptr<Reader> Session::subscribe(const SubscribeOptions& options) {
   return reader;
 }
 
-void Session::start(Reader& reader) {
+void Session::start(Reader& reader, bool is_placed) {
   View& view = *gatherer_.view();
   replay::Bounds bounds{view.progress().tail.load()};
+  const bool is_live = reader.bounds.from.sequence + ring::capacity > bounds.from.sequence;
   if (!reader.seeking()) {
     bounds = reader.bounds;
-    bounds.from.place = journal::approach(view.segments(), view.progress(), bounds.from);
+    if (!is_placed)
+      bounds.from.place = journal::approach(view.segments(), view.progress(), bounds.from);
   }
   if (!link_) {
     reader.memory = base::Mapping::anonymous(ring::memory_bytes);
     if (!reader.seeking()) own_replays_.start(reader, view, bounds);
     return gatherer_.start(reader);
   }
+  if (is_live) monitor_->prepare_for_live();
   const base::Fd memory = base::create_shared_memory("fanwire-ring", ring::memory_bytes);
   const base::Fd keys = base::share_bytes("fanwire-filter", as_bytes(reader.encoded_filter()));
   reader.memory = base::Mapping(memory, ring::memory_bytes, base::Access::write);
@@ -260,6 +266,7 @@ void Session::remove(Reader& reader) {
 void Session::reached_tail(Reader& reader, Harvest& harvest) {
   look_again_soon();  // With nothing to tell, the poll must still not count as an empty one.
   if (link_) {
+    monitor_->prepare_for_live();
     reader.gate->lag_counts_from =
         std::min(reader.gate->lag_counts_from, reader.bounds.from.sequence);
     if (!std::exchange(reader.told_caught_up, true)) reader.tell(harvest, Event::Kind::caught_up);

@@ -69,7 +69,7 @@ class Session {
   void stop_all();
   void find_engine(Harvest& harvest);
   void act_on(Reader& reader, Harvest& harvest);
-  void start(Reader& reader);
+  void start(Reader& reader, bool is_placed = false);
   void stop(Reader& reader);
   void remove(Reader& reader);
 
