@@ -22,6 +22,7 @@ void Gatherer::reset(std::shared_ptr<View> view, const ring::PollerPage* page) {
   if (page == nullptr) return;
   from_sequencer_ = ring::DoorbellListener(page->from_sequencer);
   from_replay_ = ring::DoorbellListener(page->from_replay);
+  dozers_.listen_to(*page);
 }
 
 void Gatherer::start(Reader& reader) {
@@ -32,6 +33,8 @@ void Gatherer::start(Reader& reader) {
     by_index_.resize(2 * (std::size_t{reader.index} + 1));
     queue_.reserve(2 * by_index_.size());  // One with a ration may go to the back.
     drained_.reserve(by_index_.size());
+    gated_.reserve(by_index_.size());
+    dozers_.make_room(by_index_.size());
   }
   reader.ignores_ring = reader.seeking();
   reader.gated = reader.gate->needed();
@@ -47,7 +50,7 @@ void Gatherer::watch_ring(Reader& reader, std::uint32_t quiet_head) {
 
 void Gatherer::shelve(Reader& reader) {
   if (reader.mode == Mode::stopped || std::exchange(reader.shelved, true)) return;
-  if (reader.gated) std::erase(gated_, &reader);
+  if (reader.gated && dozers_.remove(reader.index) == nullptr) std::erase(gated_, &reader);
   if (reader.mode == Mode::following) return followers_.leave(reader);
   forget_ring(reader);
 }
@@ -74,7 +77,7 @@ void Gatherer::pass_unwanted(Reader& reader) {
   journal::Mark& from = reader.bounds.from;
   const auto reach = [&](journal::Mark mark) { from = journal::later_of(from, mark); };
   // In this order: a ring that was live after that point holds all that it wants before it.
-  const journal::Mark fanned_out = view_->fanned_out();
+  const journal::Mark fanned_out = view_->fanned_out(*page_);
   const bool live = reader.ring.live();
   for (;;) {
     const ring::Entry& entry = reader.ring.entry();
@@ -99,7 +102,7 @@ void Gatherer::pass_quiet(Reader& reader) const noexcept {
   if (page_ == nullptr || reader.mode != Mode::ring || reader.drained || reader.ignores_ring)
     return;
   // In this order, as above.
-  const journal::Mark fanned_out = view_->fanned_out();
+  const journal::Mark fanned_out = view_->fanned_out(*page_);
   if (!reader.ring.live() || reader.ring.has_news()) return;
   // The end at a time is known only to the gate.
   if (reader.gated && !reader.gate->vouches_for(fanned_out.place)) return;
@@ -200,7 +203,9 @@ template <bool Gated>
   std::uint32_t count = head.count() - reader.ring.taken();
   if (head.kind() == ring::Kind::span) {
     const Harvest::Run run =
-        harvest.walk(base, entry.span.begin, entry.span.end, head.count(), true);
+        entry.span.stride != 0
+            ? harvest.count_off(entry.span.begin, entry.span.stride, head.count())
+            : harvest.walk(base, entry.span.begin, entry.span.end, head.count(), true);
     offsets = run.offsets + reader.ring.taken();
     count = run.count - reader.ring.taken();
   } else {
@@ -378,9 +383,11 @@ void Gatherer::await_start(Reader& reader) {
 // A few entries each, so that a slow handler comes back soon to the test of its lag.
 void Gatherer::gather_gated(Harvest& harvest) {
   constexpr int entries_max = 4;
+  constexpr std::size_t awake_max = 16;  // Looking at so few costs less than the doorbell.
   // Before the followers look, so that a gate which they find shut is still due later than this.
   const Gate::Moment now = base::SteadyClock::now();
   followers_.gather(harvest);
+  if (!dozers_.empty()) dozers_.rouse(now, gated_);
   for (Reader* reader : gated_) {
     const Gate& gate = *reader->gate;
     if (reader->ignores_ring) {
@@ -394,11 +401,23 @@ void Gatherer::gather_gated(Harvest& harvest) {
     if (gate.wants_review(now)) session_.touch(*reader);
     session_.look_again_by(gate.due(now));
   }
-  if (harvest.half_full()) std::rotate(gated_.begin(), gated_.begin() + 1, gated_.end());
+  if (gated_.size() > awake_max && page_ != nullptr) put_idle_aside(now);
+  session_.look_again_by(dozers_.due());
+  if (harvest.half_full() && !gated_.empty())
+    std::rotate(gated_.begin(), gated_.begin() + 1, gated_.end());
+}
+
+void Gatherer::put_idle_aside(Gate::Moment now) {
+  std::erase_if(gated_, [&](Reader* reader) {
+    const bool idle = reader->mode == Mode::ring && !reader->ignores_ring && !reader->touched &&
+                      !reader->drained && !reader->gate->shut(now) && !reader->ring.has_news();
+    if (idle) dozers_.add(*reader, now);
+    return idle;
+  });
 }
 
 void Gatherer::gather(Harvest& harvest) {
-  if (gated_.empty()) [[likely]] {
+  if (gated_.empty() && dozers_.empty()) [[likely]] {
     followers_.gather(harvest);
   } else {
     gather_gated(harvest);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/dozers.hpp"
 #include "client/followers.hpp"
 #include "ring/outlet.hpp"
 
@@ -68,6 +69,7 @@ class Gatherer {
   bool take_records(Reader& reader, ring::Entry::Head head, const ring::Entry& entry,
                     Harvest& harvest);
   void gather_gated(Harvest& harvest);
+  void put_idle_aside(Gate::Moment now);
   /// Whether the reader's gate lets it look at the entry.
   bool may_take(Reader& reader, ring::Entry::Head head);
   void await_start(Reader& reader);
@@ -82,6 +84,7 @@ class Gatherer {
   Followers followers_;
   std::vector<Watch> rings_;
   std::vector<Reader*> gated_;  // Looked at in each poll, whether they have a ring or follow.
+  Dozers dozers_;
   std::vector<Reader*> by_index_;
   bool was_listening_ = false;
   bool rings_busy_ = false;

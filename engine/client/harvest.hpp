@@ -75,6 +75,15 @@ class Harvest {
     return {offsets, count, static_cast<std::uint32_t>(at)};
   }
 
+  /// The same for `count` messages of one stride, whose records it need not wait for.
+  [[nodiscard]] Run count_off(std::uint32_t offset, std::uint32_t stride,
+                              std::uint32_t count) noexcept {
+    std::uint32_t* const offsets = &offsets_[offsets_used_];
+    for (std::uint32_t i = 0; i < count; ++i) offsets[i] = offset + i * stride;
+    offsets_used_ += count;
+    return {offsets, count, offset + count * stride};
+  }
+
   /// Gives back the room of the last walk's last `count` offsets.
   void unwalk(std::uint32_t count) noexcept { offsets_used_ -= count; }
 

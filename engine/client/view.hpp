@@ -22,16 +22,6 @@ class View {
     return std::span(state_->epochs).first(state_->epoch_count);
   }
   [[nodiscard]] const journal::Progress& progress() const noexcept { return state_->journal; }
-  /// How far every live ring has been served.
-  [[nodiscard]] journal::Mark fanned_out() const noexcept {
-    journal::Mark slowest = state_->fanned_out.front().load();
-    for (const journal::LoneMark& shard : state_->fanned_out) {
-      const journal::Mark mark = shard.load();
-      if (mark.place == 0) break;
-      if (mark.place < slowest.place) slowest = mark;
-    }
-    return slowest;
-  }
   /// How far the live rings of that page's poller have been served.
   [[nodiscard]] journal::Mark fanned_out(const ring::PollerPage& page) const noexcept {
     return state_->fanned_out[page.shard % workers_max].load();

@@ -2,34 +2,11 @@
 
 #include <fcntl.h>
 
+#include <numeric>
+
 #include "base/error.hpp"
 
 namespace fanwire::journal {
-namespace {
-
-/// Sorts a block's offsets and drops repeats.
-void put_in_order(std::vector<std::uint32_t>& offsets, const Block& block) {
-  constexpr std::size_t compared_max = 256;
-  if (offsets.size() <= compared_max) {
-    std::sort(offsets.begin(), offsets.end());
-    offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
-    return;
-  }
-  std::vector<std::uint64_t> present((std::size_t{1} << block.place_bits()) / 64);
-  for (const std::uint32_t offset : offsets) {
-    const std::uint32_t word = (offset - block.begin) / 8;
-    present[word / 64] |= std::uint64_t{1} << word % 64;
-  }
-  offsets.clear();
-  for (std::uint32_t i = 0; i < present.size(); ++i) {
-    for (std::uint64_t bits = present[i]; bits != 0; bits &= bits - 1) {
-      const auto word = i * 64 + static_cast<std::uint32_t>(std::countr_zero(bits));
-      offsets.push_back(block.begin + word * 8);
-    }
-  }
-}
-
-}  // namespace
 
 IndexReader::IndexReader(const Directory& directory, const SegmentHeader& segment,
                          std::uint32_t end, base::Disk disk)
@@ -45,7 +22,7 @@ void IndexReader::resume(Bookmark bookmark) noexcept {
 }
 
 bool IndexReader::load_header() {
-  whole_ = false;
+  held_bytes_ = 0;
   const auto header = std::as_writable_bytes(std::span(&block_, 1));
   constexpr std::uint32_t bucket_bits_max = 16;
   loaded_ = file_.read_at(bookmark_.at, header, disk_) && block_.crc == block_.header_crc() &&
@@ -67,13 +44,18 @@ bool IndexReader::find(std::uint32_t offset) {
 }
 
 const std::byte* IndexReader::read(std::size_t offset, std::size_t size) {
-  if (whole_) return buffer_.data() + offset;
+  if (offset + size <= held_bytes_) return held_.data() + offset;
   if (buffer_.size() <= size) buffer_.resize(size + 1);
   return file_.read_at(bookmark_.at + offset, {buffer_.data(), size}, disk_) ? buffer_.data()
                                                                              : nullptr;
 }
 
-void IndexReader::load_whole() { whole_ = read(0, block_.size()) != nullptr; }
+void IndexReader::hold(std::size_t size) {
+  if (size <= held_bytes_) return;
+  held_bytes_ = 0;
+  if (held_.size() < size) held_.resize(size);
+  if (file_.read_at(bookmark_.at, {held_.data(), size}, disk_)) held_bytes_ = size;
+}
 
 bool IndexReader::signposts(std::vector<Signpost>& found) {
   const std::size_t size = block_.signposts * sizeof(Signpost);
@@ -108,13 +90,18 @@ bool IndexReader::add_postings(std::uint32_t bucket, std::uint32_t tag,
   const auto postings = postings_of(bucket);
   if (!postings) return false;
   const std::uint32_t places = 1U << block_.place_bits();
+  const std::uint32_t begin = block_.begin;
+  std::size_t count = found.size();
+  found.resize(count + postings->size() / Block::posting_bytes);
   for (std::size_t at = 0; at < postings->size(); at += Block::posting_bytes) {
     std::uint16_t low = 0;
     std::memcpy(&low, &(*postings)[at], sizeof(low));
     const std::uint32_t place =
         (std::to_integer<std::uint32_t>((*postings)[at + 2]) << 16 | low) ^ tag;
-    if (place < places) found.push_back(block_.begin + place * 8);
+    found[count] = begin + place * 8;
+    count += place < places ? 1 : 0;
   }
+  found.resize(count);
   return true;
 }
 
@@ -126,17 +113,40 @@ bool IndexReader::records(std::span<const std::uint32_t> keys, std::vector<std::
   constexpr std::size_t call_bytes = 8192;
   found.clear();
   if (keys.size() > worth_max) return false;
-  if (keys.size() * call_bytes > block_.size()) load_whole();
-  std::size_t lists = 0;
+  if (keys.size() * call_bytes > block_.size()) {
+    hold(block_.size());
+  } else if (keys.size() * call_bytes > block_.postings_offset()) {
+    hold(block_.postings_offset());
+  }
   for (const std::uint32_t key : keys) {
     if (key == 0 && block_.has_keyless == 0) continue;
-    const std::size_t before = found.size();
     if (!add_postings(block_.bucket_of(key), block_.tag_of(key), found)) return false;
     if (found.size() > worth_max) return false;
-    lists += found.size() != before ? 1 : 0;
   }
-  if (lists > 1) put_in_order(found, block_);
   return true;
+}
+
+// A radix sort of the records' places within the block, in two halves.
+void IndexReader::put_in_order(std::vector<std::uint32_t>& found) const {
+  constexpr std::size_t compared_max = 128;
+  constexpr std::uint32_t digit_bits = 11;
+  static_assert(Block::stretch_bytes_max / 8 <= 1U << 2 * digit_bits);
+  if (found.size() <= compared_max) {
+    std::sort(found.begin(), found.end());
+  } else if (!std::is_sorted(found.begin(), found.end())) {
+    std::vector<std::uint32_t> sorted(found.size());
+    for (const std::uint32_t shift : {3U, 3 + digit_bits}) {
+      const auto digit = [shift, begin = block_.begin](std::uint32_t offset) {
+        return ((offset - begin) >> shift) % (1U << digit_bits);
+      };
+      std::array<std::uint32_t, 1U << digit_bits> next{};
+      for (const std::uint32_t offset : found) ++next[digit(offset)];
+      std::exclusive_scan(next.begin(), next.end(), next.begin(), 0U);
+      for (const std::uint32_t offset : found) sorted[next[digit(offset)]++] = offset;
+      found.swap(sorted);
+    }
+  }
+  found.erase(std::unique(found.begin(), found.end()), found.end());
 }
 
 bool IndexReader::numbering(std::vector<std::uint32_t>& found) {
@@ -145,7 +155,7 @@ bool IndexReader::numbering(std::vector<std::uint32_t>& found) {
 }
 
 bool IndexReader::check_whole() {
-  load_whole();
+  hold(block_.size());
   std::vector<Signpost> unused;
   bool sound = signposts(unused);
   for (std::uint32_t bucket = 0; sound && bucket <= block_.numbering_bucket(); ++bucket) {

@@ -32,20 +32,23 @@ class IndexReader {
   // These are of the present block, and false if it is damaged.
 
   [[nodiscard]] bool signposts(std::vector<Signpost>& found);
-  /// In order, the records of these keys, and perhaps a few of others. Key 0 has the gaps too, and
-  /// what was damaged when the index was built. Also false if they are too many to beat a scan.
+  /// In no order, the records of these keys, and perhaps a few of others. Key 0 has the gaps too,
+  /// and what was damaged when the index was built. Also false if they are too many to beat a scan.
   [[nodiscard]] bool records(std::span<const std::uint32_t> keys,
                              std::vector<std::uint32_t>& found);
   /// In order, its source and gap records, and what was damaged.
   [[nodiscard]] bool numbering(std::vector<std::uint32_t>& found);
   [[nodiscard]] bool check_whole();
 
+  /// Sorts what `records` gave, or part of it, and drops repeats.
+  void put_in_order(std::vector<std::uint32_t>& found) const;
   /// Whether any of those calls has met damage.
   [[nodiscard]] bool damaged() const noexcept { return damaged_; }
 
  private:
   bool load_header();
-  void load_whole();
+  /// Reads so much of the present block in one call, for `read` to serve from.
+  void hold(std::size_t size);
   /// Part of the present block, valid until the next call. Null if the file is too short.
   const std::byte* read(std::size_t offset, std::size_t size);
   std::optional<Bytes> postings_of(std::uint32_t bucket);
@@ -58,8 +61,9 @@ class IndexReader {
   Bookmark bookmark_;
   Block block_;
   bool loaded_ = false;
-  bool whole_ = false;  // The buffer holds all of the block.
   bool damaged_ = false;
+  std::vector<std::byte> held_;
+  std::size_t held_bytes_ = 0;  // So much of it is the start of the present block.
   std::vector<std::byte> buffer_;
 };
 

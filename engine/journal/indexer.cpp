@@ -33,6 +33,27 @@ void Indexer::complain(SegmentNumber number, bool damaged) {
   park_.fence_and_wake();
 }
 
+// The thread alone would be too late: it gives way to the very replays that wait for it.
+bool Indexer::catch_up_if_shared(Place place) {
+  constexpr unsigned scans_per_index = 3;  // Indexing a record costs about as much.
+  if (place < reached_) return false;
+  {
+    const std::scoped_lock lock(mutex_);
+    scans_repeated_ = place > scanned_until_ ? 0 : scans_repeated_ + 1;
+    scanned_until_ = std::max(scanned_until_, place);
+    if (scans_repeated_ < scans_per_index) return false;
+    scans_repeated_ = 0;
+  }
+  try {
+    IndexBuilder builder(segments_.directory());
+    while (reached_ <= place && follow(builder, false)) {
+    }
+  } catch (const Error&) {
+    return false;  // The thread meets the same error, and logs it.
+  }
+  return reached_ > place;
+}
+
 void Indexer::stop() noexcept {
   stopping_ = true;
   park_.fence_and_wake();
@@ -43,7 +64,7 @@ void Indexer::finish() noexcept {
   stop();
   try {
     builder_.emplace(segments_.directory());
-    while (follow(true)) {
+    while (follow(*builder_, true)) {
     }
   } catch (const std::exception&) {
     return;  // The next engine does it.
@@ -78,18 +99,12 @@ void Indexer::run() {
 }
 
 bool Indexer::work() {
-  if (follow(false)) return true;
+  if (follow(*builder_, false)) return true;
   std::unique_lock lock(mutex_);
   if (!complaints_.empty()) {
     const auto complaint = complaints_.extract(complaints_.begin());
     lock.unlock();
-    const Check check = complaint.mapped() ? Check::whole : Check::headers;
-    if (complaint.key() < following_) repair(complaint.key(), check);
-    const auto header = complaint.key() == following_ ? segments_.header(following_) : std::nullopt;
-    if (header &&
-        !IndexBuilder::is_complete(segments_.directory(), *header, followed_.end.begin, check)) {
-      followed_ = {};
-    }
+    look_into(complaint.key(), complaint.mapped() ? Check::whole : Check::headers);
     return true;
   }
   lock.unlock();
@@ -99,11 +114,25 @@ bool Indexer::work() {
   return true;
 }
 
-bool Indexer::follow(bool last_time) {
+void Indexer::look_into(SegmentNumber number, Check check) {
+  std::unique_lock lock(following_mutex_);
+  if (number < following_) {
+    lock.unlock();
+    return repair(number, check);
+  }
+  const auto header = number == following_ ? segments_.header(following_) : std::nullopt;
+  if (header &&
+      !IndexBuilder::is_complete(segments_.directory(), *header, followed_.end.begin, check)) {
+    followed_ = {};
+  }
+}
+
+bool Indexer::follow(IndexBuilder& builder, bool last_time) {
+  const std::scoped_lock lock(following_mutex_);
   const Place tail = progress_.tail.load().place;
   const bool finished = following_ < segment_of(tail);
   if (const auto segment = segments_.find(following_)) {
-    builder_->extend(
+    builder.extend(
         followed_, Directory::index_name(following_), *segment, segments_.end_of(*segment, tail),
         finished || last_time ? Block::stretch_bytes_min : Block::growing_stretch_bytes_min);
   }

@@ -24,6 +24,9 @@ class Indexer {
   void prompt() noexcept;
   /// A reader had to scan that segment; `damaged` if its index failed a check.
   void complain(SegmentNumber number, bool damaged);
+  /// A reader is about to scan from `place` for want of an index. If others have scanned there too,
+  /// as when a burst overflows many rings, it builds the index on this thread and returns true.
+  [[nodiscard]] bool catch_up_if_shared(Place place);
   /// Ends the thread, and indexes all that this engine wrote.
   void finish() noexcept;
 
@@ -33,7 +36,8 @@ class Indexer {
   /// False once there is nothing left to do.
   bool work();
   /// Indexes one segment's new records, and says whether a later one waits.
-  bool follow(bool last_time);
+  bool follow(IndexBuilder& builder, bool last_time);
+  void look_into(SegmentNumber number, IndexBuilder::Check check);
   void repair(SegmentNumber number, IndexBuilder::Check check);
 
   SegmentCache& segments_;
@@ -41,6 +45,7 @@ class Indexer {
   Log log_;
   std::optional<IndexBuilder> builder_;  // Its buffers are freed between jobs.
 
+  std::mutex following_mutex_;
   SegmentNumber following_;
   IndexBuilder::Growing followed_;
   std::atomic<Place> reached_;
@@ -48,6 +53,8 @@ class Indexer {
 
   std::mutex mutex_;
   std::map<SegmentNumber, bool> complaints_;
+  Place scanned_until_ = 0;      // The furthest place at which a reader has had to scan.
+  unsigned scans_repeated_ = 0;  // Those since that began no further.
 
   std::atomic<bool> wanted_{true};
   std::atomic<bool> stopping_{false};

@@ -29,6 +29,7 @@ class Search {
       const std::uint32_t begin = std::max(block->begin, from);
       index.resume(*block);
       if (index.find(begin) && index.records(left_, offsets_)) {
+        index.put_in_order(offsets_);
         look_at_offsets(segment, begin);
       } else {
         scan_stretch(segment, begin, indexed);

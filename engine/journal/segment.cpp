@@ -6,6 +6,19 @@
 #include "base/error.hpp"
 
 namespace fanwire::journal {
+namespace {
+
+/// The page cache keeps each write in one folio, where the file system has large ones. Those of
+/// this size take a third of the time of single pages to prepare and flush, and a lone record's
+/// flush takes no longer.
+void cache_in_runs(const base::Fd& file, std::size_t size) {
+  static const std::array<std::byte, 32 << 10> zeros{};
+  for (std::size_t at = 0; at + zeros.size() <= size; at += zeros.size()) {
+    file.write_at(at, zeros, "the journal");
+  }
+}
+
+}  // namespace
 
 Segment::Segment(SegmentNumber number, base::Fd file, base::Access access, Pages pages)
     : number_(number), mapping_(file, file.size(), access) {
@@ -26,6 +39,7 @@ std::shared_ptr<Segment> Segment::prepare(
                 ? ENOSPC
                 : posix_fallocate(file.get(), 0, static_cast<off_t>(size));
     if (errno != 0) base::fail_errno("cannot reserve {} bytes for the journal", size);
+    if (pages == Pages::small) cache_in_runs(file, size);
     auto segment = std::make_shared<Segment>(number, std::move(file), base::Access::write, pages);
     // Reading ahead would only zero pages before the loop gets to them.
     segment->mapping_.advise(MADV_RANDOM, 0, size);
@@ -59,6 +73,19 @@ bool Segment::blank() const noexcept {
 
 bool Segment::started() const noexcept {
   return !blank() && header().crc == header().expected_crc();
+}
+
+void Segment::make_way_for_huge_pages(const Directory& directory, std::uint32_t from,
+                                      std::uint32_t to) const {
+  constexpr std::uint32_t window = base::huge_page_bytes;
+  // Only speed is at stake, so a failure is no fault.
+  const base::Fd file(
+      openat(directory.fd().get(), Directory::segment_name(number_).c_str(), O_RDONLY | O_CLOEXEC));
+  for (std::uint32_t at = from - from % window; at + window <= to; at += window) {
+    if (mapping_.resident(at, window)) continue;
+    mapping_.advise(MADV_DONTNEED, at, window);  // The kernel keeps what is mapped.
+    posix_fadvise(file.get(), at, window, POSIX_FADV_DONTNEED);
+  }
 }
 
 void Segment::start(Sequence first_sequence, std::uint64_t bytes_before,

@@ -49,6 +49,11 @@ class Segment {
     return first_sequence() + record(offset).index;
   }
 
+  /// Before a dense read of a cold range: drops the single pages that a rare key's replay has left
+  /// in it. Each would keep a huge page out, and so slow every later reader.
+  void make_way_for_huge_pages(const Directory& directory, std::uint32_t from,
+                               std::uint32_t to) const;
+
   // For the writer and its helpers.
 
   void start(Sequence first_sequence, std::uint64_t bytes_before, TimeNs time_before) noexcept;

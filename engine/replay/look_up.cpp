@@ -16,6 +16,30 @@ using journal::place_at;
 using journal::Record;
 using journal::segment_of;
 
+namespace {
+
+/// Keeps about the first `count` of the picks from `begin` to `end`, which are in no order, and one
+/// at least. Returns the offset before which it has kept them all.
+std::uint32_t keep_first(std::vector<std::uint32_t>& picks, std::uint32_t begin, std::uint32_t end,
+                         std::size_t count) {
+  const auto keep_before = [&](std::uint32_t stop) {
+    std::size_t kept = 0;
+    for (const std::uint32_t pick : picks) {  // With no branch, as they come in no order.
+      picks[kept] = pick;
+      kept += pick - begin < stop - begin ? 1 : 0;
+    }
+    picks.resize(kept);
+    return stop;
+  };
+  keep_before(end);
+  if (picks.size() <= count) return end;
+  const std::uint32_t first = std::ranges::min(picks);
+  return keep_before(first + 1 +
+                     static_cast<std::uint32_t>((end - first - 1) * count / picks.size()));
+}
+
+}  // namespace
+
 void Publisher::choose_latest() {
   std::vector<std::uint32_t> keys(filter_.ids().begin(), filter_.ids().end());
   if (filter_.everything()) {
@@ -53,18 +77,16 @@ bool Publisher::look_up(Step& step, std::uint32_t end) {
   const bool covered = index.find(offset());
   if (covered) bookmark_ = index.bookmark();
   constexpr std::array<std::uint32_t, 1> keyless{0};
-  if (!covered || !index.records(latest_ ? keyless : filter_.ids(), step.picks)) {
-    scan_until_ = covered ? index.block().end : offset() + Block::growing_stretch_bytes_min;
-    if (journal_.indexer != nullptr &&
-        (covered ? index.damaged() : scan_until_ < end || sealed_end_ != 0)) {
-      journal_.indexer->complain(entered_, covered);
-    }
-    return false;
-  }
+  std::vector<std::uint32_t>& picks = step.picks;
+  if (!covered || !index.records(latest_ ? keyless : filter_.ids(), picks))
+    return ask_for_index(step, covered, end);
 
   const Block& block = index.block();
-  std::vector<std::uint32_t>& picks = step.picks;
-  picks.erase(picks.begin(), std::lower_bound(picks.begin(), picks.end(), offset()));
+  // Sorting is most of the work, so it is spared what has been passed or would not fit.
+  const std::size_t room =
+      latest_ ? picks.size() : ring_.free_entries().value_or(0) * ring::Entry::pointers_max;
+  const std::uint32_t stop = keep_first(picks, offset(), block.end, room);
+  index.put_in_order(picks);
   if (latest_) {
     const auto keyless_count = static_cast<std::ptrdiff_t>(picks.size());
     std::transform(
@@ -74,10 +96,10 @@ bool Publisher::look_up(Step& step, std::uint32_t end) {
     std::inplace_merge(picks.begin(), picks.begin() + keyless_count, picks.end());
     picks.erase(std::unique(picks.begin(), picks.end()), picks.end());
   }
-  picks.erase(std::lower_bound(picks.begin(), picks.end(), block.end), picks.end());
   warm_up_picks(step);
   step.budget -= block_cost + pick_cost * static_cast<std::int64_t>(picks.size());
   if (!with_test(step.keys, [&](auto&& wanted) { return take_picks(wanted, picks); })) return true;
+  if (stop != block.end) return true;
 
   const Sequence after =
       block.last.offset == 0 ? 0 : segment_->first_sequence() + block.last.index + 1;
@@ -89,6 +111,21 @@ bool Publisher::look_up(Step& step, std::uint32_t end) {
     next_ = std::max(next_, after);
   }
   return true;
+}
+
+bool Publisher::ask_for_index(Step& step, bool covered, std::uint32_t end) {
+  const std::uint32_t scan_until =
+      covered ? step.index->block().end : offset() + Block::growing_stretch_bytes_min;
+  if (journal_.indexer != nullptr &&
+      (covered ? step.index->damaged() : scan_until < end || sealed_end_ != 0)) {
+    if (!covered && journal_.indexer->catch_up_if_shared(place_)) {
+      step.index.reset();
+      return true;
+    }
+    journal_.indexer->complain(entered_, covered);
+  }
+  scan_until_ = scan_until;
+  return false;
 }
 
 // Few picks are fetched page by page, so that a rare key reads little.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "journal/alike.hpp"
 #include "replay/wanted.hpp"
 
 namespace fanwire::replay {
@@ -28,7 +29,7 @@ Publisher::Publisher(Journal journal, fanout::Filter filter, Bounds bounds, ring
 Publisher::Outcome Publisher::step(KeySet::Turn& keys, Mark tail, base::Disk disk) {
   // A turn begins with work for each key, which a longer turn pays back.
   constexpr std::int64_t turn_bytes = 1 << 20;
-  const auto key_count = static_cast<std::int64_t>(filter_.ids().size());
+  const auto key_count = static_cast<std::int64_t>(own_keys_ ? 0 : filter_.ids().size());
   if (!std::exchange(begun_, true)) begin(tail);
   if (thinning() && !latest_ && !cancelled_) {
     if (disk == base::Disk::avoid) return Outcome::cold;  // It can take long, warm or not.
@@ -111,7 +112,7 @@ void Publisher::enter_segment(Step& step) {
   if (!header && step.disk == base::Disk::avoid) throw base::NotInMemory{};
   step.budget -= static_cast<std::int64_t>(base::page_bytes);
   std::optional<journal::SegmentHeader> next;
-  if (header && wanted != segment_of(tail.place))
+  if (header && wanted != entered_ && wanted != segment_of(tail.place))
     next = journal_.segments.header(wanted + 1, *step.disk);
   // Each idle run of an engine leaves an empty one, which is not worth a mapping.
   if (next && next->bytes_before == header->bytes_before) {
@@ -129,6 +130,7 @@ void Publisher::enter_segment(Step& step) {
   }
   if (std::exchange(entered_, segment_->number()) != segment_->number()) {
     sealed_end_ = warm_until_ = scan_until_ = 0;
+    made_way_ = false;
     bookmark_ = {};
   }
   if (entered_ != wanted && journal_.segments.directory().has_segment(wanted)) {
@@ -145,6 +147,8 @@ void Publisher::warm_up(base::Disk disk, std::uint32_t end) {
   const std::uint32_t stop = std::min(start - start % window + window, end);
   if (!segment_->mapping().resident(start, stop - start)) {
     if (disk == base::Disk::avoid) throw base::NotInMemory{};
+    if (stop % window == 0 && !std::exchange(made_way_, true))
+      segment_->make_way_for_huge_pages(journal_.segments.directory(), start, end);
     // A fault would fetch whole huge pages.
     if (stop - start < Block::stretch_bytes_min)
       segment_->mapping().advise(MADV_WILLNEED, start, stop - start);
@@ -179,6 +183,15 @@ std::int64_t Publisher::fill_entry(Wanted&& is_wanted, std::uint32_t end) {
   const Sequence owed = next_;
   Sequence passed = passed_;
   Sequence last_wanted = 0;
+  if (spans && at < end && passed == owed && owed < until) {
+    count = journal::count_alike(file.subspan(at, end - at),
+                                 std::min<Sequence>(count_max, until - owed));
+    if (count != 0 && segment_->sequence_at(at) != owed) count = 0;
+    if (count != 0) at += count * segment_->record(at).stride();
+    passed += count;
+    last_wanted = passed - 1;
+  }
+  const std::uint32_t alike = count;
   while (at < end && count < count_max && journal::examine(file, at) == Found::record) {
     const Record& record = Record::at(file.data() + at);
     const Sequence sequence = first_sequence + record.index;
@@ -197,7 +210,7 @@ std::int64_t Publisher::fill_entry(Wanted&& is_wanted, std::uint32_t end) {
     last_wanted = wanted ? sequence : last_wanted;
   }
   if (count != 0) {
-    if constexpr (spans) entry.span = {first_wanted, at};
+    if constexpr (spans) entry.span = {first_wanted, at, count == alike ? (at - start) / count : 0};
     ring_.commit(spans ? ring::Kind::span : ring::Kind::pointers, count, entered_, last_wanted);
   }
   if (at != start) next_ = std::max(owed, passed);

@@ -34,7 +34,10 @@ class Publisher {
 
   Publisher(Journal journal, fanout::Filter filter, Bounds bounds, ring::Producer& ring);
 
-  [[nodiscard]] KeySet::Turn begin_turn(KeySet& set) { return {set, filter_, journal_.keys}; }
+  [[nodiscard]] KeySet::Turn begin_turn(KeySet& set) {
+    if (!own_keys_ && KeySet::suits_one(filter_)) own_keys_.emplace(true);
+    return {own_keys_ ? *own_keys_ : set, filter_, journal_.keys};
+  }
   /// Does a bounded amount of work towards `tail`. At the tail, the ring has room for two more.
   Outcome step(KeySet::Turn& keys, journal::Mark tail, base::Disk disk);
   /// The same for the sequencer's thread: a few microseconds at most, and no system call.
@@ -83,6 +86,8 @@ class Publisher {
 
   /// False if the index has nothing to offer here, so that the records must be scanned.
   bool look_up(Step& step, std::uint32_t end);
+  /// After a look-up that failed. True if the index now reaches here.
+  bool ask_for_index(Step& step, bool covered, std::uint32_t end);
   void warm_up_picks(const Step& step);
   /// False if it stopped short, with the ring full or something other than a sound message.
   template <class Wanted>
@@ -97,6 +102,7 @@ class Publisher {
 
   Journal journal_;
   fanout::Filter filter_;
+  std::optional<KeySet> own_keys_;
   Bounds bounds_;
   ring::Producer& ring_;
 
@@ -113,6 +119,7 @@ class Publisher {
   std::uint32_t sealed_end_ = 0;  // Of a finished segment, once known.
   std::uint32_t warm_until_ = 0;
   std::uint32_t scan_until_ = 0;  // The index is of no use before this.
+  bool made_way_ = false;
   journal::IndexReader::Bookmark bookmark_;
   Gap::Cause cause_of_next_hole_ = Gap::Cause::removed;
 };

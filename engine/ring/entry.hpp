@@ -50,6 +50,7 @@ struct alignas(64) Entry {
     struct {
       std::uint32_t begin;
       std::uint32_t end;
+      std::uint32_t stride;  // Of each of its records, or 0 if they may differ.
     } span;
     struct {
       std::uint64_t place;  // In the journal, just after the event.

@@ -3,6 +3,7 @@ engine_fixture = static_library('engine_fixture', 'fixture.cpp', dependencies: e
 
 # The suite `threads` also runs under ThreadSanitizer, which cannot follow a fork.
 engine_threads_test = executable('engine_threads_test',
+  'client/crowd_test.cpp',
   'client/gate_test.cpp',
   'client/subscribe_test.cpp',
   'fanout/tables_test.cpp',
