@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "fanwire/folders.hpp"
 #include "stream/host.hpp"
+#include "stream/rota.hpp"
 
 namespace fanwire {
 namespace {
@@ -25,12 +26,12 @@ struct Engine::Impl {
                      sleeps(options.idle, cpu.has_value()),
                      sleeps(options.idle, !options.worker_cpus.empty())} {}
 
-  std::size_t poll() {
+  std::size_t poll(bool every_stream = false) {
     std::size_t work = 0;
     // NOLINTNEXTLINE(modernize-loop-convert): an input may add or remove others.
     for (std::size_t i = 0; i < inputs.size(); ++i) work += inputs[i]->poll();
-    for (const auto& host : hosts) work += host->poll();
-    return work;
+    return work + rota.pass(hosts.size(), every_stream,
+                            [this](std::size_t index) { return hosts[index]->poll(); });
   }
 
   void idle();
@@ -44,6 +45,7 @@ struct Engine::Impl {
   std::optional<unsigned> cpu;
   stream::Surroundings surroundings;
   std::vector<std::unique_ptr<stream::Host>> hosts;
+  stream::Rota rota;
   std::vector<pollfd> descriptors;
   std::vector<Input*> inputs;
   std::atomic<bool> interrupted{false};  // For a stop or a call.
@@ -60,7 +62,7 @@ void Engine::Impl::idle() {
   if (base::spin_before_sleeping(found_work)) return;
   do {
     sleep();
-  } while (!found_work());
+  } while (poll(true) == 0 && !interrupted);
 }
 
 void Engine::Impl::sleep() {
@@ -73,7 +75,7 @@ void Engine::Impl::sleep() {
   alarm.wait(0);
   for (const auto& host : hosts) host->ingress().park();
   base::full_fence();
-  if (poll() == 0 && !interrupted) {
+  if (poll(true) == 0 && !interrupted) {
     descriptors.assign({{alarm.fd().get(), POLLIN, 0}});
     for (Input* input : inputs) {
       const Input::Wakeup wakeup = input->wakeup();
