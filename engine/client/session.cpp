@@ -305,6 +305,11 @@ void Session::miss_segment(Reader& reader, journal::SegmentNumber number, Harves
   // A replay reports what retention removed. The engine knows of no other loss while it has the
   // file mapped, and would only send the reader there again.
   if (!link_ || number < gatherer_.view()->progress().oldest_segment) return restart(reader);
+  // The next engine's retention may have acted before the news of this one's end has come.
+  if (link_->connection.channel().hung_up()) {
+    news_.engine_lost = true;
+    return restart(reader);
+  }
   fail(reader,
        Error(monitor_->directory().path_of(journal::Directory::segment_name(number)) +
              " was removed or damaged under the running engine"),

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "journal/alike.hpp"
+#include "journal/replica.hpp"
 #include "replay/wanted.hpp"
 
 namespace fanwire::replay {
@@ -124,7 +125,11 @@ void Publisher::enter_segment(Step& step) {
   Gap::Cause cause = std::exchange(cause_of_next_hole_, Gap::Cause::removed);
   if (!segment_) {
     place_ = tail.place;
-    const bool removed = segment_of(tail.place) < journal_.progress.oldest_segment;
+    // By the folder too, as a later engine's retention is not in this view.
+    const auto left = journal_.segments.directory().segments();
+    const bool removed =
+        segment_of(tail.place) < journal_.progress.oldest_segment ||
+        (!left.empty() && segment_of(tail.place) < left[0] && journal_.segments.header(left[0]));
     report_missing(tail.sequence, removed ? Gap::Cause::removed : Gap::Cause::damaged);
     return;
   }
@@ -134,6 +139,11 @@ void Publisher::enter_segment(Step& step) {
     bookmark_ = {};
   }
   if (entered_ != wanted && journal_.segments.directory().has_segment(wanted)) {
+    cause = Gap::Cause::damaged;
+  }
+  if (const Sequence first = segment_->first_sequence();
+      first > next_ && wanted >= journal_.progress.oldest_segment &&
+      journal::has_leapt_damage(journal_.segments.directory(), next_, first)) {
     cause = Gap::Cause::damaged;
   }
   place_ = std::max(place_, place_at(entered_, first_record_offset));

@@ -330,6 +330,23 @@ TEST_F(RelayTest, what_upstream_has_removed_is_an_exact_gap_for_its_subscribers_
   EXPECT_EQ(upper.counter("relay_leapt"), 90U);
 }
 
+TEST_F(RelayTest, what_is_damaged_upstream_is_damage_for_its_subscribers_and_relays) {
+  for (int segments = 0; segments < 3; ++segments) {
+    origin.originate();
+    publish(10);
+  }
+  origin.stop();
+  std::fstream(origin.dir() / ticks / "0000000002.segment").put('?');
+  origin.originate();
+  upper.relay_from({origin.address()});
+  lower.relay_from({upper.address()});
+  lower.await(30);
+  lower.stop();
+  EXPECT_EQ(origin.stored().at(10), "gap 21 damaged 11+10");
+  EXPECT_EQ(upper.stored(), origin.stored());
+  EXPECT_EQ(lower.stored(), origin.stored());
+}
+
 TEST_F(RelayTest, does_not_leap_while_a_slower_upstream_may_have_the_history) {
   origin.originate();
   publish(10);

@@ -316,6 +316,18 @@ TEST_F(Journal, a_segment_deleted_under_the_engine_fails_its_reader) {
   EXPECT_TRUE(contains(take(subscriber, 9).back(), "removed or damaged under the running engine"));
 }
 
+TEST_F(Journal, what_a_later_engine_removed_unseen_is_neither_damage_nor_a_failure) {
+  publish_words(host());
+  close();
+  Subscriber of_files = subscribe({.from = Position::sequence(1)});
+  publish_words(host());
+  close();
+  host({.segment_bytes = segment_bytes_min, .retain = {.count = 1}});
+  close();
+  Lines lines = take(of_files, 2);
+  EXPECT_EQ(lines.back(), "gap 4 removed 1+3");
+}
+
 TEST_F(Journal, a_quiet_key_gets_no_gap_for_what_retention_removed_of_others) {
   constexpr Sequence last = 6 * per_segment;
   Stream& stream =
