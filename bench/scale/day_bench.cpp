@@ -23,7 +23,11 @@ class Command {
 
   /// False once it has ended.
   bool watch() {
-    bytes_ = std::max(bytes_, held_bytes(process_.pid()));
+    // Until its exec, it is a copy of the benchmark.
+    std::error_code gone;
+    const std::string program = "/proc/" + std::to_string(process_.pid()) + "/exe";
+    if (std::filesystem::equivalent(program, FANWIRE_BINARY, gone))
+      bytes_ = std::max(bytes_, held_bytes(process_.pid()));
     return !process_.has_ended();
   }
   /// Waits for `over`, or for its end, while `beside` is watched too.

@@ -1,11 +1,17 @@
 """Each job at its usual size and at ten times it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from .kinds import Row, Scaling
-from .units import digits, show_bytes, show_ns
+from .units import show_bytes, show_ns
 
 FLAT = 1.5  # For what should not depend on the size at all.
+UNITS: dict[str, Callable[[float], str]] = {
+    "ns": show_ns,
+    "bytes": show_bytes,
+    "cores": "{:.2%}".format,
+}
 
 # What a figure is, its counter, and how many times larger it may become.
 Figure = tuple[str, str, float | None]
@@ -13,8 +19,7 @@ Figure = tuple[str, str, float | None]
 
 def job(name: str, sizes: tuple[int, int], *figures: Figure) -> list[Scaling]:
     def row(what: str, counter: str, ratio_max: float | None) -> Scaling:
-        units = {"ns": show_ns, "bytes": show_bytes, "cores": "{:.2%}".format}
-        show = units.get(counter.rpartition("_")[2], digits)
+        show = UNITS.get(counter.rpartition("_")[2], "{:,.0f}".format)
         return Scaling(name, sizes, what, counter, show, ratio_max)
 
     return [row(*figure) for figure in figures]
