@@ -21,6 +21,10 @@ void IndexReader::resume(Bookmark bookmark) noexcept {
   loaded_ = false;
 }
 
+bool IndexReader::can_hold(const Signpost& post) const noexcept {
+  return post.offset >= block_.begin && post.offset < block_.end && post.offset % 8 == 0;
+}
+
 bool IndexReader::load_header() {
   held_bytes_ = 0;
   const auto header = std::as_writable_bytes(std::span(&block_, 1));
@@ -28,7 +32,8 @@ bool IndexReader::load_header() {
   loaded_ = file_.read_at(bookmark_.at, header, disk_) && block_.crc == block_.header_crc() &&
             block_.segment_crc == segment_crc_ && block_.begin == bookmark_.begin &&
             block_.end >= block_.begin + Block::stretch_bytes_min && block_.end <= end_ &&
-            block_.bucket_bits <= bucket_bits_max && block_.size() < Block::stretch_bytes_max;
+            block_.bucket_bits <= bucket_bits_max && block_.size() < Block::stretch_bytes_max &&
+            block_.end % 8 == 0 && (block_.last.offset == 0 || can_hold(block_.last));
   return loaded_;
 }
 
@@ -64,7 +69,10 @@ bool IndexReader::signposts(std::vector<Signpost>& found) {
   damaged_ = damaged_ || !sound;
   found.resize(sound ? block_.signposts : 0);
   if (!found.empty()) std::memcpy(found.data(), stored, size);
-  return sound;
+  const bool held = std::all_of(found.begin(), found.end(),
+                                [&](const Signpost& post) { return can_hold(post); });
+  damaged_ = damaged_ || !held;
+  return sound && held;
 }
 
 std::optional<Bytes> IndexReader::postings_of(std::uint32_t bucket) {

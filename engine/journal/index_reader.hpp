@@ -46,6 +46,8 @@ class IndexReader {
   [[nodiscard]] bool damaged() const noexcept { return damaged_; }
 
  private:
+  /// Whether a record of the present block could start there.
+  [[nodiscard]] bool can_hold(const Signpost& post) const noexcept;
   bool load_header();
   /// Reads so much of the present block in one call, for `read` to serve from.
   void hold(std::size_t size);

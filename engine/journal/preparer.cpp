@@ -80,6 +80,8 @@ void Preparer::run() {
       options_.on_change();
     } catch (const base::SystemError& error) {
       wait_out_failure(error);
+    } catch (const std::bad_alloc&) {
+      wait_out_failure(base::SystemError("cannot prepare a segment", ENOMEM));
     }
   }
 }
@@ -124,12 +126,12 @@ void Preparer::prepare_one() {
   };
   auto segment =
       Segment::prepare(segments_.directory(), next_number_, next_size(), options_.pages, offer);
-  ++next_number_;
   segments_.share(segment);
   const std::scoped_lock lock(mutex_);
+  chain_.push_back(segment);  // The last step that can fail.
+  ++next_number_;
   // order(prepared): hands the segment to the writer.
-  if (!chain_.empty()) chain_.back()->next.store(segment.get(), std::memory_order_release);
-  chain_.push_back(std::move(segment));
+  if (chain_.size() > 1) chain_.end()[-2]->next.store(segment.get(), std::memory_order_release);
 }
 
 Status Preparer::await_next(const Segment& current) noexcept {
