@@ -69,8 +69,8 @@ bool IndexReader::signposts(std::vector<Signpost>& found) {
   damaged_ = damaged_ || !sound;
   found.resize(sound ? block_.signposts : 0);
   if (!found.empty()) std::memcpy(found.data(), stored, size);
-  const bool held = std::all_of(found.begin(), found.end(),
-                                [&](const Signpost& post) { return can_hold(post); });
+  const bool held =
+      std::all_of(found.begin(), found.end(), [&](const Signpost& post) { return can_hold(post); });
   damaged_ = damaged_ || !held;
   return sound && held;
 }
