@@ -24,10 +24,10 @@ pid_t spawn(Words& words, const std::filesystem::path& input, const File& output
   posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
   pid_t pid = 0;
-  errno = posix_spawnp(&pid, arguments[0], &actions, nullptr, arguments.data(), environ);
-  const int error = errno;
+  const int error = posix_spawnp(&pid, arguments[0], &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
-  if ((errno = error) != 0) throw_errno("start " + words[0]);
+  errno = error;
+  if (error != 0) throw_errno("start " + words[0]);
   return pid;
 }
 
