@@ -24,6 +24,7 @@ int input_file() {
 // These stand in for the real ones, so that no input reaches a port, a name server or a file.
 namespace fanwire::host {
 struct Host::Impl {};
+// NOLINTNEXTLINE(performance-unnecessary-value-param): as it is declared.
 Host::Host(HostConfig /*config*/) { throw Accepted{}; }
 Host::~Host() = default;
 void Host::run() {}
@@ -55,6 +56,7 @@ std::vector<std::string> fanwire::fuzz::seeds() {
   std::vector<std::string> all{
       "stream = ['a', 'b']\nsegment-size = '4MiB'\nretain-age = '1h30m'\ntrim-to = '5m'\n",
       "listen = 9000\nopen = true\netcd = '127.0.0.1:2379'\nmetrics = ':9100'\nstream = 'a'\n",
+      // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one file.
       "cpu = 1\n[stream.a]\nfeed = ['udp://233.1.1.1:1', 'udp://10.0.0.1@233.1.1.2:2']\n"
       "feed-request = '10.0.0.2:3'\nmold-out = '233.1.1.3:4'\nmold-requests = 5\n"
       "mold-allow = '10.0.0.0/8'\nsoup = 6\n[stream.\"b.c\"]\nupstream = '10.0.0.3:7'\n",
