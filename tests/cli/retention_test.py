@@ -99,6 +99,24 @@ def test_a_subscriber_that_retention_overtakes_gets_the_range_and_carries_on(fan
     assert f"sequences {lost[0]} to {lost[-1]} were removed" in subscriber.err
 
 
+def test_a_stopped_subscriber_gets_a_gap_for_what_the_next_engine_removed(fanwire):
+    engine = fanwire.serve("s", *SMALL_SEGMENTS)
+    # Several, as each may hear of the engine's end before it meets the hole.
+    follow = ["--key", "late", "--format", "tsv", "--count", 1]
+    subscribers = [fanwire.subscribe("s", *follow) for _ in range(6)]
+    for subscriber in subscribers:
+        subscriber.halt(signal.SIGSTOP)
+    filler = numbered(1, 3 * SEGMENT, padding=1000)
+    fanwire.run("pub", "s", input=filler + b"late\t%1000d\n" % 0 + filler)
+    engine.stop()
+    fanwire.serve("s", *SMALL_SEGMENTS, "--retain-count", 1)
+    fanwire.run("pub", "s", input=b"late\tlast\n")
+    for subscriber in subscribers:
+        subscriber.signal(signal.SIGCONT)
+        assert [row.payload for row in subscriber.wait(3).rows()] == ["last"]
+        assert "were removed" in subscriber.err
+
+
 @pytest.mark.parametrize("days", [+30, -30])
 def test_a_step_of_the_wall_clock_disconnects_nobody_and_deletes_nothing(fanwire, days):
     clock = WallClock(fanwire)
