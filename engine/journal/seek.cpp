@@ -101,8 +101,26 @@ std::optional<SegmentNumber> find_trailing_gap(SegmentCache& segments, const Pro
 }
 
 std::optional<Mark> TimeSeeker::look(SegmentCache& segments, const Progress& progress, Mark tail) {
-  earlier_ = leap(segments, progress, earlier_, tail.place,
-                  [&](Sequence, TimeNs time) { return time < time_; });
+  const Mark known = earlier_;
+  for (Place limit = tail.place;;) {
+    const Mark leapt = earlier_ =
+        leap(segments, progress, known, limit, [&](Sequence, TimeNs time) { return time < time_; });
+    const std::optional<Mark> found = scan_on(segments, progress, tail);
+    // A replica's segment may follow a leap, of whose messages' times its header knows nothing.
+    const bool by_header_alone = earlier_.place == leapt.place && leapt.place != known.place &&
+                                 offset_of(leapt.place) == first_record_offset;
+    if (!by_header_alone || !segments.directory().is_replica()) return found;
+    earlier_ = known;
+    const SegmentNumber number = segment_of(leapt.place);
+    if (number <= progress.oldest_segment || number > segment_of(limit) ||
+        number <= segment_of(known.place))
+      return scan_on(segments, progress, tail);
+    limit = place_at(number - 1, segment_bytes_max);
+  }
+}
+
+std::optional<Mark> TimeSeeker::scan_on(SegmentCache& segments, const Progress& progress,
+                                        Mark tail) {
   std::optional<Mark> found;
   for_each_segment(
       segments, progress, earlier_.place, tail.place,

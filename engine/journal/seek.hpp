@@ -36,6 +36,8 @@ class TimeSeeker {
   [[nodiscard]] Mark earlier() const noexcept { return earlier_; }
 
  private:
+  std::optional<Mark> scan_on(SegmentCache& segments, const Progress& progress, Mark tail);
+
   TimeNs time_;
   Mark earlier_;
 };

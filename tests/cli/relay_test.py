@@ -11,7 +11,7 @@ from itertools import islice
 
 import pytest
 from full_disk_test import use_small_disk
-from harness import BINARY, Fanwire, Line, assert_exactly, data_file, numbered
+from harness import BINARY, Fanwire, Line, assert_exactly, data_file, numbered, wait_until
 from namespaces import Namespace
 from output_test import Served, SoupClient, accepted, sequenced
 from wire import SESSION, add_order, frame, manifest, mold, mold_packet, pcap
@@ -189,6 +189,25 @@ def test_history_older_than_a_relay_holds_comes_from_upstream(fanwire, host, ori
     relay.wait_until(lambda: near.range("s")["first_seq"] > 1, "retention")
     read = ["sub", "s", "--connect", own, "--from", 1, "--until", 10_000, "--format", "tsv"]
     assert_exactly(host().run(*read).rows(), range(1, 10_001))
+
+
+def test_a_start_at_a_time_within_a_leap_gets_the_gap(fanwire, host, origin, address):
+    near = host()
+    fanwire.run("pub", "s", input=numbered(1, 10))
+    relay = near.start("serve", "s", "--upstream", address, *SMALL)
+    wait_for_last(near, relay, 10)
+    relay.stop()
+    fanwire.run("pub", "s", input=numbered(11, 20))
+    start = fanwire.stored_rows("s")[-1].time
+    for first in 21, 31:
+        origin.stop()
+        origin = fanwire.serve("s", "--listen", address, *SMALL, "--retain-count", 1)
+        fanwire.run("pub", "s", input=numbered(first, first + 9))
+    wait_until(lambda: fanwire.range("s")["first_seq"] == 31, "retention")
+    wait_for_last(near, near.start("serve", "s", "--upstream", address, *SMALL), 40)
+    read = near.run("sub", "s", "--from", start, "--until", "end", "--format", "tsv", status=3)
+    assert_exactly(read.rows(), range(31, 41))
+    assert "sequences 11 to 30 were removed" in read.err
 
 
 def test_a_full_disk_stalls_a_relay_and_loses_nothing(fanwire, host, origin, address):
