@@ -56,20 +56,25 @@ class Harvest {
         at += stride;
       } while (count < count_max && at < end && Record::at(segment + at).load_head() == first);
     }
+    // Each step waits for the last one's head, so the rest of the next address is made meanwhile.
+    auto address = reinterpret_cast<std::uintptr_t>(segment + at);
     while (count < count_max && at < end) {
-      const Record& record = Record::at(segment + at);
+      const Record& record = *reinterpret_cast<const Record*>(address);  // NOLINT(*-int-to-ptr)
       const std::uint32_t head = record.load_head();
       if (Record::is_message(head)) [[likely]] {
         offsets[count++] = static_cast<std::uint32_t>(at);
         __builtin_prefetch(ahead + at);
-        at += Record::message_stride(head);
+        address += sizeof(Record) + 7 - std::uintptr_t{Record::committed};
+        asm("" : "+r"(address));
+        address = (address + head) & ~std::uintptr_t{7};
       } else if ((head & Record::committed) != 0 && record.kind() != detail::RecordKind::end &&
                  (Controls ? !journal::is_shared(record.kind())
                            : record.kind() != detail::RecordKind::gap)) {
-        at += record.stride();
+        address += record.stride();
       } else {
         break;
       }
+      at = address - reinterpret_cast<std::uintptr_t>(segment);
     }
     offsets_used_ += count;
     return {offsets, count, static_cast<std::uint32_t>(at)};
