@@ -28,6 +28,11 @@ struct fanwire::detail::InlineBatch {
     batch.hide_ = committed ^ Record::committed;
   }
 
+  static void refuse_if_open(const Stream& stream) {
+    // Relaxed: only this thread writes it.
+    if (stream.batch_open_.load(std::memory_order_relaxed)) Stream::refuse_second_batch();
+  }
+
   static Status make_room(Batch& batch, KeyId key, std::size_t size) noexcept {
     batch.save();
     return batch.load(batch.stream_.make_room(key, size));
@@ -40,6 +45,7 @@ fanwire_status fanwire_batch_open(fanwire_batch* batch, fanwire_stream* stream, 
   *batch = {};
   return guarded([&] {
     fanwire_stream& target = own(stream, "the stream");
+    InlineBatch::refuse_if_open(target.stream);  // Before the open one is constructed over.
     new (&target.lent) Batch(target.batch_at(time));
     *batch = InlineBatch::lend(target);
   });

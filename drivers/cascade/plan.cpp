@@ -1,6 +1,6 @@
 #include "cascade/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -55,10 +55,10 @@ std::vector<std::uint64_t> tier_sizes(std::uint64_t subscribers, std::uint64_t f
 }
 
 std::string describe_tiers(const Plan& plan) {
-  std::string text;
-  for (const auto& tier : plan.tiers)
-    text += fmt::format("{}{}", text.empty() ? "" : ", ", tier.size());
-  return text.empty() ? "no relays" : text;
+  if (plan.tiers.empty()) return "no relays";
+  std::vector<std::size_t> sizes(plan.tiers.size());
+  std::ranges::transform(plan.tiers, sizes.begin(), std::ranges::size);
+  return fmt::to_string(fmt::join(sizes, ", "));
 }
 
 std::string describe(const Shortfall& shortfall) {

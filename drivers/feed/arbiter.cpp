@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "feed/calendar.hpp"
+#include "port/clock.hpp"
 #include "port/endpoint.hpp"
 
 namespace fanwire::feed {
@@ -14,9 +15,7 @@ FeedOptions completed(FeedOptions options) {
   if (options.lines.size() > Line::count_max) {
     throw Error(fmt::format("a feed can have at most {} lines", Line::count_max));
   }
-  if (!options.clock) {
-    options.clock = [] { return std::chrono::steady_clock::now().time_since_epoch(); };
-  }
+  if (!options.clock) options.clock = port::steady_now;
   return options;
 }
 

@@ -5,14 +5,11 @@
 #include <sys/socket.h>
 
 #include "feed/soup_client.hpp"
+#include "port/clock.hpp"
 #include "port/descriptor.hpp"
+#include "port/socket_address.hpp"
 
 namespace fanwire::feed {
-namespace {
-
-Instant steady_now() { return std::chrono::steady_clock::now().time_since_epoch(); }
-
-}  // namespace
 
 struct SoupSource::Impl {
   Impl(Stream& stream, SoupOptions options)
@@ -24,7 +21,7 @@ struct SoupSource::Impl {
     socket.emplace(number, "cannot make a socket");
     const int on = 1;
     ::setsockopt(number, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    const sockaddr_in address = {AF_INET, htons(server.port), {htonl(server.address)}, {}};
+    const sockaddr_in address = port::address_of(server);
     // Until the connection is made, sending and receiving say that they would wait.
     went_through(::connect(number, reinterpret_cast<const sockaddr*>(&address), sizeof address),
                  now);
@@ -69,7 +66,7 @@ SoupSource::~SoupSource() = default;
 std::size_t SoupSource::poll() {
   Impl& self = *impl_;
   SoupClient& client = self.client;
-  const Instant now = steady_now();
+  const Instant now = port::steady_now();
   // Reading comes first, so that a process that was held up does not blame the server.
   const std::size_t size = self.socket ? self.receive(now) : 0;
   if (client.is_connected() || !self.socket) client.on_timer(now);
@@ -80,7 +77,7 @@ std::size_t SoupSource::poll() {
 }
 
 Input::Wakeup SoupSource::wakeup() {
-  const Instant now = steady_now();
+  const Instant now = port::steady_now();
   Instant within = std::max(impl_->client.due(), now) - now;
   // An engine wakes for what it can read, and not for room to write.
   constexpr Instant send_retry = std::chrono::milliseconds(2);

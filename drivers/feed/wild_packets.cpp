@@ -51,7 +51,10 @@ void WildFinder::take(const Packet& packet, port::Endpoint line, TimeNs time) {
     if (is_news && packet.first < first && witness.line == held.line) ++held.overtaken;
     is_copy = is_copy || (packet.first == first && PacketMark(packet) == suspect.mark);
     // One that the feed has only just reached can still be contradicted.
-    const bool passed = packet.end() > first + held.count || (held.count == 0 && shown == first);
+    const bool heartbeat_follows =
+        held.count != 0 && packet.count == 0 && packet.first == first + held.count;
+    const bool passed = packet.end() > first + held.count || heartbeat_follows ||
+                        (held.count == 0 && shown == first);
     if (first > proven || !passed) return false;
     believe(first, first + held.count);
     return true;

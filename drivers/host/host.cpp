@@ -1,5 +1,6 @@
 #include "host/host.hpp"
 
+#include <absl/cleanup/cleanup.h>
 #include <deque>
 
 #include "fanwire/folders.hpp"
@@ -126,11 +127,11 @@ void Host::Impl::watch_ports() {
 
 // A relay of the pool goes on forwarding until others have taken over its subscribers.
 void Host::Impl::leave_cascade(std::span<Input* const> inputs) {
-  const std::jthread leaving([this] {
-    placer(config.engine.cpu)();
+  std::thread leaving = engine.start_thread("fw-leave", [this] {
     node->leave();
     engine.stop();
   });
+  const absl::Cleanup join = [&] { leaving.join(); };
   engine.run(inputs);
 }
 

@@ -5,6 +5,7 @@
 
 #include "host/placement.hpp"
 #include "port/descriptor.hpp"
+#include "port/socket_address.hpp"
 
 namespace fanwire::host {
 namespace {
@@ -17,8 +18,8 @@ std::vector<port::InterfaceAddress> local_subnets(const port::Network& network) 
   std::vector<port::InterfaceAddress> subnets;
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
     if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET) continue;
-    const in_addr own = reinterpret_cast<const sockaddr_in*>(entry->ifa_addr)->sin_addr;
-    if (const auto subnet = network.subnet_of(ntohl(own.s_addr))) subnets.push_back(*subnet);
+    const auto subnet = network.subnet_of(port::address_in(entry->ifa_addr));
+    if (subnet) subnets.push_back(*subnet);
   }
   return subnets;
 }

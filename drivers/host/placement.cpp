@@ -18,6 +18,8 @@ Topology load_topology() {
   hwloc_topology_t raw = nullptr;
   if (hwloc_topology_init(&raw) != 0) throw std::bad_alloc();
   Topology topology(raw, &hwloc_topology_destroy);
+  // Discovery would otherwise visit every CPU, isolated ones included.
+  hwloc_topology_set_flags(raw, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
   hwloc_topology_set_io_types_filter(raw, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
   // These plug-ins look for GPUs, by loading drivers and calling on displays.
   for (const char* plug_in : {"gl", "opencl", "cuda", "nvml", "rsmi", "levelzero"}) {

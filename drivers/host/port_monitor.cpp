@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <condition_variable>
-#include <mutex>
-
+#include "cascade/bell.hpp"
 #include "host/placement.hpp"
 
 namespace fanwire::host {
@@ -21,10 +19,7 @@ PortMonitor::PortMonitor(const port::Network& network, const port::Port& any, co
   thread_ = std::jthread([this, place = placer(engine.cpu)](const std::stop_token& stop) {
     constexpr std::chrono::milliseconds period(250);
     place();
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any sleeper;
-    while (!sleeper.wait_for(lock, stop, period, [&] { return stop.stop_requested(); })) look();
+    while (cascade::rest(stop, period)) look();
   });
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "link/protocol.hpp"
+#include "port/clock.hpp"
 
 namespace fanwire::link {
 
@@ -17,7 +18,7 @@ class PollClock {
     if (simulated) return simulated();
     if (const std::uint64_t ticks = __builtin_ia32_rdtsc(); ticks - read_at_ >= ticks_per_reading) {
       read_at_ = ticks;
-      reading_ = std::chrono::steady_clock::now().time_since_epoch();
+      reading_ = port::steady_now();
     }
     return reading_;
   }

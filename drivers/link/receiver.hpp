@@ -93,7 +93,6 @@ class Receiver {
   /// Whether the sender has answered at all, and whether it has taken the connection.
   [[nodiscard]] bool answered() const noexcept { return stage_ != Stage::hello; }
   [[nodiscard]] bool connected() const noexcept { return stage_ == Stage::connected; }
-  void set_silence_timeout(Duration timeout) noexcept { options_.silence_timeout = timeout; }
   [[nodiscard]] Instant heard_at() const noexcept { return heard_at_; }
   /// Since when data is known to have been sent, with none arriving. Otherwise `never`.
   [[nodiscard]] Instant starved_since() const noexcept { return starved_since_; }

@@ -14,6 +14,7 @@
 
 #include "metrics/exposition.hpp"
 #include "metrics/watcher.hpp"
+#include "port/socket_address.hpp"
 
 namespace fanwire::metrics {
 namespace {
@@ -97,7 +98,7 @@ std::unique_ptr<prometheus::Exposer> listen_on(port::Endpoint address) {
 void knock(port::Endpoint address) noexcept {
   const int client = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   if (client < 0) return;
-  const sockaddr_in to{AF_INET, htons(address.port), {htonl(address.address)}, {}};
+  const sockaddr_in to = port::address_of(address);
   // NOLINTNEXTLINE(bugprone-unused-return-value): without it, stopping only takes longer.
   connect(client, reinterpret_cast<const sockaddr*>(&to), sizeof to);
   close(client);

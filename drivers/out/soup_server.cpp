@@ -5,6 +5,8 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "port/socket_address.hpp"
+
 namespace fanwire::out {
 namespace {
 
@@ -19,12 +21,8 @@ bool admits(const SoupOptions& options, const feed::soup::Credentials& given) {
   return options.credentials.empty() || std::ranges::count_if(options.credentials, matches) != 0;
 }
 
-port::Endpoint endpoint_of(const sockaddr_in& address) {
-  return {ntohl(address.sin_addr.s_addr), ntohs(address.sin_port)};
-}
-
 port::Endpoint listen_on(const port::Descriptor& socket, port::Endpoint endpoint) {
-  sockaddr_in address{AF_INET, htons(endpoint.port), {htonl(endpoint.address)}, {}};
+  sockaddr_in address = port::address_of(endpoint);
   auto* const generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
   const int on = 1;
@@ -34,7 +32,7 @@ port::Endpoint listen_on(const port::Descriptor& socket, port::Endpoint endpoint
     const int error = errno;
     port::throw_errno("cannot listen for SoupBinTCP on " + to_string(endpoint), error);
   }
-  return endpoint_of(address);
+  return port::endpoint_of(address);
 }
 
 port::Descriptor make_listener() {
@@ -86,8 +84,8 @@ void SoupServer::accept(Instant now) {
     context_.log("cannot accept a SoupBinTCP client: " + std::generic_category().message(error));
     return;
   }
-  newcomers_.push_back(
-      {std::make_unique<SoupConnection>(context_, tally_, socket, endpoint_of(address), now)});
+  newcomers_.push_back({std::make_unique<SoupConnection>(context_, tally_, socket,
+                                                         port::endpoint_of(address), now)});
   if (newcomers_.size() <= newcomers_max_) return;
   newcomers_.front().connection->report(tally_.turned_away, "is dropped: too many wait to log in");
   newcomers_.pop_front();

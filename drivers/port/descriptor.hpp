@@ -4,15 +4,14 @@
 
 #include <cerrno>
 #include <string>
-#include <system_error>
 
-#include "fanwire/types.hpp"
+#include "fanwire/detail/system_error.hpp"
 
 namespace fanwire::port {
 
 /// Throws Error with `action`, as in "cannot open F", and what errno says.
 [[noreturn]] inline void throw_errno(const std::string& action, int error = errno) {
-  throw Error(action + ": " + std::generic_category().message(error));
+  throw fanwire::detail::SystemError(action, error);
 }
 
 /// Owns a file descriptor.

@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "port/clock.hpp"
 #include "port/dpdk_port.hpp"
 
 namespace fanwire::port {
 namespace {
 
 static_assert(device_ports_max <= Igmp::memberships_max);
-
-Instant steady_now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
 std::unique_ptr<DpdkDevice> open_device(const NetworkOptions& options) {
   check(options);

@@ -7,6 +7,7 @@
 #include <cctype>
 
 #include "fanwire/types.hpp"
+#include "port/socket_address.hpp"
 
 namespace fanwire::port {
 namespace {
@@ -25,8 +26,7 @@ std::uint32_t look_up(const std::string& name) {
   if (const int error = getaddrinfo(name.c_str(), nullptr, &hints, &found); error != 0) {
     throw Error(fmt::format("cannot find an IPv4 address for '{}': {}", name, gai_strerror(error)));
   }
-  const std::uint32_t address =
-      ntohl(reinterpret_cast<const sockaddr_in*>(found->ai_addr)->sin_addr.s_addr);
+  const std::uint32_t address = address_in(found->ai_addr);
   freeaddrinfo(found);
   return address;
 }

@@ -9,16 +9,9 @@
 #include <optional>
 
 #include "port/port.hpp"
+#include "port/socket_address.hpp"
 
 namespace fanwire::port {
-
-[[nodiscard]] inline sockaddr_in address_of(Endpoint endpoint) noexcept {
-  return {AF_INET, htons(endpoint.port), {htonl(endpoint.address)}, {}};
-}
-
-[[nodiscard]] inline Endpoint endpoint_of(const sockaddr_in& address) noexcept {
-  return {ntohl(address.sin_addr.s_addr), ntohs(address.sin_port)};
-}
 
 /// What travels beside one of the kernel's buffers: its peer, and room for a segment size and one
 /// of the host's addresses.

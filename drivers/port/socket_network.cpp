@@ -6,14 +6,11 @@
 
 #include "port/descriptor.hpp"
 #include "port/network.hpp"
+#include "port/socket_address.hpp"
 #include "port/socket_port.hpp"
 
 namespace fanwire::port {
 namespace {
-
-std::uint32_t address_in(const sockaddr* address) {
-  return ntohl(reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr);
-}
 
 class SocketNetwork final : public Network {
  public:

@@ -3,14 +3,13 @@
 #include "gateway/gateway.hpp"
 #include "link/mtu.hpp"
 #include "link/random_id.hpp"
+#include "port/clock.hpp"
 #include "relay/relay_impl.hpp"
 
 namespace fanwire::relay {
 namespace {
 
 using State = RelayStatus::State;
-
-Instant clock_now() noexcept { return std::chrono::steady_clock::now().time_since_epoch(); }
 
 RelayOptions complete(RelayOptions options) {
   using Kind = Position::Kind;
@@ -44,14 +43,15 @@ Relay::Impl::Impl(Engine& its_engine, port::Port& port, RelayOptions options)
       id_(options_.gateway != nullptr ? options_.gateway->id() : link::random_id()),
       route_(options_.upstreams, link::random_id()),
       keeper_(engine, options_) {
-  report();  // First, so that the gateway never takes the replica for an origin's stream.
+  // First, so that the gateway never takes the replica for an origin's stream.
+  while (!report()) std::this_thread::yield();
   keeper_.offer();
   attach_replica();
   report();
 }
 
 std::size_t Relay::Impl::poll() {
-  const Instant now = clock_now();
+  const Instant now = port::steady_now();
   // A turn late, so that a gateway on this thread has forwarded what this would acknowledge.
   if (now >= due_) attend(now);
   const std::span<const port::Datagram> datagrams = port_.receive();
@@ -71,10 +71,10 @@ std::size_t Relay::Impl::poll() {
 }
 
 Input::Wakeup Relay::Impl::wakeup() {
-  if (!report()) due_ = std::min(due_, clock_now() + 1ms);
+  if (!report()) due_ = std::min(due_, port::steady_now() + 1ms);
   Wakeup wakeup = port_.wakeup();
   if (due_ != link::never) {
-    const Duration left = due_ - clock_now();
+    const Duration left = due_ - port::steady_now();
     wakeup.within = std::min(wakeup.within.value_or(left), left);
   }
   return wakeup;
@@ -89,7 +89,7 @@ void Relay::Impl::set_upstreams(std::vector<port::Endpoint> upstreams, bool move
 }
 
 void Relay::Impl::withdraw() {
-  drop_all(clock_now());
+  drop_all(port::steady_now());
   outbox_.send();
   reporter_.attach(nullptr);
   keeper_.withdraw();

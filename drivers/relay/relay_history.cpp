@@ -118,6 +118,7 @@ void Relay::Impl::reopen(Original original, Instant now) {
 }
 
 void Relay::Impl::conclude_opening(Instant now) {
+  while (!report()) std::this_thread::yield();  // As at the start: closing made the gateway forget.
   const std::string failure = keeper_.conclude();
   attach_replica();
   pause_until_ = report_at_ = now;

@@ -4,19 +4,11 @@
 
 #include <cerrno>
 
-#include "fanwire/types.hpp"
+#include "fanwire/detail/system_error.hpp"
 
 namespace fanwire::base {
 
-/// A failed system call. The text ends with the cause.
-class SystemError : public Error {
- public:
-  SystemError(const std::string& what, int code);
-  [[nodiscard]] int code() const noexcept { return code_; }
-
- private:
-  int code_;
-};
+using detail::SystemError;
 
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {

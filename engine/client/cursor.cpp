@@ -54,7 +54,6 @@ std::optional<Slot> newest_slot(const base::Fd& file) {
     Slot slot;
     if (file.read_at(offset, std::as_writable_bytes(std::span(&slot, 1))) &&
         slot.crc == slot.expected_crc() && slot.version == journal::format_version &&
-        journal::is_possible(slot.point.from) && journal::is_possible(slot.point.snapshot) &&
         (!newest || slot.generation > newest->generation)) {
       newest = slot;
     }
@@ -66,6 +65,8 @@ std::optional<Slot> newest_slot(const base::Fd& file) {
 /// Throws in the same way.
 Cursor::Point carry_over(Cursor::Point point, const Directory& directory,
                          std::span<const Epoch> epochs, journal::Mark tail) {
+  if (!journal::is_possible(point.from) || !journal::is_possible(point.snapshot))
+    base::fail("is damaged");
   if (point.stream_id != directory.stream_id())
     base::fail("is of another stream, or of one that was deleted");
   point.from = journal::carry_over(point.from, point.epoch, epochs);

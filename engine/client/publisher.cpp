@@ -115,11 +115,10 @@ class Publisher::Impl {
     const auto answered = [&] {
       return header.try_failed == tries_ || header.refusal != Status::disk_full;
     };
-    if (!header.publisher_park.await(answered, base::SteadyClock::now() + patience_))
-      return Status::no_engine;
-    if (header.try_failed == tries_) return header.refusal;
+    const bool heard = header.publisher_park.await(answered, base::SteadyClock::now() + patience_);
+    if (heard && header.try_failed == tries_) return header.refusal;
     header.try_asked = 0;
-    return Status::ok;
+    return heard ? Status::ok : Status::no_engine;
   }
 
   /// The caller has been told, so the destructor need not wait all over again.

@@ -48,7 +48,7 @@ bool Indexer::catch_up_if_shared(Place place) {
     IndexBuilder builder(segments_.directory());
     while (reached_ <= place && follow(builder, false)) {
     }
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     return false;  // The thread meets the same error, and logs it.
   }
   return reached_ > place;

@@ -47,6 +47,12 @@ def test_a_last_packet_is_in_doubt_until_another_capture_bears_it_out(fanwire):
     assert stored == blocks([*range(1, 11), *range(90_001, 90_005)])
 
 
+def test_a_heartbeat_bears_out_a_last_packet(fanwire):
+    err, stored = imported(fanwire, [*good(1, 11), mold(90_001, 2), mold(90_003, 0)], status=3)
+    assert "messages 11 to 90000 missing" in err and "dropped a packet" not in err
+    assert stored == blocks([*range(1, 11), *range(90_001, 90_003)])
+
+
 def test_a_packet_that_comes_very_early_is_kept(fanwire):
     err, stored = imported(fanwire, [*good(1, 3), mold(9001, 2), *good(3, 9001)], status=0)
     assert "dropped a packet" not in err and stored == blocks(range(1, 9003))

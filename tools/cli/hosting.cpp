@@ -6,6 +6,7 @@
 #include "escape.hpp"
 #include "host/addresses.hpp"
 #include "host/host.hpp"
+#include "lists.hpp"
 #include "output.hpp"
 #include "process.hpp"
 #include "remote_arguments.hpp"
@@ -28,10 +29,6 @@ Retention::TrimTo parse_trim_to(std::string_view text) {
         "{} is not a size (5GiB), a count (5000) or a time span (5m) above 0", quote(text)));
   }
   return target;
-}
-
-unsigned parse_cpu(std::string_view text) {
-  return static_cast<unsigned>(parse_count(text, std::numeric_limits<unsigned>::max()));
 }
 
 unsigned parse_workers(std::string_view text) {
@@ -63,8 +60,8 @@ void Hosting::declare(Options& options, NodeArguments::Role role) {
 void Hosting::declare_engine(Options& options) {
   options.count("--cpu N", config_.engine.cpu,
                 "Pin the sequencer to this CPU (with --nic, by default one near the NIC)");
-  options.value("--worker-cpu N", config_.engine.worker_cpus, parse_cpu,
-                "Pin a worker to this CPU, where it spins (repeatable; see --workers)");
+  add_cpu_list(options, "--worker-cpu N,...", config_.engine.worker_cpus,
+               "Pin the workers to these CPUs, where they spin (see --workers)");
   options.choice<Idle>("--idle", config_.engine.idle,
                        {{"spin", Idle::spin}, {"adaptive", Idle::adaptive}},
                        "What to do with no work (default: spin with --cpu or --nic)");

@@ -5,11 +5,6 @@ cli_sources = files(
   'credentials_file.cpp',
   'cursor_keeper.cpp',
   'cursors.cpp',
-  'demo.cpp',
-  'demo_pass.cpp',
-  'demo_recording.cpp',
-  'demo_subscribers.cpp',
-  'demo_tally.cpp',
   'escape.cpp',
   'feed_place.cpp',
   'feed_text.cpp',
@@ -53,6 +48,7 @@ cli_deps = [
   scratch_dir_dep,
 ]
 subdir('cascade')
+subdir('demo')
 subdir('operate')
 
 # Optimising CLI11 would triple the time that it takes to compile, and it runs once.

@@ -80,6 +80,8 @@ void MessageWriter::renumber(const Event& event) {
 void MessageWriter::number_from(Sequence sequence, const SourceNumber& place) {
   number_offset_ = place.number - sequence;
   if (place.source == source_) return;
+  // Another host may have sent the name.
+  if (place.source.size() > key_bytes_max) throw Error("a session's name is over 255 bytes");
   source_ = place.source;
   std::array<char, framing_bytes_max> text;
   char* const end = put(write_json_member(text.data(), R"(,"session)", source_), R"(,"number":)");

@@ -148,7 +148,6 @@ def bindings() -> list[Comparison]:
     replay = Comparison("rate/replay", "fanwire-files", by_floor=False)
     return [
         *(Comparison(case, "fanwire", 0.9, system="c") for case in cases),
-        Comparison("rate/all:1", "fanwire-copying", system="c"),
         Comparison("rate/all:1", "fanwire", system="c-subscribing"),
         Comparison("rate/all:1", "fanwire", system="c-calls"),
         replace(replay, system="c", target=0.9),

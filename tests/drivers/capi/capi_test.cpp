@@ -174,6 +174,23 @@ TEST_F(CApi, payloads_of_any_size_are_written_in_place_across_segments_and_refus
   EXPECT_EQ(got.times, times);
 }
 
+TEST_F(CApi, a_refused_batch_leaves_the_open_ones_time) {
+  Received got;
+  EXPECT_OK(fanwire_subscribe(poller, "s", &live, nullptr));
+  poll_until(got, [&] { return got.kinds.size() == 2; });
+  std::string text = "bid";
+  fanwire_batch batch;
+  fanwire_batch second;
+  for (const std::int64_t time : {500, 400}) {
+    EXPECT_OK(fanwire_batch_begin(&batch, stream, time));
+    EXPECT_EQ(fanwire_batch_begin(&second, stream, 0), FANWIRE_FAILED);
+    EXPECT_OK(fanwire_batch_claim(&batch, 0, 3, copy_text, &text));
+    fanwire_batch_end(&batch);
+  }
+  poll_until(got, [&] { return got.messages.size() == 2; });
+  EXPECT_THAT(got.times, ElementsAre(500, 500));
+}
+
 TEST_F(CApi, a_batch_is_delivered_at_its_end_and_only_one_is_open) {
   Received got;
   EXPECT_OK(fanwire_subscribe(poller, "s", &live, nullptr));

@@ -2,7 +2,7 @@
 
 #include "cascade/topology_text.hpp"
 #include "cascade/trial.hpp"
-#include "demo_stop.hpp"
+#include "demo/stop.hpp"
 #include "output.hpp"
 #include "scratch_dir.hpp"
 

@@ -112,7 +112,7 @@ void NodeArguments::declare(Options& options, Role role) {
   }
   note(options.value("--fanout R", node_.capacity.fanout, parse_fanout,
                      "The most subscribers and relays to feed, over all streams (default: 100)"));
-  note(options.value("--bandwidth RATE", node_.capacity.bytes_per_second, parse_rate,
+  note(options.value("--bandwidth RATE", node_.capacity.bytes_per_second, parse_bandwidth,
                      "Derive the fan-out from this, as in 10Gbit, and each stream's rate"));
   note(options.value("--advertise HOST:PORT", node_.address, parse_advertised,
                      "Where others reach --listen, if that is not its own address"));
@@ -144,7 +144,7 @@ std::optional<cascade::NodeOptions> NodeArguments::get() const {
   return node;
 }
 
-std::uint64_t parse_rate(std::string_view text) {
+std::uint64_t parse_bandwidth(std::string_view text) {
   double amount = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), amount);
   absl::string_view unit =

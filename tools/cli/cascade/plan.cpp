@@ -18,9 +18,10 @@ class PlanCommand final : public Command {
   void declare(Options& options) override {
     options.count("--subscribers S", subscribers_, "How many there are to serve").required();
     options.value("--fanout R", capacity_.fanout, parse_fanout, "How many each node can feed");
-    options.value("--bandwidth RATE", capacity_.bytes_per_second, parse_rate,
+    options.value("--bandwidth RATE", capacity_.bytes_per_second, parse_bandwidth,
                   "Derive the fan-out from what each node can send, as in 10Gbit");
-    options.value("--rate RATE", rate_, parse_rate, "The stream's, for --bandwidth, as in 200Mbit");
+    options.value("--rate RATE", rate_, parse_bandwidth,
+                  "The stream's, for --bandwidth, as in 200Mbit");
     options.value("--spare K", spare_, parse_spare, "Extra relays in the first tier");
     options.flag("--json", json_, "Print one JSON object");
   }

@@ -46,7 +46,7 @@ std::string to_text(const Report& report) {
 class Doctor final : public Command {
  public:
   void declare(Options& options) override {
-    add_cpu_list(options, cpus_,
+    add_cpu_list(options, "--cpu N,...", cpus_,
                  "The CPUs of the sequencer and spinning subscribers (default: the isolated ones)");
     options.text("--nic DEVICE", nic_, "The NIC, as serve takes it, or an interface's name");
     options.text("--root DIR", root_, "Read DIR/sys and DIR/proc: a host's mounts, or a copy");

@@ -96,7 +96,7 @@ class Latency final : public Command {
     options.value("--duration SPAN", duration_, parse_span, "Of each run (default: 3s)");
     options.value("--overdue SPAN", overdue_, parse_span,
                   "Give a run up once it is this far behind (default: 5s)");
-    add_cpu_list(options, cpus_,
+    add_cpu_list(options, "--cpu N,...", cpus_,
                  "The publisher's CPU, and then the subscribers'; between hosts, one CPU");
     options.choice<Wait>("--wait", wait_, {{"spin", Wait::spin}, {"futex", Wait::futex}},
                          "How local subscribers wait (default: spin)");

@@ -1,10 +1,10 @@
-#include "demo_recording.hpp"
+#include "demo/recording.hpp"
 
 #include <algorithm>
 #include <map>
 #include <utility>
 
-#include "demo_stop.hpp"
+#include "demo/stop.hpp"
 #include "fanwire/subscriber.hpp"
 #include "feed/import_plan.hpp"
 #include "feed/sessions.hpp"

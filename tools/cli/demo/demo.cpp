@@ -8,7 +8,7 @@
 
 #include "cascade/demo.hpp"
 #include "commands.hpp"
-#include "demo_pass.hpp"
+#include "demo/pass.hpp"
 #include "escape.hpp"
 #include "host/placement.hpp"
 #include "output.hpp"

@@ -3,7 +3,8 @@
 
 #include <chrono>
 
-#include "demo_recording.hpp"
+#include "demo/recording.hpp"
+#include "port/clock.hpp"
 
 namespace fanwire::cli::demo {
 
@@ -27,8 +28,6 @@ struct Plan {
 };
 
 /// The same clock in both processes.
-[[nodiscard]] inline TimeNs now_ns() noexcept {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+[[nodiscard]] inline TimeNs now_ns() noexcept { return port::steady_now().count(); }
 
 }  // namespace fanwire::cli::demo

@@ -1,7 +1,7 @@
 // The demo's own process: frames go through a DPDK port into a pinned engine.
 #pragma once
 
-#include "demo_subscribers.hpp"
+#include "demo/subscribers.hpp"
 #include "port/dpdk_device.hpp"
 
 namespace fanwire::cli::demo {

@@ -1,9 +1,9 @@
-#include "demo_pass.hpp"
+#include "demo/pass.hpp"
 
 #include <future>
 #include <thread>
 
-#include "demo_stop.hpp"
+#include "demo/stop.hpp"
 #include "host/port_input.hpp"
 #include "output.hpp"
 #include "port/dpdk_port.hpp"

@@ -1,4 +1,4 @@
-#include "demo_tally.hpp"
+#include "demo/tally.hpp"
 
 #include <openssl/sha.h>
 

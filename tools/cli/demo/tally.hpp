@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "demo_recording.hpp"
+#include "demo/recording.hpp"
 
 namespace fanwire::cli::demo {
 

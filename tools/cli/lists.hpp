@@ -27,8 +27,9 @@ void add_list(Options& options, std::string_view usage, std::vector<Item>& targe
   add_items(options, usage, take, help);
 }
 
-/// --cpu, which takes a list as Linux prints one, such as 4-5,20, and keeps its order.
-inline void add_cpu_list(Options& options, std::vector<unsigned>& cpus, std::string_view help) {
+/// An option that takes CPUs as Linux lists them, such as 4-5,20, and keeps its order.
+inline void add_cpu_list(Options& options, std::string_view usage, std::vector<unsigned>& cpus,
+                         std::string_view help) {
   const auto take = [&cpus](const std::string& item) {
     constexpr std::uint64_t cpu_max = 8191;
     const std::size_t dash = item.find('-', 1);
@@ -38,7 +39,7 @@ inline void add_cpu_list(Options& options, std::vector<unsigned>& cpus, std::str
     if (last < first) throw UsageError(item + " runs backwards");
     for (std::uint64_t cpu = first; cpu <= last; ++cpu) cpus.push_back(static_cast<unsigned>(cpu));
   };
-  add_items(options, "--cpu N,...", take, help);
+  add_items(options, usage, take, help);
 }
 
 }  // namespace fanwire::cli

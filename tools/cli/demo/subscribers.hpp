@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "demo_plan.hpp"
-#include "demo_tally.hpp"
+#include "demo/plan.hpp"
+#include "demo/tally.hpp"
 
 namespace fanwire::cli::demo {
 

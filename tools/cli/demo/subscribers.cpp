@@ -1,4 +1,4 @@
-#include "demo_subscribers.hpp"
+#include "demo/subscribers.hpp"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -9,7 +9,7 @@
 #include <csignal>
 #include <utility>
 
-#include "demo_stop.hpp"
+#include "demo/stop.hpp"
 #include "fanwire/subscriber.hpp"
 #include "host/placement.hpp"
 #include "output.hpp"
