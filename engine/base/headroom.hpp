@@ -42,19 +42,28 @@ inline void check_descriptor_headroom(const Fd& newest, Stay stay) {
        limit.rlim_cur);
 }
 
-[[nodiscard]] inline bool has_address_headroom() noexcept {
+[[nodiscard]] inline rlim_t address_limit() noexcept {
   rlimit limit{};
   getrlimit(RLIMIT_AS, &limit);
-  if (limit.rlim_cur == RLIM_INFINITY) return true;
+  return limit.rlim_cur;
+}
+
+[[nodiscard]] inline bool has_address_headroom() noexcept {
+  const rlim_t limit = address_limit();
+  if (limit == RLIM_INFINITY) return true;
   const std::size_t used = read_figure("/proc/self/statm").value_or(0) * page_bytes;
-  return used + headroom_of(limit.rlim_cur, std::size_t{512} << 20) < limit.rlim_cur;
+  return used + headroom_of(limit, std::size_t{512} << 20) < limit;
+}
+
+inline void check_address_headroom() {
+  if (!has_address_headroom()) {
+    fail("the engine has reached its limit of address space; raise it with ulimit -v");
+  }
 }
 
 /// Throws Error if another mapping would be within the headroom.
 inline void check_mapping_headroom() {
-  if (!has_address_headroom()) {
-    fail("the engine has reached its limit of address space; raise it with ulimit -v");
-  }
+  check_address_headroom();
   // Far below the default, so that few ever read the limit.
   constexpr std::size_t surely_allowed = 4096;
   const std::size_t count = Mapping::count();

@@ -25,6 +25,10 @@ class Fanout {
   void deliver(journal::Mark tail) noexcept { own_ ? own_->deliver(tail) : workers_->announce(); }
   /// For the sequencer: has another thread make room for more keys.
   void expect_more_keys() noexcept { provisioner_.ask(); }
+  /// Whether tables can grow. Only under `ulimit -v` does it cost a system call.
+  [[nodiscard]] bool has_headroom() const noexcept {
+    return !provisioner_.is_limited() || base::has_address_headroom();
+  }
 
   // For the housekeeper.
 

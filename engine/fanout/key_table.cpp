@@ -39,14 +39,16 @@ void KeyTable::admit() {
   for (const std::uint32_t size = dictionary_.size(); known_ < size; ++known_) {
     IdentityList& list = *std::construct_at(&lists_[known_]);
     const std::string_view key = dictionary_.name(known_);
-    if (const auto waiting = unseen_.find(key); waiting != unseen_.end()) {
-      add_all(list, waiting->second);
-      waiting->second.clear(arena_);
-      unseen_.erase(waiting);
-    }
+    const auto named = unseen_.find(key);
+    if (named != unseen_.end()) add_all(list, named->second);
     for (std::size_t bytes = std::min(key.size(), prefix_bytes_max_); bytes > 0; --bytes) {
       const auto waiting = prefixes_.find(key.substr(0, bytes));
       if (waiting != prefixes_.end()) add_all(list, waiting->second);
+    }
+    // Last, so that a lack of memory above leaves them for the next try.
+    if (named != unseen_.end()) {
+      named->second.clear(arena_);
+      unseen_.erase(named);
     }
   }
 }
@@ -61,9 +63,12 @@ void KeyTable::add_all(IdentityList& list, const IdentityList& waiting) {
   }
 }
 
-void KeyTable::add_key(Identity identity, std::uint32_t key) {
+std::size_t KeyTable::add_key(Identity identity, std::uint32_t key) {
   if (key >= known_) admit();
-  add(lists_[key], identity);
+  IdentityList& list = lists_[key];
+  const std::size_t before = list.capacity();
+  add(list, identity);
+  return list.capacity() > before ? before : 0;
 }
 
 void KeyTable::add_unseen_key(Identity identity, std::string_view key) {
@@ -85,7 +90,11 @@ std::size_t KeyTable::sweep(IdentityList& list) {
   constexpr std::size_t cost_of_a_used_table = 16;
   const std::size_t cost = list.size() == 0 ? 1 : cost_of_a_used_table + list.size();
   dropped_.add(list.drop_stale(slots_));
-  list.shrink(arena_);
+  try {
+    list.shrink(arena_);
+  } catch (const std::exception&) {
+    // With no memory for a smaller table, the large one serves.
+  }
   return cost;
 }
 

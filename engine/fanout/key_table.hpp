@@ -27,7 +27,8 @@ class KeyTable {
     }
   }
 
-  void add_key(Identity identity, std::uint32_t key);
+  /// Returns how many entries had to move, if the table grew.
+  std::size_t add_key(Identity identity, std::uint32_t key);
   void add_unseen_key(Identity identity, std::string_view key);
   /// Covers the keys from the returned id on. Earlier ones are for the caller to add.
   [[nodiscard]] std::uint32_t add_prefix(Identity identity, std::string_view prefix);

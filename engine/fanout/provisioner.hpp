@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/headroom.hpp"
 #include "base/park.hpp"
 #include "base/placement.hpp"
 
@@ -14,6 +15,7 @@ class Provisioner {
     thread_ = placement.start("fw-memory", [this, provide = std::move(provide)] {
       while (park_.await([&] { return stopping_ || asked_; }) && !stopping_) {
         asked_ = false;
+        is_limited_ = base::address_limit() != RLIM_INFINITY;
         provide();
       }
     });
@@ -22,6 +24,8 @@ class Provisioner {
     asked_ = true;
     park_.fence_and_wake();
   }
+  /// Whether the address space had a limit when it was last asked. This makes no system call.
+  [[nodiscard]] bool is_limited() const noexcept { return is_limited_; }
   void stop() noexcept {
     stopping_ = true;
     ask();
@@ -31,6 +35,7 @@ class Provisioner {
  private:
   std::atomic<bool> asked_{false};
   std::atomic<bool> stopping_{false};
+  std::atomic<bool> is_limited_{base::address_limit() != RLIM_INFINITY};
   base::ParkWord park_;
   std::thread thread_;
 };

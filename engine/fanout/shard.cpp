@@ -1,5 +1,7 @@
 #include "fanout/shard.hpp"
 
+#include "base/headroom.hpp"
+
 namespace fanwire::fanout {
 
 Shard::Shard(const Ground& ground, journal::SharedMark& progress, std::function<void()> summon)
@@ -35,9 +37,13 @@ void Shard::with_dispatcher(const std::function<void(Dispatcher&)>& command) {
 template <class Add>
 void Shard::add_in_steps(std::size_t count, std::size_t per_step, Add&& add) {
   for (std::size_t at = 0; at < count;) {
+    if (at != 0) base::check_address_headroom();
     arena_.tend();
     baton_.run([&] {
-      for (const std::size_t end = std::min(count, at + per_step); at < end; ++at) add(at);
+      // Tables with the same subscribers all grow at once, so a step ends once it has moved many.
+      constexpr std::size_t moved_max = 8192;
+      const std::size_t end = std::min(count, at + per_step);
+      for (std::size_t moved = 0; at < end && moved < moved_max; ++at) moved += add(at);
     });
   }
 }
@@ -58,17 +64,22 @@ void Shard::enter_keys(Identity identity, const Filter& filter) {
   keyed_ = true;
   KeyTable& keys = dispatcher_.keys();
   const auto add_ids = [&](std::span<const std::uint32_t> ids) {
-    add_in_steps(ids.size(), ids_per_step, [&](std::size_t i) { keys.add_key(identity, ids[i]); });
+    add_in_steps(ids.size(), ids_per_step,
+                 [&](std::size_t i) { return keys.add_key(identity, ids[i]); });
   };
   add_ids(filter.ids());
-  add_in_steps(filter.unseen_count(), names_per_step,
-               [&](std::size_t i) { keys.add_unseen_key(identity, filter.unseen(i)); });
+  add_in_steps(filter.unseen_count(), names_per_step, [&](std::size_t i) {
+    keys.add_unseen_key(identity, filter.unseen(i));
+    return 0U;
+  });
 
   // Keys that appeared between the making of the filter and the entry of its prefixes.
   const auto prefixes = filter.prefixes();
   std::vector<std::uint32_t> covered_from(prefixes.size());
-  add_in_steps(prefixes.size(), names_per_step,
-               [&](std::size_t i) { covered_from[i] = keys.add_prefix(identity, prefixes[i]); });
+  add_in_steps(prefixes.size(), names_per_step, [&](std::size_t i) {
+    covered_from[i] = keys.add_prefix(identity, prefixes[i]);
+    return 0U;
+  });
   std::vector<std::uint32_t> missed;
   for (std::size_t i = 0; i < prefixes.size(); ++i) {
     for (std::uint32_t id = filter.resolved(); id < covered_from[i]; ++id) {

@@ -1,7 +1,5 @@
 #include "stream/sequencer.hpp"
 
-#include "base/headroom.hpp"
-
 namespace fanwire::stream {
 
 Sequencer::Sequencer(detail::AppendPoint& point, journal::Writer& writer,
@@ -108,9 +106,9 @@ Status Sequencer::make_room(KeyId key, std::size_t size) noexcept {
 Status Sequencer::define_key(std::string_view text, KeyId& id) noexcept {
   if (text.size() > key_bytes_max) return Status::key_too_long;
   // The tables grow beyond what was prepared, where a failure to allocate could not be reported.
-  const bool grows = keys_.size() % journal::KeyDictionary::keys_prepared == 0;
-  if (!keys_.has_room_for(text) || (grows && !base::has_address_headroom()))
-    return Status::too_many_keys;
+  constexpr std::uint32_t keys_per_look = 256;
+  const bool grows = keys_.size() % keys_per_look == 0;
+  if (!keys_.has_room_for(text) || (grows && !fanout_.has_headroom())) return Status::too_many_keys;
   const Status status = append({journal::RecordKind::key, keys_.size(), {}, text});
   if (status != Status::ok) return status;
   id = keys_.add(text);

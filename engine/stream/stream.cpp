@@ -22,6 +22,8 @@ Sequence Stream::durable_sequence() const noexcept {
 }
 Status Stream::flush() noexcept { return host_->flush(); }
 void Stream::set_recorded_time(bool recorded) noexcept {
+  // Also at a recording's end, as the flusher may have stored a time just after its start.
+  if (recorded_time()) host_->shared().journal.settled_time = 0;
   host_->shared().recorded_time = recorded;
   if (recorded) host_->shared().journal.settled_time = 0;
 }
