@@ -36,6 +36,7 @@ class Checker:
         self._told = 0  # Of the feed's gaps that stand before `next`.
         self._unsure = True  # Those gaps may come or not, as at a start.
         self._may_rewind = False
+        self._removed_through = 0
         self._owed = set()  # Keys of which conflation has skipped the latest so far.
         if isinstance(wish.start, int):
             self.next = wish.start
@@ -104,8 +105,10 @@ class Checker:
         if not self._may_be_removed(gap.last):
             self._refuse(f"no retention explains {gap}, with the stream at {self._ledger.last}")
         # Nothing says which of the removed messages were as late as a start time.
-        if not (isinstance(self._wish.start, bytes) and gap.first == 1 and not self.counts):
+        is_starting = isinstance(self._wish.start, bytes) and not self.counts["messages"]
+        if not (is_starting and self._removed_through < gap.first < self.next):
             self._come_to(gap.first, gap)
+        self._removed_through = gap.last
         self.next = max(self.next, gap.last + 1)
         self._told, self._unsure = 0, False
         self._owed.clear()

@@ -118,6 +118,14 @@ def test_a_removal_needs_a_limit_that_allows_it():
     assert [Retention(age_s=age).allows(ledger, 1) for age in (60, 10**10)] == [True, False]
 
 
+def test_a_removal_may_begin_before_a_start_time_but_only_once_and_never_after_it():
+    wish, rest = Wish(start=at(30)), list(history())[50:]
+    assert check(wish, [Removed(11, 50), *rest], removed_through=50)["removed gaps"] == 1
+    for gaps in [Removed(11, 50)] * 2, [Removed(40, 50)]:
+        with pytest.raises(Violation):
+            check(wish, [*gaps, *rest], removed_through=50)
+
+
 def test_a_cursor_may_repeat_only_after_a_kill_and_never_skip():
     items = owed(WISHES[0])
     check(WISHES[0], [*items[:200], "restart", *items[200:]])
