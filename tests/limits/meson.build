@@ -12,5 +12,6 @@ if get_option('b_sanitize') == 'none'
     },
     depends: [fanwire_exe, crowd],
     suite: 'limits',
+    is_parallel: false,  # It takes so much memory and disk that tests beside it would starve.
     timeout: 900)
 endif
