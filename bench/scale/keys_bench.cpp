@@ -42,7 +42,8 @@ Figures host_keys(const History& history, const std::filesystem::path& dir, Stag
       Batch batch = stream.batch();
       do {
         publish<small_payload_bytes>(batch, key_name(history.key_of(index)), history.stamp(index));
-      } while (++index % burst_messages != 0 && index < history.messages);
+        ++index;
+      } while (index % burst_messages != 0 && index < history.messages);
     }
   });
   stage.sent.raise();

@@ -34,7 +34,7 @@ void check_journal(const std::filesystem::path& dir, const Workload& workload);
 
 /// Writes a stamp's payload in place, through a Stream, a Batch or a Publisher.
 template <std::size_t Size, class Target, class Key>
-[[gnu::always_inline]] inline void publish(Target& target, Key key, Stamp stamp) {
+[[gnu::always_inline]] inline void publish(Target& target, const Key& key, Stamp stamp) {
   check(target.claim(key, Size,
                      [stamp](std::span<std::byte> space) { stamp.write<Size>(space.data()); }));
 }

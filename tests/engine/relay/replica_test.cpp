@@ -63,7 +63,7 @@ class ReplicaTest : public EngineTest {
 
 TEST_F(ReplicaTest, begins_at_any_sequence_under_the_origins_id_epochs_times_and_notes) {
   const std::vector<Epoch> epochs{first_epoch, {7, 300}};
-  Stream& stream = follow({id, epochs, 500, {{"incremental", "yes"}}});
+  Stream& stream = follow({id, epochs, 500, Gap::Cause::removed, {{"incremental", "yes"}}});
   EXPECT_EQ(stream.id(), id);
   EXPECT_EQ(range().first_seq, 500U);
   EXPECT_EQ(range().last_seq, 499U);
