@@ -202,7 +202,7 @@ TEST_F(LinkDelivery, a_long_answer_arrives_whole) {
 TEST_F(LinkDelivery, welcomes_events_controls_and_redirects_arrive_whole_and_in_order) {
   const std::string value(5000, 'v');
   const std::vector<Notice> notices{
-      Welcome{9, {1, 2, 3, 4, 5, {{6, 1}, {7, 2}}}, 8, true, {{"a", "b"}, {"c", ""}}, {1, 2}},
+      Welcome{9, {1, 2, 3, 4, 5, {{6, 1}, {7, 2}}}, 8, {{"a", "b"}, {"c", ""}}, {1, 2}},
       Event{.kind = Event::Kind::gap,
             .sequence = 3,
             .gap = {Gap::Cause::removed, 4, 5},
