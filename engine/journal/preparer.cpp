@@ -107,8 +107,7 @@ void Preparer::wait_out_failure(const base::SystemError& error) {
 std::size_t Preparer::next_size() {
   if (allowance_.granted || options_.prepare_bytes != 0) return options_.segment_bytes;
   std::uint64_t written = 0;
-  if (const auto newest = chain_.empty() ? nullptr : find(progress_.newest_segment);
-      newest && newest->started()) {
+  if (const auto newest = find(progress_.newest_segment); newest && newest->started()) {
     if (!bytes_before_) bytes_before_ = newest->header().bytes_before;
     written = newest->header().bytes_before - *bytes_before_;
   }
@@ -166,6 +165,7 @@ void Preparer::help_prepare(const Segment& current) noexcept {
 
 std::shared_ptr<Segment> Preparer::find(SegmentNumber number) {
   const std::scoped_lock lock(mutex_);
+  if (chain_.empty()) return nullptr;
   const std::size_t at = number - chain_.front()->number();
   return at < chain_.size() ? chain_[at] : nullptr;
 }
