@@ -156,4 +156,6 @@ def test_a_steady_leak_is_growth_and_a_spike_is_not():
     flat = [vitals.Vitals(1000, 20, 100)] * 30
     assert not vitals.growth([*flat[:28], vitals.Vitals(90_000, 90, 900), flat[0]])
     assert vitals.growth([x._replace(descriptors=20 + n) for n, x in enumerate(flat)])
+    assert not vitals.growth([flat[0], flat[0]._replace(descriptors=39)])
+    assert vitals.growth([flat[0], flat[0]._replace(descriptors=80)])
     assert vitals.growth([x._replace(kib=1000 + 700 * n) for n, x in enumerate(flat)])

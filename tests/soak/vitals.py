@@ -9,6 +9,8 @@ from pathlib import Path
 Vitals = namedtuple("Vitals", "kib descriptors mappings")
 # Buffers stay as large as they have ever been: a remote subscriber has 3 MB for each server.
 SLACK = Vitals(kib=12 << 10, descriptors=8, mappings=40)
+# A few samples have no median to hide the peers that a fault has left to time out.
+SLACK_OF_A_FEW = SLACK._replace(descriptors=40, mappings=200)
 
 
 def sample(pid):
@@ -27,5 +29,5 @@ def ends(samples):
 
 def growth(samples):
     """What has grown by more than its slack."""
-    rows = zip(Vitals._fields, *ends(samples), SLACK)
+    rows = zip(Vitals._fields, *ends(samples), SLACK if len(samples) >= 9 else SLACK_OF_A_FEW)
     return [f"{name} from {was} to {now}" for name, was, now, slack in rows if now > was + slack]
