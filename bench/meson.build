@@ -9,9 +9,9 @@ harness_lib = static_library('fanwire-bench-harness',
   'harness/stage.cpp',
   'harness/veth.cpp',
   'harness/workload.cpp',
-  dependencies: [engine_dep, fmt, scratch_dir_dep])
+  dependencies: [engine_internals_dep, fmt, scratch_dir_dep])
 harness_dep = declare_dependency(link_with: harness_lib, include_directories: '.',
-  dependencies: [engine_dep, fmt, scratch_dir_dep])
+  dependencies: [engine_internals_dep, fmt, scratch_dir_dep])
 
 bench_args = []
 bench_link_args = []
@@ -20,7 +20,6 @@ bench_deps = [
   host_dep,
   out_dep,
   dpdk_dep,
-  engine_internals_dep,  # For engine/resume.cpp alone.
   json,
   dependency('benchmark', include_type: 'system'),
   dependency('libnats', include_type: 'system'),

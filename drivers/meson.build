@@ -1,5 +1,5 @@
-# Drivers include each other by folder, as in "port/port.hpp".
-drivers_include = include_directories('.')
+# Drivers include each other by folder, as in "port/port.hpp", and the engine's "base/".
+drivers_include = include_directories('.', '../engine')
 
 subdir('port')
 subdir('feed')

@@ -7,6 +7,9 @@ engine_sources = files(
   'base/mapping.cpp',
   'base/park.cpp',
   'base/placement.cpp',
+  'base/threads.cpp',
+  'base/throttled_log.cpp',
+  'base/topology.cpp',
   'base/types.cpp',
   'journal/checkpoint.cpp',
   'journal/committer.cpp',
@@ -75,5 +78,5 @@ engine_lib = static_library('fanwire', engine_sources, client_sources,
 engine_dep = declare_dependency(compile_args: '-msse4.2',
   include_directories: engine_include, link_with: engine_lib, dependencies: engine_libraries)
 
-# For the engine's own tests.
+# For the engine's own tests, and for those who use base/.
 engine_internals_dep = declare_dependency(include_directories: '.', dependencies: engine_dep)

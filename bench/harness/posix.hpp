@@ -11,16 +11,14 @@
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
-#include <system_error>
-#include <utility>
 
-#include "fanwire/types.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
 
 namespace fanwire::bench {
 
 [[noreturn]] inline void throw_errno(std::string_view action) {
-  const std::string cause = std::generic_category().message(errno);
-  throw Error("cannot " + std::string(action) + ": " + cause);
+  base::fail_errno("cannot {}", action);
 }
 
 /// Passes a system call's result on, unless it is a failure.
@@ -40,30 +38,22 @@ inline void futex_wake(const std::atomic<std::uint32_t>& word) noexcept {
 
 class File {
  public:
-  explicit File(int descriptor) noexcept : descriptor_(descriptor) {}
+  explicit File(int descriptor) noexcept : fd_(descriptor) {}
   File(const std::filesystem::path& path, int flags)
       : File(checked(open(path.c_str(), flags | O_CLOEXEC, 0600), "open " + path.string())) {}
-  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  File& operator=(File&& other) noexcept {
-    std::swap(descriptor_, other.descriptor_);
-    return *this;
-  }
-  ~File() {
-    if (descriptor_ >= 0) close(descriptor_);
-  }
 
-  [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
+  [[nodiscard]] int descriptor() const noexcept { return fd_.get(); }
 
   void write(Bytes bytes) const {
     while (!bytes.empty()) {
-      const ssize_t written = checked(::write(descriptor_, bytes.data(), bytes.size()), "write");
+      const ssize_t written = checked(::write(descriptor(), bytes.data(), bytes.size()), "write");
       bytes = bytes.subspan(static_cast<std::size_t>(written));
     }
   }
-  void flush() const { checked(fdatasync(descriptor_), "flush a file"); }
+  void flush() const { checked(fdatasync(descriptor()), "flush a file"); }
 
  private:
-  int descriptor_;
+  base::Fd fd_;
 };
 
 /// A value that processes forked later share.

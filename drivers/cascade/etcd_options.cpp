@@ -7,8 +7,8 @@
 
 #include <memory>
 
+#include "base/error.hpp"
 #include "cascade/curl.hpp"
-#include "port/descriptor.hpp"
 
 namespace fanwire::cascade {
 namespace {
@@ -60,7 +60,7 @@ EtcdOptions checked(EtcdOptions options) {
   }
   for (const auto* file : {&options.ca_file, &options.cert_file, &options.key_file}) {
     if (!file->empty() && access(file->c_str(), R_OK) != 0) {
-      port::throw_errno("cannot read " + file->string());
+      base::fail_errno("cannot read {}", file->string());
     }
   }
   if (options.user.empty() && !options.password.empty())

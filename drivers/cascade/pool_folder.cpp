@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/error.hpp"
 #include "fanwire/engine.hpp"
 #include "fanwire/folders.hpp"
 
@@ -16,8 +17,10 @@ namespace fs = std::filesystem;
 constexpr const char* mark_file = "pooled";
 constexpr const char* replica_file = "replica";  // The journal's own mark; see docs/journal.md.
 
-int open_file(const fs::path& path) {
-  return open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+base::Fd open_file(const fs::path& path) {
+  base::Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!file) base::fail_errno("cannot write in {}", path.parent_path().string());
+  return file;
 }
 
 fs::path created(const fs::path& dir) {
@@ -40,16 +43,14 @@ bool remove_if_marked(const fs::path& folder) {
     delete_stream(name, folder.parent_path());  // It refuses if someone hosts it.
   }
   fs::remove_all(folder, error);
-  if (error) port::throw_errno("cannot remove " + folder.string(), error.value());
+  if (error) throw base::SystemError("cannot remove " + folder.string(), error.value());
   return true;
 }
 
 }  // namespace
 
 PoolFolder::PoolFolder(const fs::path& dir, DataPlane& plane, const Log& log)
-    : dir_(created(dir)),
-      plane_(plane),
-      lock_(open_file(dir / ".relay"), "cannot write in " + dir.string()) {
+    : dir_(created(dir)), plane_(plane), lock_(open_file(dir / ".relay")) {
   if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
     throw Error(fmt::format("another relay keeps its journals in {}; give each its own --dir",
                             dir.string()));
@@ -71,7 +72,7 @@ void PoolFolder::carry(const std::string& stream, const std::vector<Address>& up
     throw Error(fmt::format("{} exists and is not the pool's; give the relay its own --dir",
                             folder.string()));
   }
-  const port::Descriptor mark(open_file(folder / mark_file), "cannot write in " + folder.string());
+  open_file(folder / mark_file);
   plane_.carry(stream, upstreams);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/fd.hpp"
 #include "cascade/data_plane.hpp"
-#include "port/descriptor.hpp"
 
 namespace fanwire::cascade {
 
@@ -33,7 +33,7 @@ class PoolFolder final : public DataPlane {
  private:
   std::filesystem::path dir_;
   DataPlane& plane_;
-  port::Descriptor lock_;
+  base::Fd lock_;
 };
 
 }  // namespace fanwire::cascade

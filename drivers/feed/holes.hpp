@@ -1,14 +1,15 @@
 // The numbers that a session has used, but that have not arrived.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <span>
 #include <vector>
 
+#include "port/clock.hpp"
+
 namespace fanwire::feed {
 
-using Instant = std::chrono::nanoseconds;
+using port::Instant;
 
 struct Hole {
   std::uint64_t first = 0;

@@ -54,7 +54,7 @@ class Line {
 
   const FeedOptions& options_;
   std::size_t index_;
-  ThrottledLog log_;
+  base::ThrottledLog log_;
   std::array<Counter, 5> unlisted_;
   std::size_t unlisted_count_ = 0;
   Counter& packets_;

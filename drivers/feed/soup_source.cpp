@@ -4,9 +4,9 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include "base/fd.hpp"
 #include "feed/soup_client.hpp"
 #include "port/clock.hpp"
-#include "port/descriptor.hpp"
 #include "port/socket_address.hpp"
 
 namespace fanwire::feed {
@@ -18,7 +18,7 @@ struct SoupSource::Impl {
   void connect(Instant now) {
     const int number = ::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (!went_through(number, now)) return;
-    socket.emplace(number, "cannot make a socket");
+    socket.emplace(number);
     const int on = 1;
     ::setsockopt(number, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     const sockaddr_in address = port::address_of(server);
@@ -55,7 +55,7 @@ struct SoupSource::Impl {
 
   port::Endpoint server;
   SoupClient client;
-  std::optional<port::Descriptor> socket;
+  std::optional<base::Fd> socket;
 };
 
 SoupSource::SoupSource(Stream& stream, SoupOptions options)

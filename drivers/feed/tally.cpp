@@ -19,23 +19,6 @@ std::string describe_refusal(std::string_view source, std::uint64_t number, Stat
   return fmt::format("{}: cannot journal message {}: {}", source, number, describe(status));
 }
 
-bool ThrottledLog::admit() {
-  using std::chrono::seconds;
-  const auto now = std::chrono::steady_clock::now();
-  if (paid_until_ > now + seconds(burst_lines - 1)) {
-    ++held_back_;
-    return false;
-  }
-  paid_until_ = std::max(paid_until_, now) + seconds(1);
-  flush();
-  return true;
-}
-
-void ThrottledLog::flush() {
-  if (held_back_ == 0) return;
-  log_(fmt::format("{} more such reports are not shown", std::exchange(held_back_, 0)));
-}
-
 Tally::Tally(Stream& stream, Log sink)
     : log(sink ? std::move(sink) : log_to_standard_error),
       messages(stream.counter("feed_messages")),

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "base/throttled_log.hpp"
 #include "fanwire/stream.hpp"
 #include "feed/feed_options.hpp"
 
@@ -19,28 +20,6 @@ namespace fanwire::feed {
 [[nodiscard]] std::string describe_refusal(std::string_view source, std::uint64_t number,
                                            Status status);
 
-/// Passes on a burst of lines, and then one a second, so that a bad line cannot flood the log.
-class ThrottledLog {
- public:
-  static constexpr std::int64_t burst_lines = 100;
-
-  explicit ThrottledLog(const Log& log) : log_(log) {}
-  /// Calls `make_line()` only if the line is to be written.
-  template <class MakeLine>
-  void write(const MakeLine& make_line) {
-    if (admit()) log_(make_line());
-  }
-  /// Says how many lines were held back, if any were.
-  void flush();
-
- private:
-  bool admit();
-
-  const Log& log_;
-  std::chrono::steady_clock::time_point paid_until_;
-  std::uint64_t held_back_ = 0;
-};
-
 struct Tally {
   /// An empty `sink` means standard error.
   Tally(Stream& stream, Log sink);
@@ -51,8 +30,8 @@ struct Tally {
 
   Log log;
   /// Apart, so that noise never crowds out a loss.
-  ThrottledLog losses{log};
-  ThrottledLog noise{log};
+  base::ThrottledLog losses{log};
+  base::ThrottledLog noise{log};
 
   Counter& messages;
   Counter& duplicates;

@@ -1,4 +1,4 @@
-// Integers and text as feeds write them. The host is little-endian, as the engine requires.
+// Integers and text as feeds write them.
 #pragma once
 
 #include <algorithm>
@@ -6,33 +6,17 @@
 #include <cstring>
 
 #include "fanwire/types.hpp"
+#include "port/byte_order.hpp"
 
 namespace fanwire::feed {
-static_assert(std::endian::native == std::endian::little);
+
+using port::load_big16;
+using port::load_big64;
+using port::load_little;
+using port::store_big;
 
 /// Each message of a packet or a BinaryFILE follows its length.
 inline constexpr std::size_t length_bytes = 2;
-
-template <class Integer>
-[[nodiscard]] inline Integer load_little(const std::byte* at) noexcept {
-  Integer value = 0;
-  std::memcpy(&value, at, sizeof value);
-  return value;
-}
-
-[[nodiscard]] inline std::uint16_t load_big16(const std::byte* at) noexcept {
-  return __builtin_bswap16(load_little<std::uint16_t>(at));
-}
-
-[[nodiscard]] inline std::uint64_t load_big64(const std::byte* at) noexcept {
-  return __builtin_bswap64(load_little<std::uint64_t>(at));
-}
-
-/// Writes the low `size` bytes of `value`, 1 to 8.
-inline void store_big(std::byte* at, std::uint64_t value, std::size_t size) noexcept {
-  const std::uint64_t swapped = __builtin_bswap64(value << (64 - 8 * size));
-  std::memcpy(at, &swapped, size);
-}
 
 /// Returns the end of the copy. A feed's sizes come in no order, so the usual ones share one path,
 /// where memcpy would branch on each.

@@ -1,10 +1,9 @@
 #include "gateway/loop.hpp"
 
 #include <fmt/core.h>
-#include <sys/epoll.h>
 
+#include "base/random.hpp"
 #include "gateway/requests.hpp"
-#include "link/random_id.hpp"
 
 namespace fanwire::gateway {
 namespace {
@@ -33,19 +32,15 @@ std::optional<link::Secret> secret_in(const std::filesystem::path& file) {
 
 Loop::Loop(port::Port& port, GatewayOptions options)
     : options_(completed(std::move(options), port.local())),
-      id_(link::random_id()),
+      id_(base::random_id()),
       port_(port),
       out_(port),
       acceptor_(secret_in(options_.secret_file), link::Key::random()),
-      epoll_(epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll descriptor"),
       shards_(options_, agenda_, out_, mailbox_, now_),
       queries_("fw-gate-queries", options_.place_thread) {
   for (const int descriptor :
        {bell_.descriptor(), shards_.descriptor(), port.wakeup().descriptor}) {
-    epoll_event event{EPOLLIN, {}};
-    if (descriptor >= 0 && epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
-      port::throw_errno("cannot watch the gateway's port");
-    }
+    if (descriptor >= 0) epoll_.add(descriptor, EPOLLIN);
   }
 }
 
@@ -218,7 +213,7 @@ Input::Wakeup Loop::wakeup() {
   read_clock();
   bell_.silence();
   polls_to_skip_ = 0;
-  Input::Wakeup wakeup{epoll_.get(), port_.wakeup().within};
+  Input::Wakeup wakeup{epoll_.fd().get(), port_.wakeup().within};
   const auto at_most = [&](link::Duration time) {
     wakeup.within = std::max(std::min(time, wakeup.within.value_or(time)), 0ns);
   };

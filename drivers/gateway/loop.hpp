@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "base/events.hpp"
 #include "gateway/shards.hpp"
 #include "link/poll_clock.hpp"
 
@@ -97,7 +98,7 @@ class Loop {
 
   port::Bell bell_;
   Mailbox mailbox_{bell_};
-  port::Descriptor epoll_;
+  base::Epoll epoll_;
   Shards shards_;
   Helper queries_;
 };

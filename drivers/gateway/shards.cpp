@@ -1,7 +1,5 @@
 #include "gateway/shards.hpp"
 
-#include <sys/epoll.h>
-
 namespace fanwire::gateway {
 namespace {
 
@@ -22,7 +20,6 @@ Shards::Shards(const GatewayOptions& options, Agenda& agenda, link::Outbox& out,
       out_(out),
       home_(home),
       now_(now),
-      epoll_(epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll descriptor"),
       helper_("fw-gate-changes", options.place_thread) {}
 
 // A join holds up those who share its poller, whereas each poller lengthens every poll a little.
@@ -160,28 +157,28 @@ void Shards::end_trip(const Shared& shard) {
   }
   for (const auto& member : shard->members()) agenda_.make_due(*member);
   if (shard->members().empty()) {
-    if (shard->watched)
-      epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, shard->poller()->descriptor(), nullptr);
+    if (shard->watched) epoll_.remove(shard->poller()->descriptor());
     std::erase(shards_, shard);
     helper_.post([shard] { shard->dismantle(); });
   } else if (wait_ == Wait::descriptor && shard->poller() != nullptr && !shard->watched) {
-    // Edge-triggered, as nobody clears it while the shard is away.
-    epoll_event event{EPOLLIN | EPOLLET, {.ptr = shard.get()}};
-    shard->watched =
-        epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, shard->poller()->descriptor(), &event) == 0;
-    if (shard->watched) return;
-    for (const auto& member : shard->members()) {
-      member->abort({link::End::Cause::unavailable, "the gateway can watch no more descriptors"});
-    }
+    watch(*shard);
+  }
+}
+
+void Shards::watch(Shard& shard) try {
+  // Edge-triggered, as nobody clears it while the shard is away.
+  epoll_.add(shard.poller()->descriptor(), base::Epoll::signals,
+             reinterpret_cast<std::uintptr_t>(&shard));
+  shard.watched = true;
+} catch (const Error&) {
+  for (const auto& member : shard.members()) {
+    member->abort({link::End::Cause::unavailable, "the gateway can watch no more descriptors"});
   }
 }
 
 bool Shards::arm() {
   if (wait_ == Wait::spin) return shards_.empty();
-  std::array<epoll_event, 64> events{};
-  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
-  for (const epoll_event& event :
-       std::span(events).first(static_cast<unsigned>(std::max(count, 0)))) {
+  for (const epoll_event& event : epoll_.wait(0)) {
     static_cast<Shard*>(event.data.ptr)->armed = false;
   }
   std::size_t calls = 0;

@@ -1,6 +1,7 @@
 // All of a gateway's local subscriptions.
 #pragma once
 
+#include "base/events.hpp"
 #include "gateway/agenda.hpp"
 #include "gateway/mailbox.hpp"
 #include "gateway/shard.hpp"
@@ -36,7 +37,7 @@ class Shards {
   }
 
   /// Readable when a shard that was armed has something.
-  [[nodiscard]] int descriptor() const noexcept { return epoll_.get(); }
+  [[nodiscard]] int descriptor() const noexcept { return epoll_.fd().get(); }
   /// Before a sleep. False if there turned out to be work.
   [[nodiscard]] bool arm();
 
@@ -49,13 +50,14 @@ class Shards {
   void ask_for_trip(Shard& shard);
   void start_trip();
   void end_trip(const Shared& shard);
+  void watch(Shard& shard);
 
   Wait wait_;
   Agenda& agenda_;
   link::Outbox& out_;
   Mailbox& home_;
   const link::Instant& now_;
-  port::Descriptor epoll_;
+  base::Epoll epoll_;
   std::vector<Shared> shards_;
   std::size_t next_busy_ = 0;
   bool any_busy_ = false;

@@ -12,5 +12,5 @@ host_lib = static_library('fanwire-host',
   'port_input.cpp',
   'port_monitor.cpp',
   'stream_ports.cpp',
-  dependencies: host_deps + [fmt, dependency('hwloc', include_type: 'system')])
+  dependencies: host_deps + [fmt])
 host_dep = declare_dependency(link_with: host_lib, dependencies: host_deps)

@@ -1,34 +1,17 @@
 #include "host/output_options.hpp"
 
-#include <ifaddrs.h>
-#include <netinet/in.h>
-
 #include "host/placement.hpp"
-#include "port/descriptor.hpp"
-#include "port/socket_address.hpp"
+#include "port/interfaces.hpp"
 
 namespace fanwire::host {
 namespace {
 
-/// A socket that listens on every interface is on each one's subnet.
-std::vector<port::InterfaceAddress> local_subnets(const port::Network& network) {
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) port::throw_errno("cannot list the network interfaces");
-  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> list(first, &freeifaddrs);
-  std::vector<port::InterfaceAddress> subnets;
-  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET) continue;
-    const auto subnet = network.subnet_of(port::address_in(entry->ifa_addr));
-    if (subnet) subnets.push_back(*subnet);
-  }
-  return subnets;
-}
-
 out::RequestOptions request_options(const OutputConfig& config, const StreamPorts& ports) {
   out::RequestOptions options{.port = ports.mold_requests.get(), .allowed = config.mold_allow};
   if (options.allowed.empty()) {
+    // A socket that listens on every interface is on each one's subnet.
     const bool is_on_all = config.mold_requests->address == 0 && !ports.network.subnet_of(0);
-    options.allowed = is_on_all ? local_subnets(ports.network)
+    options.allowed = is_on_all ? port::interface_addresses()
                                 : out::default_allowed(ports.network, *options.port);
   }
   options.answers_per_second = config.mold_request_rate.value_or(options.answers_per_second);

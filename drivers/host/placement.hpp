@@ -5,6 +5,8 @@
 #include <optional>
 #include <string_view>
 
+#include "base/placement.hpp"
+
 namespace fanwire::host {
 
 /// Of the CPUs that this process may use, one near a NIC: the first thread of the last core, since
@@ -12,13 +14,10 @@ namespace fanwire::host {
 /// name a kernel interface. For a device that has no place, all CPUs are near. Throws Error.
 [[nodiscard]] unsigned cpu_near(std::string_view nic);
 
-/// Keeps the calling thread off a CPU, unless it may use no other.
-void keep_thread_off(unsigned cpu) noexcept;
-
 /// What keeps the thread that calls it off the sequencer's CPU, if that has one.
 [[nodiscard]] inline std::function<void()> placer(std::optional<unsigned> cpu) {
   return [cpu] {
-    if (cpu) keep_thread_off(*cpu);
+    if (cpu) base::keep_thread_off(*cpu);
   };
 }
 

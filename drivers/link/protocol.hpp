@@ -10,6 +10,7 @@
 #include "fanwire/inspect.hpp"
 #include "fanwire/message.hpp"
 #include "fanwire/position.hpp"
+#include "port/clock.hpp"
 #include "port/endpoint.hpp"
 
 namespace fanwire {
@@ -19,9 +20,8 @@ enum class OnLag : std::uint8_t;
 namespace fanwire::link {
 
 using Duration = std::chrono::nanoseconds;
-/// A reading of any steady clock of the caller's.
-using Instant = std::chrono::nanoseconds;
-inline constexpr Instant never = Instant::max();
+using port::Instant;
+using port::never;
 
 /// Random. The receiver chooses it, and every datagram carries it.
 enum class ConnectionId : std::uint64_t {};

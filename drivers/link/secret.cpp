@@ -10,7 +10,8 @@
 
 #include <algorithm>
 
-#include "port/descriptor.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
 
 namespace fanwire::link {
 namespace {
@@ -90,13 +91,12 @@ Secret read_secret(const std::filesystem::path& file) {
   const std::string origin =
       "the secret file " + (like_secret ? "(give the file's name, not the secret)" : name);
 
-  const port::Descriptor descriptor(open(file.c_str(), O_RDONLY | O_CLOEXEC),
-                                    "cannot open " + origin);
+  const base::Fd descriptor = base::Fd::or_throw(open(file.c_str(), O_RDONLY | O_CLOEXEC), origin);
   Wiped buffer{std::string(file_bytes_max + 1, '\0')};
   for (std::size_t size = 0; size <= file_bytes_max;) {
     const ssize_t got = read(descriptor.get(), &buffer.text[size], buffer.text.size() - size);
     if (got == 0) return parse_secret(std::string_view(buffer.text).substr(0, size), origin);
-    if (got < 0 && errno != EINTR) port::throw_errno("cannot read " + origin);
+    if (got < 0 && errno != EINTR) base::fail_errno("cannot read {}", origin);
     size += static_cast<std::size_t>(std::max<ssize_t>(got, 0));
   }
   throw Error(fmt::format("{} has more than {} bytes, so it is no secret", origin, file_bytes_max));

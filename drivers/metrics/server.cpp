@@ -4,14 +4,14 @@
 #include <fmt/core.h>
 #include <netinet/in.h>
 #include <prometheus/exposer.h>
-#include <pthread.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <future>
 
+#include "base/fd.hpp"
+#include "base/threads.hpp"
 #include "metrics/exposition.hpp"
 #include "metrics/watcher.hpp"
 #include "port/socket_address.hpp"
@@ -96,12 +96,11 @@ std::unique_ptr<prometheus::Exposer> listen_on(port::Endpoint address) {
 }
 
 void knock(port::Endpoint address) noexcept {
-  const int client = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (client < 0) return;
+  const base::Fd client(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!client) return;
   const sockaddr_in to = port::address_of(address);
   // NOLINTNEXTLINE(bugprone-unused-return-value): without it, stopping only takes longer.
-  connect(client, reinterpret_cast<const sockaddr*>(&to), sizeof to);
-  close(client);
+  connect(client.get(), reinterpret_cast<const sockaddr*>(&to), sizeof to);
 }
 
 }  // namespace
@@ -114,9 +113,7 @@ struct Server::Impl {
 
 Server::Server(ServerOptions options) : impl_(std::make_unique<Impl>()) {
   std::async(std::launch::async, [&] {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    const base::BlockedSignals blocked;
     if (options.place_threads) options.place_threads();
     impl_->exposer = listen_on(options.listen);
   }).get();

@@ -5,8 +5,8 @@
 #include <deque>
 #include <mutex>
 
+#include "base/throttled_log.hpp"
 #include "feed/mold.hpp"
-#include "feed/tally.hpp"
 #include "out/clock.hpp"
 #include "out/options.hpp"
 #include "port/worker.hpp"
@@ -64,7 +64,7 @@ class Context {
 
  private:
   std::mutex mutex_;
-  feed::ThrottledLog log_{options.log};
+  base::ThrottledLog log_{options.log};
   std::mutex notices_mutex_;  // Its own, so that the sequencer never waits for the log.
   std::deque<Notice> latest_notices_;
   std::atomic<std::uint64_t> notices_{0};

@@ -1,7 +1,6 @@
 #include "out/outputs.hpp"
 
-#include <sys/epoll.h>
-
+#include "base/events.hpp"
 #include "feed/wire_session.hpp"
 #include "out/mold_sender.hpp"
 #include "out/request_server.hpp"
@@ -30,7 +29,7 @@ struct Outputs::Impl {
   std::vector<const Worker*> senders;
   std::vector<port::Ferry*> polled;
   /// Over the descriptors of those.
-  port::Descriptor epoll{epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll descriptor"};
+  base::Epoll epoll;
 };
 
 Outputs::Outputs(Stream& stream, OutputOptions options)
@@ -53,12 +52,7 @@ Outputs::Outputs(Stream& stream, OutputOptions options)
   if (!given.ports_are_polled) return;
   if (self.mold) self.polled.push_back(&self.mold->conduit().ferry());
   if (self.requests) self.polled.push_back(&self.requests->conduit().ferry());
-  for (port::Ferry* ferry : self.polled) {
-    epoll_event event{EPOLLIN, {}};
-    if (epoll_ctl(self.epoll.get(), EPOLL_CTL_ADD, ferry->wakeup().descriptor, &event) != 0) {
-      port::throw_errno("cannot watch an output");
-    }
-  }
+  for (port::Ferry* ferry : self.polled) self.epoll.add(ferry->wakeup().descriptor, EPOLLIN);
 }
 
 Outputs::~Outputs() = default;
@@ -70,7 +64,7 @@ std::size_t Outputs::poll() {
 }
 
 Input::Wakeup Outputs::wakeup() {
-  Wakeup soonest{impl_->epoll.get()};
+  Wakeup soonest{impl_->epoll.fd().get()};
   for (port::Ferry* ferry : impl_->polled) {
     const auto within = ferry->wakeup().within;
     if (within) soonest.within = std::min(*within, soonest.within.value_or(*within));

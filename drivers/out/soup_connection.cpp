@@ -19,7 +19,7 @@ SoupTally::SoupTally(Stream& stream)
 
 SoupConnection::SoupConnection(Context& context, SoupTally& tally, int socket, port::Endpoint peer,
                                Instant now)
-    : socket_(socket, "cannot accept a SoupBinTCP client"),
+    : socket_(socket),
       context_(context),
       tally_(tally),
       peer_(to_string(peer)),

@@ -40,7 +40,7 @@ class SoupConnection {
   void report(Counter& counter, std::string_view what);
 
  private:
-  port::Descriptor socket_;
+  base::Fd socket_;
   Context& context_;
   SoupTally& tally_;
   std::string peer_;

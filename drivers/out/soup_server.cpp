@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "base/error.hpp"
 #include "port/socket_address.hpp"
 
 namespace fanwire::out {
@@ -21,7 +22,7 @@ bool admits(const SoupOptions& options, const feed::soup::Credentials& given) {
   return options.credentials.empty() || std::ranges::count_if(options.credentials, matches) != 0;
 }
 
-port::Endpoint listen_on(const port::Descriptor& socket, port::Endpoint endpoint) {
+port::Endpoint listen_on(const base::Fd& socket, port::Endpoint endpoint) {
   sockaddr_in address = port::address_of(endpoint);
   auto* const generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
@@ -30,14 +31,14 @@ port::Endpoint listen_on(const port::Descriptor& socket, port::Endpoint endpoint
       bind(socket.get(), generic, size) != 0 || listen(socket.get(), SOMAXCONN) != 0 ||
       getsockname(socket.get(), generic, &size) != 0) {
     const int error = errno;
-    port::throw_errno("cannot listen for SoupBinTCP on " + to_string(endpoint), error);
+    throw base::SystemError("cannot listen for SoupBinTCP on " + to_string(endpoint), error);
   }
   return port::endpoint_of(address);
 }
 
-port::Descriptor make_listener() {
-  return {socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
-          "cannot make a TCP socket"};
+base::Fd make_listener() {
+  return base::Fd::or_throw(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                            "a TCP socket");
 }
 
 rlim_t descriptor_limit() {

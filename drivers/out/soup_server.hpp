@@ -38,7 +38,7 @@ class SoupServer {
   Context& context_;
   Catalog& catalog_;
   SoupTally tally_;
-  port::Descriptor listener_;
+  base::Fd listener_;
   port::Endpoint endpoint_;
   std::size_t clients_max_;
   std::size_t newcomers_max_;

@@ -48,19 +48,19 @@ void Arp::keep(std::uint32_t address, Instant now) noexcept {
 
 FrameKind Arp::on_packet(Bytes packet, Instant now) noexcept {
   if (packet.size() < packet_bytes) return FrameKind::cut_short;
-  if (detail::load_be32(packet, 0) != ethernet_and_ipv4) return FrameKind::other;
-  const auto mac = detail::load<MacAddress>(packet, 8);
-  if (detail::load_be16(packet, 4) != address_lengths || !names_one_nic(mac)) {
+  if (load_big32(&packet[0]) != ethernet_and_ipv4) return FrameKind::other;
+  const auto mac = load_little<MacAddress>(&packet[8]);
+  if (load_big16(&packet[4]) != address_lengths || !names_one_nic(mac)) {
     return FrameKind::malformed;
   }
-  const std::uint16_t operation = detail::load_be16(packet, 6);
-  const std::uint32_t sender = detail::load_be32(packet, 14);
+  const std::uint16_t operation = load_big16(&packet[6]);
+  const std::uint32_t sender = load_big32(&packet[14]);
   if ((operation != request && operation != reply) || mac == station_.mac ||
       sender == station_.ip.address) {
     return FrameKind::other;
   }
 
-  const bool for_us = detail::load_be32(packet, 24) == station_.ip.address;
+  const bool for_us = load_big32(&packet[24]) == station_.ip.address;
   Neighbour* neighbour = find(sender);
   if (neighbour == nullptr && for_us && station_.ip.has_host(sender)) {
     neighbour = add(sender, false);
@@ -156,13 +156,13 @@ void Arp::set_timer(Instant& timer, Instant due) noexcept {
 
 void Arp::send(std::uint16_t operation, const MacAddress& to, std::uint32_t target) noexcept {
   std::array<std::byte, packet_bytes> packet{};
-  detail::store_be32(packet, 0, ethernet_and_ipv4);
-  detail::store_be16(packet, 4, address_lengths);
-  detail::store_be16(packet, 6, operation);
-  detail::store(packet, 8, station_.mac);
-  detail::store_be32(packet, 14, station_.ip.address);
-  if (operation == reply) detail::store(packet, 18, to);
-  detail::store_be32(packet, 24, target);
+  store_big(&packet[0], ethernet_and_ipv4, 4);
+  store_big(&packet[4], address_lengths, 2);
+  store_big(&packet[6], operation, 2);
+  store_little(&packet[8], station_.mac);
+  store_big(&packet[14], station_.ip.address, 4);
+  if (operation == reply) store_little(&packet[18], to);
+  store_big(&packet[24], target, 4);
   std::array<std::byte, frame_bytes_min> space{};
   out_.transmit(build_arp_frame(space, {to, station_.mac, station_.vlan}, packet));
 }

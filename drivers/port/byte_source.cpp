@@ -12,7 +12,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "port/descriptor.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
 
 namespace fanwire::port {
 namespace {
@@ -20,19 +21,19 @@ namespace {
 class FileSource final : public ByteSource {
  public:
   explicit FileSource(const std::filesystem::path& path)
-      : name_(path), file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + name_) {}
+      : name_(path), file_(base::Fd::or_throw(::open(path.c_str(), O_RDONLY | O_CLOEXEC), name_)) {}
 
   std::size_t read(std::span<std::byte> space) override {
     for (;;) {
       const ssize_t count = ::read(file_.get(), space.data(), space.size());
       if (count >= 0) return static_cast<std::size_t>(count);
-      if (errno != EINTR) throw_errno("cannot read " + name_);
+      if (errno != EINTR) base::fail_errno("cannot read {}", name_);
     }
   }
 
  private:
   std::string name_;
-  Descriptor file_;
+  base::Fd file_;
 };
 
 /// The outcome of one call to a decompressor.

@@ -51,7 +51,7 @@ class StdioView {
  public:
   explicit StdioView(InputFile& file) : file_(file) {
     const Bytes start = file.peek(4);
-    if (start.size() >= 4 && detail::load_be32(start, 0) == PcapngInterfaces::section_block) {
+    if (start.size() >= 4 && load_big32(&start[0]) == PcapngInterfaces::section_block) {
       pcapng_.emplace();
     }
   }
@@ -120,7 +120,7 @@ bool is_capture(InputFile& file) {
   };
   const Bytes start = file.peek(magic_bytes);
   if (start.size() < magic_bytes) return false;
-  const std::uint32_t found = detail::load_be32(start, 0);
+  const std::uint32_t found = load_big32(&start[0]);
   return std::ranges::any_of(magics, [found](std::uint32_t magic) {
     return found == magic || found == __builtin_bswap32(magic);
   });
@@ -191,15 +191,15 @@ struct CapturePort::Impl {
     const Bytes ip = frame.bytes.subspan(layer->offset);
     const std::size_t port_offset = (std::to_integer<std::size_t>(ip[0]) & 0xF) * 4 + 2;
     constexpr std::uint16_t fragment_offset = 0x1FFF;
-    const bool is_start = (detail::load_be16(ip, 6) & fragment_offset) == 0;
-    PartialDatagram partial{.address = detail::load_be32(ip, 16),
+    const bool is_start = (load_big16(&ip[6]) & fragment_offset) == 0;
+    PartialDatagram partial{.address = load_big32(&ip[16]),
                             .port = {},
                             .time = frame.time,
                             .cause = frame.snapped ? "cut by the snapshot length" : "truncated"};
-    if (is_start && ip.size() >= port_offset + 2) partial.port = detail::load_be16(ip, port_offset);
+    if (is_start && ip.size() >= port_offset + 2) partial.port = load_big16(&ip[port_offset]);
     if (kind == FrameKind::fragment) {
       partial.cause = "IP fragments, which are not put together";
-      const FragmentId id{detail::load_be32(ip, 12), partial.address, detail::load_be16(ip, 4)};
+      const FragmentId id{load_big32(&ip[12]), partial.address, load_big16(&ip[4])};
       if (is_start) fragmented = {id, partial.port};
       if (id == fragmented.first) partial.port = fragmented.second;
     }

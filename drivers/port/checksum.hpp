@@ -11,9 +11,9 @@ namespace fanwire::port {
   std::uint64_t sum = 0;
   const std::size_t words = bytes.size() / 4;
   for (std::size_t word = 0; word < words; ++word) {
-    sum += detail::load<std::uint32_t>(bytes, 4 * word);
+    sum += load_little<std::uint32_t>(&bytes[4 * word]);
   }
-  if ((bytes.size() & 2) != 0) sum += detail::load<std::uint16_t>(bytes, 4 * words);
+  if ((bytes.size() & 2) != 0) sum += load_little<std::uint16_t>(&bytes[4 * words]);
   if ((bytes.size() & 1) != 0) sum += std::to_integer<std::uint8_t>(bytes.back());
   return sum;
 }

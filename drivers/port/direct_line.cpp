@@ -17,13 +17,13 @@ constexpr std::uint64_t bursts_per_count = 4096;
 constexpr std::size_t full_bytes_min = 500;
 constexpr std::uint64_t small_bursts_max = 1024;
 
-void start_merging(const Descriptor& socket) noexcept {
+void start_merging(const base::Fd& socket) noexcept {
   const int merges = 1;
   setsockopt(socket.get(), SOL_UDP, UDP_GRO, &merges, sizeof merges);
 }
 
 /// Two sockets may have one address only if both allow it when the second is bound.
-void share_address(const Descriptor& socket, int shared) noexcept {
+void share_address(const base::Fd& socket, int shared) noexcept {
   setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &shared, sizeof shared);
 }
 
@@ -90,7 +90,8 @@ void DirectLine::open() noexcept {
   empty_reads_ = streak_ = 0;
   twin_reads_left_ = 0;
   try {
-    twin_.emplace(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "no socket");
+    twin_ = base::Fd::or_throw(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                               "a UDP socket");
     share_address(socket_, 1);
     share_address(*twin_, 1);
     set_up_(*twin_, {local_.address != 0 ? local_.address : source_, local_.port});

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <optional>
 
-#include "port/descriptor.hpp"
+#include "base/fd.hpp"
 #include "port/socket_bursts.hpp"
 
 namespace fanwire::port {
@@ -15,10 +15,10 @@ class DirectLine {
  public:
   /// Sets a new socket up like the port's own, but to merge nothing, and binds it there. Throws
   /// Error.
-  using SetUp = std::function<void(const Descriptor& twin, Endpoint local)>;
-  using Drops = std::uint64_t (*)(const Descriptor& socket);
+  using SetUp = std::function<void(const base::Fd& twin, Endpoint local)>;
+  using Drops = std::uint64_t (*)(const base::Fd& socket);
 
-  DirectLine(const Descriptor& socket, Endpoint local, SetUp set_up, Drops drops)
+  DirectLine(const base::Fd& socket, Endpoint local, SetUp set_up, Drops drops)
       : socket_(socket), local_(local), set_up_(std::move(set_up)), drops_(drops) {}
 
   /// The twin, if these can all go by it.
@@ -37,11 +37,11 @@ class DirectLine {
   void close() noexcept;
   void watch_size(std::size_t bytes) noexcept;
 
-  const Descriptor& socket_;
+  const base::Fd& socket_;
   Endpoint local_;
   SetUp set_up_;
   Drops drops_;
-  std::optional<Descriptor> twin_;
+  std::optional<base::Fd> twin_;
   Endpoint peer_;
   std::uint32_t source_ = 0;
   std::uint32_t address_ = 0;

@@ -10,6 +10,7 @@
 #include <array>
 #include <thread>
 
+#include "base/error.hpp"
 #include "port/dpdk_runtime.hpp"
 
 namespace fanwire::port {
@@ -35,11 +36,11 @@ DpdkLink::DpdkLink(std::uint16_t device_id, unsigned interface_index)
     : device_id_(device_id), interface_index_(interface_index) {
   if (interface_index != 0) {
     const std::string action = "cannot follow the kernel's links";
-    kernel_.emplace(socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE),
-                    action);
+    kernel_.emplace(socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE));
+    if (!*kernel_) base::fail_errno("{}", action);
     const sockaddr_nl links{AF_NETLINK, 0, 0, RTMGRP_LINK};
     if (bind(kernel_->get(), reinterpret_cast<const sockaddr*>(&links), sizeof links) != 0) {
-      throw_errno(action);
+      base::fail_errno("{}", action);
     }
   }
   rte_eth_dev_callback_register(device_id, RTE_ETH_EVENT_INTR_LSC, raise_flag, &changed_);

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "port/descriptor.hpp"
+#include "base/fd.hpp"
 
 namespace fanwire::port {
 
@@ -44,7 +44,7 @@ class DpdkLink {
   std::uint16_t device_id_;
   unsigned interface_index_;
   // The af_xdp and af_packet drivers say "up" whatever the cable does, so the kernel is asked.
-  std::optional<Descriptor> kernel_;
+  std::optional<base::Fd> kernel_;
   std::atomic<bool> up_ = false;
   std::atomic<std::uint32_t> rises_ = 0;
   std::atomic<bool> changed_ = false;  // Tells of a flap that fell between two looks.

@@ -136,7 +136,7 @@ void DpdkTransmitter::settle(IpHost& host, Instant now) noexcept {
   std::erase_if(unresolved_, [&](const Unresolved& waiting) {
     const Resolution resolution = host.resolve(waiting.address, now);
     if (resolution.reach == Reach::known) {
-      detail::store(space_in(*waiting.frame), 0, resolution.mac);
+      store_little(&space_in(*waiting.frame)[0], resolution.mac);
       ready_.push_back(waiting.frame);
     } else if (resolution.reach == Reach::unreachable) {
       rte_pktmbuf_free(waiting.frame);

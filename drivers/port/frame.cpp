@@ -6,20 +6,18 @@
 namespace fanwire::port {
 namespace {
 
-using detail::store_be16;
-using detail::store_be32;
 using Space = std::span<std::byte>;
 
 /// Returns the space that follows it.
 Space write_ethernet_header(Space space, const Envelope& envelope, std::uint16_t type) noexcept {
-  detail::store(space, 0, envelope.to);
-  detail::store(space, 6, envelope.from);
+  store_little(&space[0], envelope.to);
+  store_little(&space[6], envelope.from);
   if (envelope.vlan != 0) {
-    store_be16(space, 12, ether_type_vlan);
-    store_be16(space, 14, envelope.vlan);
+    store_big(&space[12], ether_type_vlan, 2);
+    store_big(&space[14], envelope.vlan, 2);
     space = space.subspan(vlan_tag_bytes);
   }
-  store_be16(space, 12, type);
+  store_big(&space[12], type, 2);
   return space.subspan(ethernet_header_bytes);
 }
 
@@ -44,12 +42,12 @@ struct IpHeader {
   const std::uint32_t third = std::uint32_t{ip.ttl} << 24 | std::uint32_t{ip.protocol} << 16;
   const std::uint64_t sum =
       std::uint64_t{first} + do_not_fragment + third + ip.source + ip.destination + ip.option;
-  store_be32(space, 0, first);
-  store_be32(space, 4, do_not_fragment);
-  store_be32(space, 8, third | (ip.summed ? checksum_of(word_sum(sum)) : 0U));
-  store_be32(space, 12, ip.source);
-  store_be32(space, 16, ip.destination);
-  if (ip.option != 0) store_be32(space, 20, ip.option);
+  store_big(&space[0], first, 4);
+  store_big(&space[4], do_not_fragment, 4);
+  store_big(&space[8], third | (ip.summed ? checksum_of(word_sum(sum)) : 0U), 4);
+  store_big(&space[12], ip.source, 4);
+  store_big(&space[16], ip.destination, 4);
+  if (ip.option != 0) store_big(&space[20], ip.option, 4);
   return space.subspan(4 * words);
 }
 
@@ -87,7 +85,7 @@ bool udp_checksum_holds(const IpPacket& packet) noexcept {
 }
 
 bool udp_checksum_unfinished(const IpPacket& packet) noexcept {
-  return (checksum_of(pseudo_header_sum(packet)) ^ detail::load_be16(packet.body, 6)) == 0xFFFF;
+  return (checksum_of(pseudo_header_sum(packet)) ^ load_big16(&packet.body[6])) == 0xFFFF;
 }
 
 MacAddress group_mac(std::uint32_t group) noexcept {
@@ -106,10 +104,10 @@ Bytes build_udp_frame(Space space, const Envelope& envelope, const Datagram& dat
                                        .ttl = envelope.ttl,
                                        .body_bytes = udp_bytes,
                                        .summed = checksums != Checksums::none});
-  store_be16(udp, 0, datagram.source.port);
-  store_be16(udp, 2, datagram.destination.port);
-  store_be16(udp, 4, udp_bytes);
-  store_be16(udp, 6, checksums == Checksums::ip_and_udp ? udp_checksum(datagram, udp_bytes) : 0);
+  store_big(&udp[0], datagram.source.port, 2);
+  store_big(&udp[2], datagram.destination.port, 2);
+  store_big(&udp[4], udp_bytes, 2);
+  store_big(&udp[6], checksums == Checksums::ip_and_udp ? udp_checksum(datagram, udp_bytes) : 0, 2);
   return finish_frame(space, udp.subspan(udp_header_bytes), datagram.payload);
 }
 

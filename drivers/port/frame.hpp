@@ -83,12 +83,12 @@ struct NetworkLayer {
     if ((frame[layer.offset] >> 4) == std::byte{4}) layer.ether_type = ether_type_ipv4;
     return layer;
   }
-  layer.ether_type = detail::load_be16(frame, *header.ether_type_offset);
+  layer.ether_type = load_big16(&frame[*header.ether_type_offset]);
   // 802.1Q, 802.1ad, and the outer tag of switches that predate it.
   while (layer.ether_type == ether_type_vlan || layer.ether_type == 0x88A8 ||
          layer.ether_type == 0x9100) {
     if (frame.size() <= layer.offset + vlan_tag_bytes) return std::nullopt;
-    layer.ether_type = detail::load_be16(frame, layer.offset + 2);
+    layer.ether_type = load_big16(&frame[layer.offset + 2]);
     layer.offset += vlan_tag_bytes;
   }
   return layer;
@@ -98,8 +98,8 @@ struct IpPacket {
   Bytes header;
   Bytes body;  ///< Without the frame's padding and trailers.
 
-  [[nodiscard]] std::uint32_t source() const noexcept { return detail::load_be32(header, 12); }
-  [[nodiscard]] std::uint32_t destination() const noexcept { return detail::load_be32(header, 16); }
+  [[nodiscard]] std::uint32_t source() const noexcept { return load_big32(&header[12]); }
+  [[nodiscard]] std::uint32_t destination() const noexcept { return load_big32(&header[16]); }
 };
 
 /// Gives FrameKind::whole, and sets `packet`, if `ip` starts with a packet of that protocol. UDP
@@ -113,8 +113,8 @@ struct IpPacket {
   }
   if (ip[9] != std::byte{protocol}) return FrameKind::other;
   constexpr std::uint16_t more_fragments_or_offset = 0x3FFF;
-  if ((detail::load_be16(ip, 6) & more_fragments_or_offset) != 0) return FrameKind::fragment;
-  const std::size_t ip_bytes = detail::load_be16(ip, 2);
+  if ((load_big16(&ip[6]) & more_fragments_or_offset) != 0) return FrameKind::fragment;
+  const std::size_t ip_bytes = load_big16(&ip[2]);
   if (ip_bytes < header_bytes + udp_header_bytes) return FrameKind::malformed;
   if (ip_bytes > ip.size()) return FrameKind::cut_short;
   packet = {ip.first(header_bytes), ip.subspan(header_bytes, ip_bytes - header_bytes)};
@@ -133,12 +133,12 @@ struct IpPacket {
   if (kind != FrameKind::whole) return kind;
 
   const Bytes udp = packet.body;
-  const std::size_t udp_bytes = detail::load_be16(udp, 4);
+  const std::size_t udp_bytes = load_big16(&udp[4]);
   if (udp_bytes < udp_header_bytes || udp_bytes > udp.size()) return FrameKind::malformed;
   packet.body = udp.first(udp_bytes);
   datagram.payload = udp.subspan(udp_header_bytes, udp_bytes - udp_header_bytes);
-  datagram.source = {packet.source(), detail::load_be16(udp, 0)};
-  datagram.destination = {packet.destination(), detail::load_be16(udp, 2)};
+  datagram.source = {packet.source(), load_big16(&udp[0])};
+  datagram.destination = {packet.destination(), load_big16(&udp[2])};
   return FrameKind::udp;
 }
 
@@ -158,7 +158,7 @@ struct IpPacket {
 }
 
 [[nodiscard]] inline bool has_udp_checksum(const IpPacket& packet) noexcept {
-  return detail::load_be16(packet.body, 6) != 0;
+  return load_big16(&packet.body[6]) != 0;
 }
 
 /// For a packet that has one.

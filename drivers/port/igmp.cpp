@@ -50,7 +50,7 @@ class Igmp::Report {
     size_ += record_header_bytes;
     for (const auto& candidate : candidates) {
       if (const std::uint32_t source = pick(candidate); source != 0) {
-        detail::store_be32(bytes_, size_, source);
+        store_big(&bytes_[size_], source, 4);
         size_ += 4;
       }
     }
@@ -59,10 +59,10 @@ class Igmp::Report {
       size_ = start;
       return;
     }
-    detail::store_be16(bytes_, start, static_cast<std::size_t>(type) << 8);
-    detail::store_be16(bytes_, start + 2, sources);
-    detail::store_be32(bytes_, start + 4, group);
-    detail::store_be16(bytes_, 6, ++records_);
+    store_big(&bytes_[start], static_cast<std::size_t>(type) << 8, 2);
+    store_big(&bytes_[start + 2], sources, 2);
+    store_big(&bytes_[start + 4], group, 4);
+    store_big(&bytes_[6], ++records_, 2);
   }
 
   void add_state(const Group& group, Record include, Record exclude) noexcept {
@@ -176,11 +176,11 @@ FrameKind Igmp::on_packet(const IpPacket& packet, Instant now) noexcept {
   const Bytes message = packet.body;
   if (checksum_of(word_sum(message)) != 0) return FrameKind::bad_checksum;
   if (message[0] != std::byte{query_type}) return FrameKind::other;
-  Query query{.group = detail::load_be32(message, 4)};
+  Query query{.group = load_big32(&message[4])};
   const bool old = message.size() == header_bytes;
   if (!old) {
     if (message.size() < v3_query_bytes_min) return FrameKind::malformed;
-    const std::size_t source_bytes = std::size_t{4} * detail::load_be16(message, 10);
+    const std::size_t source_bytes = std::size_t{4} * load_big16(&message[10]);
     if (source_bytes > message.size() - v3_query_bytes_min) return FrameKind::cut_short;
     query.sources = message.subspan(v3_query_bytes_min, source_bytes);
   }
@@ -232,7 +232,7 @@ void Igmp::on_query(const Query& query, Instant now) noexcept {
 void Igmp::note_question(Group& group, const Query& query, Instant due) noexcept {
   bool whole_group = query.sources.empty() || (group.answer_due != never && group.asked.empty());
   for (std::size_t at = 0; at < query.sources.size() && !whole_group; at += 4) {
-    const std::uint32_t source = detail::load_be32(query.sources, at);
+    const std::uint32_t source = load_big32(&query.sources[at]);
     if (std::ranges::find(group.asked, source) != group.asked.end()) continue;
     // Past the limit, the group's whole state answers for them all.
     whole_group = group.asked.size() == memberships_max;
@@ -342,12 +342,12 @@ void Igmp::send(Report& report) noexcept {
 
 void Igmp::send_old(std::uint8_t type, std::uint32_t group) noexcept {
   std::array<std::byte, header_bytes> message{std::byte{type}};
-  detail::store_be32(message, 4, group);
+  store_big(&message[4], group, 4);
   send(message, type == v2_leave_type ? all_routers_group : group);
 }
 
 void Igmp::send(std::span<std::byte> message, std::uint32_t destination) noexcept {
-  detail::store_be16(message, 2, checksum_of(word_sum(message)));
+  store_big(&message[2], checksum_of(word_sum(message)), 2);
   std::array<std::byte, mtu_bytes> space{};
   const Envelope envelope{group_mac(destination), station_.mac, station_.vlan, 1};
   out_.transmit(build_igmp_frame(space, envelope, station_.ip.address, destination, message));

@@ -8,7 +8,7 @@ std::uint16_t vlan_of(Bytes frame, std::optional<std::uint16_t> stripped) noexce
   const std::size_t tags = layer ? (layer->offset - ethernet_header_bytes) / vlan_tag_bytes : 0;
   if (tags == 0) return stripped.value_or(0) & id_bits;
   if (tags > 1 || stripped) return stacked_vlans;
-  return detail::load_be16(frame, ethernet_header_bytes) & id_bits;
+  return load_big16(&frame[ethernet_header_bytes]) & id_bits;
 }
 
 IpHost::IpHost(const MacAddress& mac, const NetworkOptions& options, std::uint32_t seed,

@@ -45,12 +45,12 @@ class PcapngInterfaces {
     size_ = head_bytes;
     is_interface_ = false;
     if (head.size() < head_bytes) return;
-    if (detail::load_be32(head, 0) == section_block) {
-      is_big_endian_ = detail::load_be32(head, 8) == 0x1A2B3C4D;
+    if (load_big32(&head[0]) == section_block) {
+      is_big_endian_ = load_big32(&head[8]) == 0x1A2B3C4D;
       links_.clear();
     }
     const auto load32 = [&](std::size_t at) {
-      const std::uint32_t value = detail::load_be32(head, at);
+      const std::uint32_t value = load_big32(&head[at]);
       return is_big_endian_ ? value : __builtin_bswap32(value);
     };
     const std::uint32_t type = load32(0);

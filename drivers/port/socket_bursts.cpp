@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "port/descriptor.hpp"
+#include "base/error.hpp"
 #include "port/frame.hpp"
 
 namespace fanwire::port {
@@ -118,7 +118,7 @@ bool SocketReader::fill(const SocketInlet& inlet) {
   if (received < 0) {
     const int error = errno;
     if (error != EAGAIN && error != EINTR && !is_from_icmp(error)) {
-      throw_errno("cannot receive on " + to_string(local_), error);
+      throw base::SystemError("cannot receive on " + to_string(local_), error);
     }
     // What ends a silence is handed on at once, without a look for more.
     if (bulk_) buffers_wanted_ = 1;

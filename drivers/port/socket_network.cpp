@@ -1,12 +1,7 @@
-#include <arpa/inet.h>
 #include <fmt/core.h>
-#include <ifaddrs.h>
 
-#include <bit>
-
-#include "port/descriptor.hpp"
+#include "port/interfaces.hpp"
 #include "port/network.hpp"
-#include "port/socket_address.hpp"
 #include "port/socket_port.hpp"
 
 namespace fanwire::port {
@@ -42,16 +37,8 @@ class SocketNetwork final : public Network {
   }
 
   [[nodiscard]] std::optional<InterfaceAddress> subnet_of(std::uint32_t address) const override {
-    address = or_own(address);
-    ifaddrs* first = nullptr;
-    if (getifaddrs(&first) != 0) throw_errno("cannot list the network interfaces");
-    const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> list(first, &freeifaddrs);
-    for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-      if (entry->ifa_addr != nullptr && entry->ifa_addr->sa_family == AF_INET &&
-          address_in(entry->ifa_addr) == address) {
-        const int bits = std::popcount(address_in(entry->ifa_netmask));
-        return InterfaceAddress{address, static_cast<unsigned>(bits)};
-      }
+    for (const InterfaceAddress& own : interface_addresses()) {
+      if (own.address == or_own(address)) return own;
     }
     return std::nullopt;
   }

@@ -10,7 +10,8 @@
 #include <array>
 #include <limits>
 
-#include "port/descriptor.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
 #include "port/direct_line.hpp"
 #include "port/socket_bursts.hpp"
 
@@ -18,21 +19,21 @@ namespace fanwire::port {
 namespace {
 
 template <class Value>
-bool set_option(const Descriptor& socket, int level, int name, const Value& value) {
+bool set_option(const base::Fd& socket, int level, int name, const Value& value) {
   return setsockopt(socket.get(), level, name, &value, sizeof value) == 0;
 }
 
 template <class Value>
-Value get_option(const Descriptor& socket, int name) {
+Value get_option(const base::Fd& socket, int name) {
   Value value{};
   socklen_t size = sizeof value;
   if (getsockopt(socket.get(), SOL_SOCKET, name, &value, &size) != 0) {
-    throw_errno("cannot query a UDP socket");
+    base::fail_errno("cannot query a UDP socket");
   }
   return value;
 }
 
-void ask_for_buffer(const Descriptor& socket, int forced_name, int name, std::size_t bytes) {
+void ask_for_buffer(const base::Fd& socket, int forced_name, int name, std::size_t bytes) {
   const auto size =
       static_cast<int>(std::min<std::size_t>(bytes, std::numeric_limits<int>::max() / 2));
   // Only a privileged process may exceed net.core.rmem_max or wmem_max.
@@ -41,7 +42,7 @@ void ask_for_buffer(const Descriptor& socket, int forced_name, int name, std::si
   }
 }
 
-bool add_membership(const Descriptor& socket, const SocketOptions& options) {
+bool add_membership(const base::Fd& socket, const SocketOptions& options) {
   const in_addr group{htonl(options.destination.address)};
   const in_addr interface_address{htonl(options.interface_address)};
   if (options.source == 0) {
@@ -51,12 +52,12 @@ bool add_membership(const Descriptor& socket, const SocketOptions& options) {
                     ip_mreq_source{group, interface_address, {htonl(options.source)}});
 }
 
-void join_group(const Descriptor& socket, const SocketOptions& options) {
+void join_group(const base::Fd& socket, const SocketOptions& options) {
   // Several programs may take one group.
   if (set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1) && add_membership(socket, options)) return;
   const int error = errno;
   const std::string action = "cannot join " + address_text(options.destination.address);
-  if (error != ENODEV) throw_errno(action, error);
+  if (error != ENODEV) throw base::SystemError(action, error);
   if (options.interface_address == 0) {
     throw Error(action + ": no route covers it, so name the interface by its address (--ip)");
   }
@@ -64,11 +65,11 @@ void join_group(const Descriptor& socket, const SocketOptions& options) {
                           address_text(options.interface_address)));
 }
 
-void set_up_multicast(const Descriptor& socket, const SocketOptions& options) {
+void set_up_multicast(const base::Fd& socket, const SocketOptions& options) {
   // Without this, a socket also gets what others have joined, on any interface and from any sender.
   if (!set_option(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0) ||
       !set_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, int{options.multicast_ttl})) {
-    throw_errno("cannot set a UDP socket's multicast options");
+    base::fail_errno("cannot set a UDP socket's multicast options");
   }
   if (options.destination.multicast()) join_group(socket, options);
   if (!set_option(socket, IPPROTO_IP, IP_MULTICAST_IF, in_addr{htonl(options.interface_address)})) {
@@ -76,25 +77,25 @@ void set_up_multicast(const Descriptor& socket, const SocketOptions& options) {
   }
 }
 
-Endpoint bind_to(const Descriptor& socket, Endpoint endpoint) {
+Endpoint bind_to(const base::Fd& socket, Endpoint endpoint) {
   sockaddr_in address = address_of(endpoint);
   auto* const generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
   if (bind(socket.get(), generic, size) != 0 || getsockname(socket.get(), generic, &size) != 0) {
     const int error = errno;
-    throw_errno("cannot listen on " + to_string(endpoint), error);
+    throw base::SystemError("cannot listen on " + to_string(endpoint), error);
   }
   return endpoint_of(address);
 }
 
-void set_up_bulk(const Descriptor& socket, Endpoint local) {
+void set_up_bulk(const base::Fd& socket, Endpoint local) {
   if (!set_option(socket, SOL_UDP, UDP_GRO, 1) ||
       (local.address == INADDR_ANY && !set_option(socket, IPPROTO_IP, IP_PKTINFO, 1))) {
-    throw_errno("cannot set a UDP socket's options for bulk traffic");
+    base::fail_errno("cannot set a UDP socket's options for bulk traffic");
   }
 }
 
-Endpoint set_up(const Descriptor& socket, const SocketOptions& options) {
+Endpoint set_up(const base::Fd& socket, const SocketOptions& options) {
   constexpr std::size_t send_buffer_bytes = std::size_t{4} << 20;
   ask_for_buffer(socket, SO_RCVBUFFORCE, SO_RCVBUF, options.buffer_bytes);
   ask_for_buffer(socket, SO_SNDBUFFORCE, SO_SNDBUF, send_buffer_bytes);
@@ -103,7 +104,7 @@ Endpoint set_up(const Descriptor& socket, const SocketOptions& options) {
   return bind_to(socket, options.destination);
 }
 
-std::uint64_t drops_of(const Descriptor& socket) {
+std::uint64_t drops_of(const base::Fd& socket) {
   using MemoryFigures = std::array<std::uint32_t, SK_MEMINFO_VARS>;
   return get_option<MemoryFigures>(socket, SO_MEMINFO)[SK_MEMINFO_DROPS];
 }
@@ -116,7 +117,7 @@ struct SocketPort::Impl {
         incoming(destination, options.bulk),
         outgoing(socket.get(), destination, options.bulk) {
     if (!options.bulk) return;
-    const auto set_up_twin = [like = options](const Descriptor& twin, Endpoint local) mutable {
+    const auto set_up_twin = [like = options](const base::Fd& twin, Endpoint local) mutable {
       like.destination = local;
       like.bulk = false;
       set_up(twin, like);
@@ -124,8 +125,8 @@ struct SocketPort::Impl {
     direct.emplace(socket, destination, set_up_twin, drops_of);
   }
 
-  Descriptor socket{::socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
-                    "cannot make a UDP socket"};
+  base::Fd socket = base::Fd::or_throw(
+      ::socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "a UDP socket");
   Endpoint destination;
   PortCounters counters;
   SocketReader incoming;

@@ -1,15 +1,10 @@
 // What ARP and IGMP know of their host, and how they reach the wire. They have no I/O or clock.
 #pragma once
 
-#include <chrono>
-
+#include "port/clock.hpp"
 #include "port/frame.hpp"
 
 namespace fanwire::port {
-
-/// A time on the caller's steady clock.
-using Instant = std::chrono::nanoseconds;
-inline constexpr Instant never = Instant::max();
 
 struct Station {
   MacAddress mac{};

@@ -1,33 +1,17 @@
 #include "port/worker.hpp"
 
-#include <pthread.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
-#include <csignal>
+
+#include "base/events.hpp"
+#include "base/threads.hpp"
 
 namespace fanwire::port {
-namespace {
 
-/// A new thread inherits the mask, so there is no moment at which it could take a signal.
-class BlockedSignals {
- public:
-  BlockedSignals() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+Bell::Bell() : event_(base::make_eventfd()) {}
 
- private:
-  sigset_t before_{};
-};
-
-}  // namespace
-
-Bell::Bell() : event_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "cannot make an eventfd") {}
-
-void Bell::ring() const noexcept { eventfd_write(event_.get(), 1); }
+void Bell::ring() const noexcept { base::signal_eventfd(event_); }
 
 void Bell::silence() const noexcept {
   eventfd_t rings = 0;
@@ -40,10 +24,8 @@ Worker::~Worker() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Worker::start(const char* name, std::function<void()> body, const Bell* when_done) try {
-  const BlockedSignals blocked;
-  thread_ = std::thread([this, name, body = std::move(body), when_done] {
-    pthread_setname_np(pthread_self(), name);
+void Worker::start(const char* name, std::function<void()> body, const Bell* when_done) {
+  thread_ = base::start_thread(name, [this, body = std::move(body), when_done] {
     try {
       body();
     } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch): it only unwinds.
@@ -51,9 +33,6 @@ void Worker::start(const char* name, std::function<void()> body, const Bell* whe
     done_ = true;
     if (when_done != nullptr) when_done->ring();
   });
-} catch (const std::system_error&) {
-  throw Error(std::string("cannot start the thread ") + name +
-              ": a limit is reached (ulimit -u, pids.max or ulimit -v)");
 }
 
 void Worker::sleep(std::span<pollfd> watched, Clock::time_point deadline) {

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "port/descriptor.hpp"
+#include "base/fd.hpp"
 
 namespace fanwire::port {
 
@@ -22,7 +22,7 @@ class Bell {
   [[nodiscard]] int descriptor() const noexcept { return event_.get(); }
 
  private:
-  Descriptor event_;
+  base::Fd event_;
 };
 
 /// Declare it after all that its thread uses, so that the thread ends first.

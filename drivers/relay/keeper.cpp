@@ -4,9 +4,9 @@
 
 #include <utility>
 
+#include "base/error.hpp"
 #include "fanwire/folders.hpp"
 #include "gateway/gateway.hpp"
-#include "port/descriptor.hpp"
 
 namespace fanwire::relay {
 
@@ -15,7 +15,7 @@ Keeper::Keeper(Engine& engine, const RelayOptions& options) : engine_(engine), o
   create_folder(engine.dir());
   if (!has_stream(options.stream, engine.dir()) && access(engine.dir().c_str(), W_OK) != 0) {
     const int error = errno;
-    port::throw_errno("cannot create a stream in " + engine.dir().string(), error);
+    throw base::SystemError("cannot create a stream in " + engine.dir().string(), error);
   }
   open_as_it_is();
 }

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "base/random.hpp"
 #include "gateway/gateway.hpp"
 #include "link/mtu.hpp"
-#include "link/random_id.hpp"
 #include "port/clock.hpp"
 #include "relay/relay_impl.hpp"
 
@@ -40,8 +40,8 @@ Relay::Impl::Impl(Engine& its_engine, port::Port& port, RelayOptions options)
       port_(port),
       outbox_(port, 16),
       receiver_options_(receiver_options(options_, port)),
-      id_(options_.gateway != nullptr ? options_.gateway->id() : link::random_id()),
-      route_(options_.upstreams, link::random_id()),
+      id_(options_.gateway != nullptr ? options_.gateway->id() : base::random_id()),
+      route_(options_.upstreams, base::random_id()),
       keeper_(engine, options_) {
   // First, so that the gateway never takes the replica for an origin's stream.
   while (!report()) std::this_thread::yield();

@@ -7,7 +7,7 @@ namespace fanwire::relay {
 
 using namespace std::chrono_literals;
 
-Route::Route(std::span<const port::Endpoint> upstreams, std::uint64_t seed) : seed_(seed) {
+Route::Route(std::span<const port::Endpoint> upstreams, std::uint64_t seed) : random_(seed) {
   set(upstreams);
 }
 
@@ -61,8 +61,7 @@ void Route::fail(port::Endpoint address, link::Instant now) {
   const auto stop = find(address);
   if (stop == stops_.end()) return;
   const link::Duration pause = 10ms * (1 << std::min(stop->failures++, 5U));
-  seed_ = seed_ * 6'364'136'223'846'793'005 + 1;
-  stop->due = now + pause + pause * static_cast<int>(seed_ >> 60) / 32;
+  stop->due = now + pause + pause * std::uniform_int_distribution(0, 15)(random_) / 32;
   stop->taken = false;
   std::rotate(stop, stop + 1, stops_.end());
 }

@@ -1,6 +1,7 @@
 // Which upstream a relay tries next, and when.
 #pragma once
 
+#include <random>
 #include <span>
 #include <vector>
 
@@ -53,7 +54,7 @@ class Route {
 
   std::vector<port::Endpoint> upstreams_;
   std::vector<Stop> stops_;
-  std::uint64_t seed_;
+  std::minstd_rand random_;
 };
 
 }  // namespace fanwire::relay

@@ -2,7 +2,7 @@
 
 #include <system_error>
 
-namespace fanwire::detail {
+namespace fanwire::base {
 namespace {
 
 std::string_view advice(int code) {
@@ -25,4 +25,4 @@ SystemError::SystemError(const std::string& what, int code)
     : Error(fmt::format("{}: {}{}", what, std::generic_category().message(code), advice(code))),
       code_(code) {}
 
-}  // namespace fanwire::detail
+}  // namespace fanwire::base

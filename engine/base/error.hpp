@@ -4,11 +4,19 @@
 
 #include <cerrno>
 
-#include "fanwire/detail/system_error.hpp"
+#include "fanwire/types.hpp"
 
 namespace fanwire::base {
 
-using detail::SystemError;
+/// A failed system call. The text ends with the cause, and names the limit if one was reached.
+class SystemError : public Error {
+ public:
+  SystemError(const std::string& what, int code);
+  [[nodiscard]] int code() const noexcept { return code_; }
+
+ private:
+  int code_;
+};
 
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {

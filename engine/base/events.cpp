@@ -12,16 +12,14 @@ void signal_eventfd(const Fd& event) noexcept { eventfd_write(event.get(), 1); }
 
 Epoll::Epoll() : fd_(Fd::or_throw(epoll_create1(EPOLL_CLOEXEC), "an epoll descriptor")) {}
 
-void Epoll::add(const Fd& fd, std::uint32_t events, std::uint64_t token) {
+void Epoll::add(int fd, std::uint32_t events, std::uint64_t token) {
   epoll_event event{events, {.u64 = token}};
-  if (epoll_ctl(fd_.get(), EPOLL_CTL_ADD, fd.get(), &event) != 0) {
+  if (epoll_ctl(fd_.get(), EPOLL_CTL_ADD, fd, &event) != 0) {
     fail_errno("cannot watch a descriptor");
   }
 }
 
-void Epoll::remove(const Fd& fd) noexcept {
-  epoll_ctl(fd_.get(), EPOLL_CTL_DEL, fd.get(), nullptr);
-}
+void Epoll::remove(int fd) noexcept { epoll_ctl(fd_.get(), EPOLL_CTL_DEL, fd, nullptr); }
 
 std::span<const epoll_event> Epoll::wait(int timeout_ms) noexcept {
   const int count =

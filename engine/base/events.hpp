@@ -22,9 +22,13 @@ class Epoll {
   Epoll();
   explicit Epoll(Fd fd) noexcept : fd_(std::move(fd)) {}
 
-  void add(const Fd& fd, std::uint32_t events, std::uint64_t token = 0);
+  void add(int fd, std::uint32_t events, std::uint64_t token = 0);
+  void add(const Fd& fd, std::uint32_t events, std::uint64_t token = 0) {
+    add(fd.get(), events, token);
+  }
   /// Closing is not enough for a descriptor that another process also holds.
-  void remove(const Fd& fd) noexcept;
+  void remove(int fd) noexcept;
+  void remove(const Fd& fd) noexcept { remove(fd.get()); }
   /// Empty at the timeout or on a signal. -1 waits for ever. One thread at a time may wait.
   std::span<const epoll_event> wait(int timeout_ms) noexcept;
 

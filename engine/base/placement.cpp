@@ -1,29 +1,19 @@
 #include "base/placement.hpp"
 
-#include <hwloc.h>
-#include <pthread.h>
-
 #include <algorithm>
-#include <csignal>
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/threads.hpp"
+#include "base/topology.hpp"
 #include "fanwire/engine.hpp"
 
 namespace fanwire {
 namespace {
 
 hwloc_topology_t topology() {
-  static hwloc_topology* const loaded = [] {
-    hwloc_topology_t fresh = nullptr;
-    // Discovery by `cpuid` would hop across every CPU, isolated ones included.
-    if (hwloc_topology_init(&fresh) != 0 ||
-        hwloc_topology_set_flags(fresh, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING) != 0 ||
-        hwloc_topology_load(fresh) != 0) {
-      base::fail_errno("cannot read the machine's topology");
-    }
-    return fresh;
-  }();
+  // Never destroyed, since threads may outlast `main`.
+  static hwloc_topology* const loaded = base::load_topology(base::Extras::none).release();
   return loaded;
 }
 
@@ -50,21 +40,21 @@ bool try_to_pin(const hwloc_obj& cpu) {
   return true;
 }
 
+base::Bitmap cpus_of_thread() {
+  base::Bitmap cpus = base::make_bitmap();
+  hwloc_get_cpubind(topology(), cpus.get(), HWLOC_CPUBIND_THREAD);
+  return cpus;
+}
+
 // Of as many of them as leaves the thread somewhere to run, in their order.
 void keep_off(std::span<const unsigned> cpus) {
-  const std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)> others(hwloc_bitmap_alloc(),
-                                                                             hwloc_bitmap_free);
-  const auto is_only = [&](unsigned cpu) {
-    return hwloc_bitmap_isequal(others.get(), find_cpu(cpu).cpuset) != 0;
-  };
-  hwloc_get_cpubind(topology(), others.get(), HWLOC_CPUBIND_THREAD);
-  if (is_only(cpus.front())) {  // Started by the pinned thread.
-    hwloc_bitmap_copy(others.get(), hwloc_topology_get_allowed_cpuset(topology()));
+  const base::Bitmap inherited = cpus_of_thread();
+  if (hwloc_bitmap_isequal(inherited.get(), find_cpu(cpus.front()).cpuset) != 0) {
+    // Started by the pinned thread.
+    hwloc_set_cpubind(topology(), hwloc_topology_get_allowed_cpuset(topology()),
+                      HWLOC_CPUBIND_THREAD);
   }
-  for (const unsigned cpu : cpus) {
-    if (!is_only(cpu)) hwloc_bitmap_clr(others.get(), cpu);
-  }
-  hwloc_set_cpubind(topology(), others.get(), HWLOC_CPUBIND_THREAD);
+  for (const unsigned cpu : cpus) base::keep_thread_off(cpu);
 }
 
 }  // namespace
@@ -74,6 +64,12 @@ void pin_thread(unsigned cpu) {
 }
 
 namespace base {
+
+void keep_thread_off(unsigned cpu) {
+  const Bitmap others = cpus_of_thread();
+  hwloc_bitmap_clr(others.get(), cpu);
+  hwloc_set_cpubind(topology(), others.get(), HWLOC_CPUBIND_THREAD);  // It refuses an empty set.
+}
 
 Placement::Placement(std::optional<unsigned> sequencer_cpu, std::vector<unsigned> worker_cpus)
     : sequencer_cpu_(sequencer_cpu),
@@ -86,30 +82,14 @@ Placement::Placement(std::optional<unsigned> sequencer_cpu, std::vector<unsigned
   }
 }
 
-std::thread Placement::start(const char* name, std::function<void()> body) const try {
-  // The mask is inherited, so there is no moment at which the new thread could take a signal.
-  struct BlockedSignals {
-    BlockedSignals() {
-      sigset_t all;
-      sigfillset(&all);
-      pthread_sigmask(SIG_BLOCK, &all, &before);
-    }
-    ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-    sigset_t before{};
-  } const blocked;
+std::thread Placement::start(const char* name, std::function<void()> body) const {
   std::vector<unsigned> taken = worker_cpus_;
   if (sequencer_cpu_) taken.insert(taken.begin(), *sequencer_cpu_);
-  return std::thread([name, cpu = sequencer_cpu_, taken, body = std::move(body)] {
-    pthread_setname_np(pthread_self(), name);
+  return start_thread(name, [cpu = sequencer_cpu_, taken, body = std::move(body)] {
     if (!taken.empty()) keep_off(taken);
     if (cpu) prefer_memory_near(find_cpu(*cpu));
     body();
   });
-} catch (const std::system_error&) {
-  fail(
-      "cannot start the thread {}: the limit of threads (ulimit -u, or the cgroup's pids.max) or "
-      "of address space (ulimit -v) is reached",
-      name);
 }
 
 std::thread Placement::start_worker(const char* name, std::function<void()> body) const {

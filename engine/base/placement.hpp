@@ -9,6 +9,9 @@
 
 namespace fanwire::base {
 
+/// Keeps the calling thread off a CPU, unless it may use no other.
+void keep_thread_off(unsigned cpu);
+
 /// Starts the threads that serve a sequencer: off its CPU and its workers', but with memory from
 /// its NUMA node.
 class Placement {

@@ -1,6 +1,3 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 
 pytest.register_assert_rewrite("harness")
@@ -10,10 +7,7 @@ from harness import Fanwire  # noqa: E402
 
 @pytest.fixture
 def fanwire():
-    with tempfile.TemporaryDirectory(prefix="fanwire-test-") as scratch:
-        commands = Fanwire(Path(scratch))
-        yield commands
-        commands.close()
+    yield from Fanwire.in_scratch_folder()
 
 
 @pytest.fixture

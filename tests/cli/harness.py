@@ -11,6 +11,7 @@ import signal
 import socket
 import struct
 import subprocess
+import tempfile
 import time
 from collections import namedtuple
 from pathlib import Path
@@ -215,6 +216,14 @@ class Fanwire:
         self.dir = scratch / "streams"
         self.launcher = [BINARY]
         self._processes = []
+
+    @classmethod
+    def in_scratch_folder(cls):
+        """The body of a fixture: yields one, and then ends its processes and removes its files."""
+        with tempfile.TemporaryDirectory(prefix="fanwire-test-") as scratch:
+            commands = cls(Path(scratch))
+            yield commands
+            commands.close()
 
     def start(self, *arguments, **options):
         command = [x if isinstance(x, bytes) else str(x) for x in (*self.launcher, *arguments)]

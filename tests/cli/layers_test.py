@@ -24,9 +24,14 @@ def test_a_folder_includes_only_those_below_it(part):
     order = LAYERS[part]
     assert {path.name for path in (ROOT / part).iterdir() if path.is_dir()} == set(order)
     for index, name in enumerate(order):
-        assert included(ROOT / part / name) <= {"fanwire", *order[index:]}, name
+        assert included(ROOT / part / name) <= {"fanwire", "base", *order[index:]}, name
 
 
-def test_tools_use_only_the_engines_public_headers():
+def test_no_public_header_needs_base():
+    for folder in (ROOT / "engine/include", *ROOT.glob("drivers/*/include")):
+        assert included(folder) <= {"fanwire"}, folder
+
+
+def test_tools_use_only_the_engines_public_headers_and_base():
     used = included(ROOT / "tools")
-    assert "fanwire" in used and used.isdisjoint(LAYERS["engine"])
+    assert "fanwire" in used and used & set(LAYERS["engine"]) <= {"base"}

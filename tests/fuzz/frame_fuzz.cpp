@@ -23,7 +23,7 @@ class Inspector final : public FrameSink {
   void transmit(Bytes frame) noexcept override {
     require(frame.size() >= frame_bytes_min && frame.size() <= ethernet_header_bytes + mtu_bytes,
             "a frame that is sent has a legal size");
-    if (port::detail::load_be16(frame, 12) == ether_type_arp) return;
+    if (port::load_big16(&frame[12]) == ether_type_arp) return;
     IpPacket packet;
     require(parse_ip(frame.subspan(ethernet_header_bytes), ip_protocol_igmp, packet) ==
                     FrameKind::whole &&
@@ -135,7 +135,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   for (fanwire::Bytes rest = std::as_bytes(std::span(data, size)); rest.size() >= 3;) {
     const auto kind = std::to_integer<unsigned>(rest[0]) % static_cast<unsigned>(Step::count);
     const std::size_t length =
-        std::min<std::size_t>(fanwire::port::detail::load_be16(rest, 1), rest.size() - 3);
+        std::min<std::size_t>(fanwire::port::load_big16(&rest[1]), rest.size() - 3);
     run.take(static_cast<Step>(kind), rest.subspan(3, length));
     rest = rest.subspan(3 + length);
   }

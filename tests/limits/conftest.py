@@ -1,6 +1,3 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 
 pytest.register_assert_rewrite("harness", "caps")
@@ -10,7 +7,4 @@ from caps import Capped  # noqa: E402
 
 @pytest.fixture
 def fanwire():
-    with tempfile.TemporaryDirectory(prefix="fanwire-test-") as scratch:
-        commands = Capped(Path(scratch))
-        yield commands
-        commands.close()
+    yield from Capped.in_scratch_folder()

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "base/error.hpp"
 #include "fanwire/types.hpp"
 #include "process.hpp"
 
@@ -27,7 +28,7 @@ constexpr std::string_view utf16_big_mark = "\xFE\xFF";
 class LineReader::Conversion {
  public:
   Conversion() : iconv_(iconv_open("UTF-8", "UTF-16")) {
-    if (reinterpret_cast<std::intptr_t>(iconv_) == -1) port::throw_errno("cannot convert UTF-16");
+    if (reinterpret_cast<std::intptr_t>(iconv_) == -1) base::fail_errno("cannot convert UTF-16");
   }
   Conversion(const Conversion&) = delete;
   Conversion& operator=(const Conversion&) = delete;
@@ -55,8 +56,8 @@ class LineReader::Conversion {
 
 LineReader::LineReader(const std::filesystem::path& path, std::size_t line_bytes_max)
     : name_(path == "-" ? "standard input" : path.string()),
-      descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC),
-                  "cannot open " + name_),
+      descriptor_(base::Fd::or_throw(
+          path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC), name_)),
       line_bytes_max_(line_bytes_max),
       block_(block_bytes) {}
 
@@ -75,7 +76,7 @@ bool LineReader::fill() {
   const ssize_t size = read(descriptor_.get(), block_.data(), block_.size());
   if (size < 0) {
     if (errno == EINTR || errno == EAGAIN) return true;
-    port::throw_errno("cannot read " + name_);
+    base::fail_errno("cannot read {}", name_);
   }
   at_end_ = size == 0;
   decode({block_.data(), static_cast<std::size_t>(size)});

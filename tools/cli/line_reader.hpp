@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "port/descriptor.hpp"
+#include "base/fd.hpp"
 
 namespace fanwire::cli {
 
@@ -78,7 +78,7 @@ class LineReader {
   void choose_line_end();
 
   std::string name_;
-  port::Descriptor descriptor_;
+  base::Fd descriptor_;
   std::size_t line_bytes_max_;
   std::vector<char> block_;
   bool at_end_ = false;

@@ -11,8 +11,9 @@
 #include <cerrno>
 #include <chrono>
 #include <csignal>
-#include <system_error>
 #include <thread>
+
+#include "base/error.hpp"
 
 namespace fanwire::cli {
 namespace {
@@ -65,7 +66,7 @@ void prepare_process() {
   }
 
   stop_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-  if (stop_descriptor < 0) throw std::system_error(errno, std::generic_category(), "eventfd");
+  if (stop_descriptor < 0) base::fail_errno("cannot open an eventfd");
   struct sigaction action {};
   action.sa_handler = on_stop_signal;
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
@@ -77,7 +78,7 @@ bool stop_requested() noexcept { return first_signal_time.load() != Clock::time_
 bool wait_for(int descriptor, short events) {
   std::array<pollfd, 2> watched{{{descriptor, events, 0}, {stop_descriptor, POLLIN, 0}}};
   while (poll(watched.data(), watched.size(), -1) < 0) {
-    if (errno != EINTR) throw std::system_error(errno, std::generic_category(), "poll");
+    if (errno != EINTR) base::fail_errno("cannot wait for a descriptor");
   }
   return watched[1].revents == 0;
 }

@@ -2,12 +2,12 @@
 #include <gtest/gtest.h>
 #include <poll.h>
 
+#include "base/fd.hpp"
 #include "fanwire/inspect.hpp"
 #include "feed/soup_client.hpp"
 #include "feed/wire_session.hpp"
 #include "fixtures.hpp"
 #include "no_room.hpp"
-#include "port/descriptor.hpp"
 #include "scratch_dir.hpp"
 
 namespace fanwire::feed {
@@ -227,7 +227,7 @@ TEST_F(SoupClientTest, on_a_full_disk_it_hangs_up_and_asks_again_from_there) {
 
 TEST_F(SoupClientTest, a_source_connects_when_the_server_comes_and_again_when_it_hangs_up) {
   client.reset();
-  const port::Descriptor listener(::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), "socket");
+  const base::Fd listener(::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0));
   sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
   socklen_t size = sizeof address;
   ASSERT_EQ(::bind(listener.get(), reinterpret_cast<sockaddr*>(&address), size), 0);
@@ -250,7 +250,7 @@ TEST_F(SoupClientTest, a_source_connects_when_the_server_comes_and_again_when_it
   for (const std::uint64_t first : {1U, 4U}) {
     int number = -1;
     ASSERT_TRUE(poll_until([&] { return (number = ::accept(listener.get(), {}, {})) >= 0; }));
-    const port::Descriptor connection(number, "accept");
+    const base::Fd connection(number);
     std::string got(49, '\0');
     ASSERT_TRUE(poll_until([&] { return ::recv(number, got.data(), 49, MSG_DONTWAIT) > 0; }));
     EXPECT_EQ(got, login(first == 1 ? "" : "DAY", first));

@@ -43,6 +43,7 @@ TEST(placement, a_nic_gets_the_last_core_of_its_own_package) {
   EXPECT_EQ(cpu_near("10:00.0,rx_low_latency=1"), 2U);
   EXPECT_EQ(cpu_near("0000:11:00.0"), 6U);
   EXPECT_EQ(cpu_near("net_af_xdp0,iface=eth0,busy_budget=0"), 2U);
+  EXPECT_EQ(cpu_near("net_pcap0,tx_iface=eth1,rx_iface=eth0"), 2U);
   EXPECT_EQ(cpu_near("net_pcap0,rx_pcap=file"), 6U);
   unsetenv("HWLOC_XMLFILE");
 }
@@ -54,7 +55,7 @@ TEST(placement, only_allowed_cpus_are_chosen_and_a_thread_keeps_its_last_one) {
     for (int left = CPU_COUNT(&cpus); left > 0; --left) {
       const unsigned chosen = cpu_near({});
       EXPECT_TRUE(CPU_ISSET(chosen, &cpus));
-      keep_thread_off(chosen);
+      base::keep_thread_off(chosen);
       sched_getaffinity(0, sizeof cpus, &cpus);
       EXPECT_EQ(CPU_COUNT(&cpus), std::max(left - 1, 1));
     }

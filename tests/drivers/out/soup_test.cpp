@@ -5,6 +5,7 @@
 
 #include <list>
 
+#include "base/error.hpp"
 #include "drivers/out/fixture.hpp"
 #include "fanwire/inspect.hpp"
 #include "out/soup_server.hpp"
@@ -25,7 +26,7 @@ class Client {
     const timeval timeout{patience.count(), 0};
     setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     if (connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-      port::throw_errno("cannot connect");
+      base::fail_errno("cannot connect");
     }
   }
   Client(const std::optional<Outputs>& outputs, const std::string& session, std::uint64_t number,
@@ -80,7 +81,7 @@ class Client {
   }
 
  private:
-  port::Descriptor socket_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "no socket"};
+  base::Fd socket_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
   std::string buffer_;
   Bytes rest_;
   std::uint64_t number_ = 0;

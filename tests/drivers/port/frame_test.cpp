@@ -89,7 +89,7 @@ TEST(frame, a_built_frame_has_the_group_address_a_checksum_and_padding) {
     std::vector<std::byte> space(1514, std::byte{0xEE});
     std::string frame(as_text(build_udp_frame(space, {as_bytes(payload), sender, group})));
     std::uint32_t sum = 0;
-    for (std::size_t at = 14; at < 34; at += 2) sum += detail::load_be16(as_bytes(frame), at);
+    for (std::size_t at = 14; at < 34; at += 2) sum += load_big16(&as_bytes(frame)[at]);
     ASSERT_EQ((sum & 0xFFFF) + (sum >> 16), 0xFFFFU);
 
     std::string expected = integer(0x01005E360C6F, 6) + integer(0x020000000001, 6) +

@@ -6,7 +6,7 @@
 
 #include <numeric>
 
-#include "port/descriptor.hpp"
+#include "base/fd.hpp"
 #include "port/frame.hpp"
 #include "port/network.hpp"
 #include "test_bytes.hpp"
@@ -20,7 +20,7 @@ constexpr Endpoint any_loopback_port{INADDR_LOOPBACK, 0};
 
 /// Multicast leaves by the loopback interface too.
 void send_to(Endpoint destination, const Payloads& payloads) {
-  const Descriptor out(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket");
+  const base::Fd out(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   const in_addr loopback{htonl(INADDR_LOOPBACK)};
   ASSERT_EQ(setsockopt(out.get(), IPPROTO_IP, IP_MULTICAST_IF, &loopback, sizeof loopback), 0);
   const sockaddr_in address{AF_INET, htons(destination.port), {htonl(destination.address)}, {}};

@@ -9,11 +9,12 @@
 #include <csignal>
 #include <utility>
 
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/placement.hpp"
 #include "demo/stop.hpp"
 #include "fanwire/subscriber.hpp"
-#include "host/placement.hpp"
 #include "output.hpp"
-#include "port/descriptor.hpp"
 
 namespace fanwire::cli::demo {
 namespace {
@@ -111,7 +112,7 @@ class Audience {
 };
 
 void follow(const Plan& plan, int socket) {
-  host::keep_thread_off(plan.engine_cpu);
+  base::keep_thread_off(plan.engine_cpu);
   for (const Pass& pass : plan.passes) {
     await_cue(socket);
     Audience audience(plan, pass);
@@ -145,15 +146,15 @@ void follow(const Plan& plan, int socket) {
 SubscriberProcess::SubscriberProcess(const Plan& plan) : subscribers_(plan.keys.size()) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    port::throw_errno("cannot make a socket pair");
+    base::fail_errno("cannot make a socket pair");
   }
-  const port::Descriptor childs_end(ends[1], {});
+  const base::Fd childs_end(ends[1]);
   socket_ = ends[0];
   id_ = fork();
   if (id_ > 0) return;
   const int error = errno;
   ::close(socket_);
-  if (id_ < 0) port::throw_errno("cannot start the subscribers' process", error);
+  if (id_ < 0) throw base::SystemError("cannot start the subscribers' process", error);
   run_child(plan, childs_end.get());
 }
 

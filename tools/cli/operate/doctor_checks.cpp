@@ -1,7 +1,6 @@
 #include "doctor_checks.hpp"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "escape.hpp"
 #include "fanwire/types.hpp"
 #include "figures.hpp"
+#include "port/nic_name.hpp"
 
 namespace fanwire::cli::doctor {
 namespace {
@@ -58,11 +58,7 @@ struct Nic {
 
 std::optional<Nic> find_nic(const Machine& machine, const std::string& arguments) {
   if (arguments.empty()) return std::nullopt;
-  const std::vector<std::string> parts = absl::StrSplit(arguments, ',');
-  Nic nic{parts.front()};
-  for (const std::string& part : parts) {
-    if (part.starts_with("iface=")) nic.name = part.substr(part.find('=') + 1);
-  }
+  Nic nic{std::string(port::nic_name(arguments))};
   const fs::path interface = "/sys/class/net/" + nic.name;
   // DPDK takes an address without its domain too.
   const bool lacks_domain = std::ranges::count(nic.name, ':') == 1;

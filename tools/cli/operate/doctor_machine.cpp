@@ -4,7 +4,6 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
-#include <hwloc.h>
 #include <mntent.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/topology.hpp"
 #include "escape.hpp"
 #include "fanwire/types.hpp"
 
@@ -19,9 +19,8 @@ namespace fanwire::cli::doctor {
 namespace {
 
 namespace fs = std::filesystem;
-using Bitmap = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
-
-Bitmap make_bitmap() { return {hwloc_bitmap_alloc(), &hwloc_bitmap_free}; }
+using base::Bitmap;
+using base::make_bitmap;
 
 Cpus members(hwloc_const_bitmap_t bitmap) {
   Cpus cpus;
@@ -56,13 +55,7 @@ Machine::Machine(fs::path root) : root_(std::move(root)) {
   }
   if (!is_this_host()) setenv("HWLOC_FSROOT", root_.c_str(), 1);
   setenv("HWLOC_PLUGINS_PATH", "", 1);  // They look for devices, by loading drivers.
-  hwloc_topology_t topology = nullptr;
-  if (hwloc_topology_init(&topology) != 0) throw std::bad_alloc();
-  topology_.reset(topology, &hwloc_topology_destroy);
-  // Discovery by `cpuid` would visit isolated CPUs.
-  hwloc_topology_set_flags(
-      topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-  if (hwloc_topology_load(topology) != 0) throw Error("cannot read the machine's layout");
+  topology_ = base::load_topology(base::Extras::disallowed_cpus);
 }
 
 bool Machine::has(const fs::path& path) const {

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "base/error.hpp"
 #include "doctor_machine.hpp"
 #include "escape.hpp"
 #include "gateway/options.hpp"
@@ -15,7 +16,6 @@
 #include "lists.hpp"
 #include "operate/commands.hpp"
 #include "output.hpp"
-#include "port/descriptor.hpp"
 #include "process.hpp"
 #include "remote_arguments.hpp"
 #include "scratch_dir.hpp"
@@ -71,7 +71,7 @@ std::vector<Value> distinct_or(const std::vector<Value>& given, Value otherwise)
 /// The nearest that this process may use: on another core of the same node, if there is one.
 unsigned partner_for(unsigned cpu, const doctor::Machine& machine) {
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) port::throw_errno("give --cpu");
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) base::fail_errno("give --cpu");
   const doctor::Cpus core = machine.whole_cores({cpu});
   const auto remoteness = [&](unsigned other) {
     return std::tuple(core.contains(other), machine.node_of(other) != machine.node_of(cpu),
@@ -156,7 +156,7 @@ class Latency final : public Command {
     std::error_code error;
     create_directories(dir, error);
     if (error || access(dir.c_str(), W_OK) != 0) {
-      port::throw_errno("cannot write in " + dir.string(), error ? error.value() : errno);
+      throw base::SystemError("cannot write in " + dir.string(), error ? error.value() : errno);
     }
   }
 

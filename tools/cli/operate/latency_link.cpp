@@ -3,9 +3,9 @@
 
 #include <future>
 
+#include "base/placement.hpp"
 #include "fanwire/connect.hpp"
 #include "gateway/gateway.hpp"
-#include "host/placement.hpp"
 #include "latency_traffic.hpp"
 #include "output.hpp"
 
@@ -53,7 +53,7 @@ struct Station {
                         .open = end.open,
                         .idle = Idle::spin,
                         .log = report,
-                        .place_thread = [cpu] { host::keep_thread_off(cpu); }}) {
+                        .place_thread = [cpu] { base::keep_thread_off(cpu); }}) {
     network->keep_route(end.peer.address);
     gateway.add(stream);
   }

@@ -11,12 +11,13 @@
 #include <array>
 #include <cmath>
 
+#include "base/error.hpp"
+#include "base/fd.hpp"
 #include "escape.hpp"
 #include "figures.hpp"
 #include "latency_report.hpp"
 #include "options.hpp"
 #include "output.hpp"
-#include "port/descriptor.hpp"
 
 namespace fanwire::cli::latency {
 namespace {
@@ -193,12 +194,12 @@ std::string script_for(const Report& report, const fs::path& file) {
 
 /// The script names no file: it comes on standard input, and the picture on standard output.
 void run_gnuplot(const std::string& script, const fs::path& output) {
-  const port::Descriptor in(memfd_create("script", MFD_CLOEXEC), "cannot hold gnuplot's script");
-  if (pwrite(in.get(), script.data(), script.size(), 0) != std::ssize(script)) {
-    port::throw_errno("cannot hold gnuplot's script");
+  const base::Fd in(memfd_create("script", MFD_CLOEXEC));
+  if (!in || pwrite(in.get(), script.data(), script.size(), 0) != std::ssize(script)) {
+    base::fail_errno("cannot hold gnuplot's script");
   }
-  const port::Descriptor out(open(output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666),
-                             "cannot write " + output.string());
+  const base::Fd out(open(output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!out) base::fail_errno("cannot write {}", output.string());
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, in.get(), STDIN_FILENO);
@@ -210,7 +211,7 @@ void run_gnuplot(const std::string& script, const fs::path& output) {
   const int error =
       posix_spawnp(&child, program.c_str(), &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) port::throw_errno("--plot needs gnuplot (Debian: gnuplot-nox)", error);
+  if (error != 0) throw base::SystemError("--plot needs gnuplot (Debian: gnuplot-nox)", error);
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
@@ -227,8 +228,8 @@ fs::path parse_plot_file(std::string_view text) {
 void check_can_plot(const fs::path& file) {
   run_gnuplot("set terminal " + terminal_for(file, 100) + '\n', "/dev/null");
   const fs::path target = exists(file) ? file : absolute(file).parent_path();
-  if (is_directory(file)) port::throw_errno("cannot write " + file.string(), EISDIR);
-  if (access(target.c_str(), W_OK) != 0) port::throw_errno("cannot write " + file.string());
+  if (is_directory(file)) throw base::SystemError("cannot write " + file.string(), EISDIR);
+  if (access(target.c_str(), W_OK) != 0) base::fail_errno("cannot write {}", file.string());
 }
 
 void plot(const Report& report, const fs::path& file) {

@@ -3,9 +3,9 @@
 #include <array>
 #include <fstream>
 
+#include "base/error.hpp"
 #include "figures.hpp"
 #include "json_line.hpp"
-#include "port/descriptor.hpp"
 
 namespace fanwire::cli::latency {
 namespace {
@@ -59,7 +59,7 @@ void write_hgrm(const Histogram& histogram, const std::filesystem::path& file) {
     return;
   }
   if (!(std::ofstream(file) << histogram.as_hgrm() << std::flush)) {
-    port::throw_errno("cannot write " + file.string());
+    base::fail_errno("cannot write {}", file.string());
   }
 }
 

@@ -11,7 +11,7 @@ foreach folder, names : {
   'feed': ['decoder', 'describe', 'feed_handler', 'feed_inputs', 'feed_options', 'file_source',
     'layouts', 'mold', 'notes', 'packet', 'soup', 'soup_source', 'synthetic_itch', 'wire',
     'wire_session'],
-  'port': ['endpoint', 'network', 'port', 'simulated_port'],
+  'port': ['byte_order', 'endpoint', 'network', 'port', 'simulated_port'],
 }
   foreach name : names
     install_headers(root / 'drivers' / folder / name + '.hpp', subdir: 'fanwire/drivers' / folder)

@@ -1,0 +1,25 @@
+// Threads that leave signals to the program's own.
+#pragma once
+
+#include <csignal>
+#include <functional>
+#include <thread>
+
+namespace fanwire::base {
+
+/// Threads started meanwhile inherit the mask, so there is no moment at which one takes a signal.
+class BlockedSignals {
+ public:
+  BlockedSignals() noexcept;
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals();
+
+ private:
+  sigset_t before_{};
+};
+
+/// The thread takes no signals. Throws Error if a limit is reached.
+[[nodiscard]] std::thread start_thread(const char* name, std::function<void()> body);
+
+}  // namespace fanwire::base
