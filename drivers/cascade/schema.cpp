@@ -243,8 +243,8 @@ Record decode(std::string_view text) {
 }
 
 void refuse_unannounced(std::string_view stream) {
-  throw Error(fmt::format("no origin has announced the stream '{}' in etcd, as 'serve --etcd' does",
-                          stream));
+  throw Unannounced(fmt::format(
+      "no origin has announced the stream '{}' in etcd, as 'serve --etcd' does", stream));
 }
 
 template std::string encode(const Announcement&);

@@ -21,6 +21,12 @@ template <class Record>
 template <class Record>
 [[nodiscard]] Record decode(std::string_view text);
 
+/// etcd has no origin for a stream. It also has none while the origin's lease has lapsed.
+class Unannounced : public Error {
+ public:
+  using Error::Error;
+};
+
 [[noreturn]] void refuse_unannounced(std::string_view stream);
 
 }  // namespace fanwire::cascade

@@ -3,8 +3,11 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
+import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from cascade import Cascade
@@ -198,12 +201,20 @@ def test_those_who_replay_are_not_sent_to_relays_that_lack_their_history(cascade
     assert not (cascade.host(crashed).dir / "s").exists()
 
 
-def test_the_demo_shows_a_repair_and_leaves_nothing(fanwire):
+def test_the_demo_outlasts_a_stalled_etcd_shows_a_repair_and_leaves_nothing(fanwire):
     if not shutil.which("etcd"):
         pytest.skip("needs etcd-server")
     temporary = fanwire.scratch / "temporary"
     temporary.mkdir()
-    text = fanwire.run("demo", "--cascade", env=os.environ | {"TMPDIR": temporary}).out.decode()
+    demo = fanwire.start("demo", "--cascade", env=os.environ | {"TMPDIR": temporary})
+    # While relays start, and for longer than a request's time-out and the origin's lease.
+    children = Path(f"/proc/{demo.popen.pid}/task/{demo.popen.pid}/children")
+    demo.wait_until(lambda: len(children.read_text().split()) > 3, "relays")
+    etcd = int(children.read_text().split()[0])
+    os.kill(etcd, signal.SIGSTOP)
+    time.sleep(3.5)
+    os.kill(etcd, signal.SIGCONT)
+    text = demo.wait().out.decode()
     before, victim, after = re.split(r"Killing (\S+),", text)
     assert "tiers    2, 3, 9" in before and "tiers    2, 3, 9" in after
     assert f"- {victim} " in before and f"- {victim} " not in after

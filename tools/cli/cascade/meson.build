@@ -1,5 +1,5 @@
 # The benchmarks use it too.
-trial_lib = static_library('fanwire-trial', 'trial.cpp',
+trial_lib = static_library('fanwire-trial', 'topology_text.cpp', 'trial.cpp',
   include_directories: '..',
   dependencies: [cascade_dep, fmt, remote_dep, scratch_dir_dep])
 trial_dep = declare_dependency(link_with: trial_lib, include_directories: '..',
@@ -11,6 +11,5 @@ cli_sources += files(
   'plan.cpp',
   'relay.cpp',
   'topology.cpp',
-  'topology_text.cpp',
 )
 cli_deps += trial_dep

@@ -1,9 +1,14 @@
 #include "cascade/trial.hpp"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
+#include <cstdio>
 
 #include "cascade/bell.hpp"
 #include "cascade/finder.hpp"
+#include "cascade/schema.hpp"
+#include "cascade/topology_text.hpp"
 #include "fanwire/connect.hpp"
 #include "fanwire/publisher.hpp"
 
@@ -39,24 +44,37 @@ bool is_whole(const Topology& topology, Address without) {
   return topology.tiers.back().size() * Trial::fanout == Trial::subscribers;
 }
 
+[[noreturn]] void throw_ended(Address address, const Subprocess& node) {
+  throw Error(fmt::format("the node {} has ended: {}", to_string(address), node.output()));
+}
+
+/// False if etcd was too slow for `ask`, or for the origin's lease, as on a busy machine.
+bool answers(const std::function<void()>& ask) {
+  try {
+    ask();
+    return true;
+  } catch (const cascade::Unreachable&) {
+    return false;
+  } catch (const cascade::Unannounced&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 Trial::Trial(Setup setup) : setup_(std::move(setup)), etcd_(setup_.dir, {.network = network_}) {
   etcd_.wait_until_ready();
-  origin_.emplace(command(origin_host, {"serve", stream}), setup_.dir / "origin.log");
-  wait_for("the origin", [this] { return origin_->output().find("serving") != std::string::npos; });
-  for (std::size_t host = origin_host + 1; relays_.size() < setup_.relays; ++host) {
-    relays_.try_emplace(address_of(network_, host), command(host, {"relay"}),
-                        setup_.dir / fmt::format("{}.log", host));
-  }
-  cascade::EtcdOptions patient = etcd_.client();
-  patient.timeout = 30s;  // All those processes are starting.
+  start(origin_host, {"serve", stream});
+  for (std::size_t index = 1; index <= setup_.relays; ++index)
+    start(origin_host + index, {"relay"});
   for (std::size_t index = 0; index < subscribers; ++index) {
-    const cascade::Finder finder(patient, stream);
+    std::optional<cascade::Finder> finder;
+    wait_for("the origin's announcement",
+             [&] { return answers([&] { finder.emplace(etcd_.client(), stream); }); });
     poller_.subscribe(stream, {.from = Position::earliest(),
                                .tag = index,
                                .remote = connect_through(
-                                   [finder](std::string_view) { return finder.addresses(); },
+                                   [finder](std::string_view) { return finder->addresses(); },
                                    {.keep_trying = true})});
   }
   receiver_ = in_background([this](const std::stop_token& stop) { receive(stop); });
@@ -65,26 +83,37 @@ Trial::Trial(Setup setup) : setup_(std::move(setup)), etcd_(setup_.dir, {.networ
 
 Trial::~Trial() = default;
 
-std::vector<std::string> Trial::command(std::size_t host, std::vector<std::string> words) const {
+void Trial::start(std::size_t host, std::vector<std::string> words) {
+  const Address address = address_of(network_, host);
   words.insert(words.begin(), setup_.binary);
   words.insert(words.end(),
                {"--dir", setup_.dir / std::to_string(host), "--etcd", etcd_.url(), "--listen",
                 to_string(address_of(network_, host)), "--fanout", std::to_string(fanout),
                 // Fifteen journals share one disk here.
                 "--segment-size", "4MiB"});
-  return words;
+  const std::filesystem::path log = setup_.dir / fmt::format("{}.log", host);
+  std::unique_ptr<Subprocess> node;
+  wait_for("the node " + to_string(address), [&] {
+    // A node exits if etcd is slow to answer at its start, and a service manager starts it again.
+    if (node && node->has_ended()) {
+      if (!absl::StrContains(node->output(), "etcd")) throw_ended(address, *node);
+      node.reset();
+      remove(log);
+    }
+    if (!node) node = std::make_unique<Subprocess>(words, log);
+    return absl::StrContains(node->output(), "serving");
+  });
+  nodes_[address] = std::move(node);
 }
 
 Topology Trial::wait_until_whole(Address without) {
   Topology topology;
-  wait_for("a whole tree", [&] {
-    try {
-      topology = cascade::read_topology(etcd_.client(), stream, log_to_standard_error);
-    } catch (const cascade::Unreachable&) {  // A busy machine.
-      return false;
-    }
-    return is_whole(topology, without);
-  });
+  const auto read = [&] {
+    topology = cascade::read_topology(etcd_.client(), stream, log_to_standard_error);
+  };
+  wait_for(
+      "a whole tree", [&] { return answers(read) && is_whole(topology, without); },
+      [&] { std::fputs(to_text(stream, topology).c_str(), stderr); });
   return topology;
 }
 
@@ -93,11 +122,13 @@ Trial::Repair Trial::strike(Address relay, int signal) {
     const std::lock_guard lock(mutex_);
     longest_pause_ = {};
   }
-  const cascade::Time start = Clock::now();
-  relays_.at(relay).signal(signal);
+  const cascade::Time began = Clock::now();
+  std::unique_ptr<Subprocess> struck = std::move(nodes_.at(relay));
+  nodes_.erase(relay);
+  struck->signal(signal);
   wait_until_whole(relay);
-  const cascade::Span replaced = Clock::now() - start;
-  relays_.erase(relay);
+  const cascade::Span replaced = Clock::now() - began;
+  struck.reset();
   const Sequence published = published_;
   wait_for("delivery", [&] {
     const std::lock_guard lock(mutex_);
@@ -117,12 +148,19 @@ Sequence Trial::finish() {
   return published_;
 }
 
-void Trial::wait_for(std::string_view what, const std::function<bool()>& condition) {
-  for (const cascade::Time deadline = Clock::now() + 60s; !condition();
-       std::this_thread::sleep_for(50ms)) {
+void Trial::wait_for(std::string_view what, const std::function<bool()>& condition,
+                     const std::function<void()>& explain) {
+  const cascade::Time deadline = Clock::now() + 60s;
+  for (auto pause = 5ms; !condition(); pause = std::min(pause * 2, 50ms)) {
+    std::this_thread::sleep_for(pause);
     setup_.check_stop();
-    if (origin_->has_ended()) throw Error("the origin has ended: " + origin_->output());
-    if (Clock::now() > deadline) throw Error(fmt::format("gave up waiting for {}", what));
+    for (const auto& [address, node] : nodes_) {
+      if (node->has_ended()) throw_ended(address, *node);
+    }
+    if (Clock::now() > deadline) {
+      if (explain) explain();
+      throw Error(fmt::format("gave up waiting for {}", what));
+    }
     const std::lock_guard lock(mutex_);
     if (failure_) std::rethrow_exception(failure_);
   }

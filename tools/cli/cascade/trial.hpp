@@ -28,7 +28,8 @@ class Trial {
     cascade::Span replaced = {};  ///< Until the tree was whole without the relay.
   };
 
-  // All of these throw Error if a subscriber's messages are wrong, or after a minute of waiting.
+  // All of these throw Error if a subscriber's messages are wrong, if a node ends unbidden, or
+  // after a minute of waiting.
 
   explicit Trial(Setup setup);
   ~Trial();
@@ -47,9 +48,10 @@ class Trial {
     cascade::Time at = {};
   };
 
-  [[nodiscard]] std::vector<std::string> command(std::size_t host,
-                                                 std::vector<std::string> words) const;
-  void wait_for(std::string_view what, const std::function<bool()>& condition);
+  /// Returns once the node serves.
+  void start(std::size_t host, std::vector<std::string> words);
+  void wait_for(std::string_view what, const std::function<bool()>& condition,
+                const std::function<void()>& explain = {});
   std::jthread in_background(std::function<void(const std::stop_token&)> work);
   void publish(const std::stop_token& stop);
   void receive(const std::stop_token& stop);
@@ -57,8 +59,7 @@ class Trial {
   Setup setup_;
   std::string network_ = random_loopback_network();
   LocalEtcd etcd_;
-  std::optional<Subprocess> origin_;
-  std::map<cascade::Address, Subprocess> relays_;
+  std::map<cascade::Address, std::unique_ptr<Subprocess>> nodes_;
   Poller poller_;
 
   std::mutex mutex_;
