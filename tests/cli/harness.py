@@ -20,7 +20,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("FANWIRE_BINARY", ROOT / "build" / "fanwire")).resolve()
-DATA = Path(os.environ.get("FANWIRE_DATA", ROOT.parent / "shared" / "data"))
+DATA = Path(os.environ.get("FANWIRE_DATA", ROOT / "data")).resolve()
 PATIENCE_S = 60
 NOBODY = 65534
 KEYS = 10
@@ -31,7 +31,7 @@ Row = namedtuple("Row", "seq time key payload")
 def data_file(name):
     """A file of real market data; the test is skipped without it."""
     if not (DATA / name).is_file():
-        pytest.skip(f"needs {DATA / name}")
+        pytest.skip(f"needs {DATA / name}; see docs/testing.md")
     return DATA / name
 
 

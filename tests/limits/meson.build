@@ -5,7 +5,7 @@ if get_option('b_sanitize') == 'none'
   test('limits', find_program('/usr/bin/python3'),
     args: ['-B', '-m', 'pytest', '-p', 'no:cacheprovider', '-v', '-rs', '--numprocesses=2',
       meson.current_source_dir()],
-    env: test_env + {
+    env: {
       'FANWIRE_BINARY': fanwire_exe.full_path(),
       'FANWIRE_CROWD': crowd.full_path(),
       'PYTHONPATH': meson.project_source_root() / 'tests/cli',

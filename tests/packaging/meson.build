@@ -3,7 +3,7 @@
 if get_option('b_sanitize') == 'none'
   test('packaging', python,
     args: ['-B', '-m', 'pytest', '-p', 'no:cacheprovider', '-v', '-rs', meson.current_source_dir()],
-    env: test_env + {
+    env: {
       'FANWIRE_BINARY': fanwire_exe.full_path(),
       'PYTHONPATH': meson.project_source_root() / 'tests/cli',
     },

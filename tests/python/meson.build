@@ -2,7 +2,7 @@
 if get_option('b_sanitize') == 'none'
   test('python', python,
     args: ['-B', '-m', 'pytest', '-p', 'no:cacheprovider', '-v', '-rs', meson.current_source_dir()],
-    env: test_env + {
+    env: {
       'FANWIRE_BINARY': fanwire_exe.full_path(),
       'PYTHONPATH': ':'.join([python_path, meson.project_source_root() / 'tests/cli']),
     },
