@@ -83,9 +83,9 @@ Figures import_file(const Import& what, const std::filesystem::path& dir, bool i
     return rate_of(messages.items().size(),
                    time_copy(unpack + R"( >"$0" && sync "$0")", input, content));
   }
-  const double ns = time_program(command_on(dir, "import",
-                                            {input, "--date", "2019-01-30", "--segment-size",
-                                             std::to_string(segment_bytes_for_scale())}));
+  Words words{input, "--segment-size", std::to_string(segment_bytes_for_scale())};
+  if (what.as_file == as_itch_file) words.insert(words.end(), {"--date", "2019-01-30"});
+  const double ns = time_program(command_on(dir, "import", words));
   messages.require_stored(dir);
   return rate_of(messages.items().size(), ns);
 }

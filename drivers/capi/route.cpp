@@ -1,7 +1,5 @@
 #include "capi/route.hpp"
 
-#include "cascade/finder.hpp"
-
 namespace fanwire::capi {
 
 Route::Route(const std::vector<std::string>& addresses, cascade::EtcdOptions etcd,
@@ -18,22 +16,27 @@ Route::Route(const std::vector<std::string>& addresses, cascade::EtcdOptions etc
 }
 
 std::shared_ptr<Remote> Route::to_subscribe(std::string_view stream) const {
-  return remotes_of(stream).to_subscribe;
+  return remote_of(stream, &Found::to_subscribe,
+                   [](const cascade::Finder& finder) { return finder.addresses(); });
 }
 
 std::shared_ptr<Remote> Route::to_ask(std::string_view stream) const {
-  return remotes_of(stream).to_ask;
+  return remote_of(stream, &Found::to_ask,
+                   [](const cascade::Finder& finder) { return std::vector{finder.origin()}; });
 }
 
-Route::Remotes Route::remotes_of(std::string_view stream) const {
-  if (by_addresses_) return {by_addresses_, by_addresses_};
+std::shared_ptr<Remote> Route::remote_of(std::string_view stream,
+                                         std::shared_ptr<Remote> Found::*kept, Nodes nodes) const {
+  if (by_addresses_) return by_addresses_;
   const std::scoped_lock lock(mutex_);
-  if (const auto found = by_stream_.find(stream); found != by_stream_.end()) return found->second;
-  const cascade::Finder finder(etcd_, stream);
-  const auto nodes = [finder](std::string_view) { return finder.addresses(); };
-  const auto origin = [finder](std::string_view) { return std::vector{finder.origin()}; };
-  Remotes remotes{connect_through(nodes, options_), connect_through(origin, options_)};
-  return by_stream_.emplace(stream, std::move(remotes)).first->second;
+  auto entry = by_stream_.find(stream);
+  if (entry == by_stream_.end()) entry = by_stream_.emplace(stream, Found{{etcd_, stream}}).first;
+  Found& found = entry->second;
+  if (!(found.*kept)) {
+    found.*kept = connect_through(
+        [finder = found.finder, nodes](std::string_view) { return nodes(finder); }, options_);
+  }
+  return found.*kept;
 }
 
 }  // namespace fanwire::capi

@@ -1,10 +1,10 @@
-// The one handle by which C and Python reach other hosts, whether by addresses or through etcd.
+// How C, Python and the command reach other hosts, whether by addresses or through etcd.
 #pragma once
 
 #include <map>
 #include <mutex>
 
-#include "cascade/etcd_options.hpp"
+#include "cascade/finder.hpp"
 #include "fanwire/connect.hpp"
 
 namespace fanwire::capi {
@@ -23,18 +23,23 @@ class Route {
   [[nodiscard]] std::shared_ptr<Remote> to_ask(std::string_view stream) const;
 
  private:
-  struct Remotes {
-    std::shared_ptr<Remote> to_subscribe;
-    std::shared_ptr<Remote> to_ask;
+  struct Found {
+    cascade::Finder finder;
+    // Each is made at its first use, since it may take one of a NIC's ports.
+    std::shared_ptr<Remote> to_subscribe = {};
+    std::shared_ptr<Remote> to_ask = {};
   };
+  using Nodes = std::vector<std::string> (*)(const cascade::Finder&);
 
-  [[nodiscard]] Remotes remotes_of(std::string_view stream) const;
+  [[nodiscard]] std::shared_ptr<Remote> remote_of(std::string_view stream,
+                                                  std::shared_ptr<Remote> Found::*kept,
+                                                  Nodes nodes) const;
 
   cascade::EtcdOptions etcd_;
   ConnectOptions options_;
   std::shared_ptr<Remote> by_addresses_;
   mutable std::mutex mutex_;
-  mutable std::map<std::string, Remotes, std::less<>> by_stream_;
+  mutable std::map<std::string, Found, std::less<>> by_stream_;
 };
 
 }  // namespace fanwire::capi

@@ -38,6 +38,7 @@ class BinaryFile {
   [[nodiscard]] std::uint64_t count() const noexcept { return count_; }
   /// At the end: set if the file is cut or damaged, with the end of its last whole message.
   [[nodiscard]] const std::optional<port::Cut>& cut() const noexcept { return cut_; }
+  [[nodiscard]] const port::InputFile& input() const noexcept { return file_; }
 
   [[nodiscard]] static bool has_time(Bytes message) noexcept {
     return itch::is_known(message) && itch::time_of_day(message) < day_ns;

@@ -23,7 +23,7 @@ Part CaptureSurvey::examine(const std::filesystem::path& path, TimeNs& end) {
   file_has_messages_ = false;
   repeats_.begin_file(path, end);
   for (auto burst = capture.receive(); !burst.empty(); burst = capture.receive()) {
-    check_not_stopped(options_);
+    note_checked(capture.input(), options_);
     for (const port::Datagram& datagram : burst) {
       clock_ = std::max(clock_, datagram.time);
       Packet packet;

@@ -73,6 +73,7 @@ class Player {
   [[nodiscard]] virtual std::optional<TimeNs> next_time() const = 0;
   /// At the end: what could not be read, a line each. It logs anything else that is worth knowing.
   [[nodiscard]] virtual std::vector<std::string> conclude() = 0;
+  [[nodiscard]] virtual const port::InputFile& input() const = 0;
 };
 
 class ItchPlayer final : public Player {
@@ -115,6 +116,8 @@ class ItchPlayer final : public Player {
     if (const std::optional<port::Cut>& cut = file_.cut()) return {describe(*cut)};
     return {};
   }
+
+  [[nodiscard]] const port::InputFile& input() const override { return file_.input(); }
 
  private:
   std::size_t skip() {
@@ -197,6 +200,8 @@ class CapturePlayer final : public Player {
     return losses;
   }
 
+  [[nodiscard]] const port::InputFile& input() const override { return capture_.input(); }
+
  private:
   struct Lost {
     std::uint64_t count = 0;
@@ -264,6 +269,10 @@ struct FileSource::Impl {
     require(arbiter.retry());
     const Part& part = plan.parts[played];
     if (!player) open(part);
+    if (options.on_progress) {
+      options.on_progress(
+          {part.path, player->input().bytes_read(), writer.tally().totals().messages});
+    }
     const std::optional<TimeNs> next = player->next_time();
     if (!next) {
       close(part);

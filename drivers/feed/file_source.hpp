@@ -9,6 +9,13 @@
 
 namespace fanwire::feed {
 
+struct FileProgress {
+  const std::filesystem::path& path;
+  std::uint64_t bytes_read = 0;  ///< Of the file as it is stored.
+  /// Added so far, from all the files. Empty while they are still being examined.
+  std::optional<std::uint64_t> messages = {};
+};
+
 struct FileOptions {
   std::vector<std::filesystem::path> paths = {};
   /// The engine's. Files are compared with what the stream's journal there already holds.
@@ -22,6 +29,8 @@ struct FileOptions {
   Log log = {};  ///< By default, standard error.
   /// Asked now and then. Once it is true, examining the files throws Error and import_files ends.
   std::function<bool()> stop = {};
+  /// Called thousands of times a second, by the thread that reads.
+  std::function<void(const FileProgress&)> on_progress = {};
   /// As in FeedOptions, for an end of session in a capture.
   std::function<void()> on_session_end = {};
 };

@@ -50,7 +50,7 @@ template <class Visit>
 void for_each_packet(port::InputFile file, const FileOptions& options, const Visit& visit) {
   port::CapturePort capture(std::move(file), options.filter);
   for (auto burst = capture.receive(); !burst.empty(); burst = capture.receive()) {
-    check_not_stopped(options);
+    note_checked(capture.input(), options);
     for (const port::Datagram& datagram : burst) {
       Packet packet;
       if (parse_packet(datagram.payload, packet) && !visit(packet, datagram)) return;
@@ -179,6 +179,11 @@ void throw_unless_feed_gap(const Event& event) {
 
 void check_not_stopped(const FileOptions& options) {
   if (options.stop && options.stop()) throw Error("stopped before anything was added");
+}
+
+void note_checked(const port::InputFile& file, const FileOptions& options) {
+  check_not_stopped(options);
+  if (options.on_progress) options.on_progress({file.path(), file.bytes_read()});
 }
 
 }  // namespace fanwire::feed

@@ -8,6 +8,7 @@
 #include "feed/calendar.hpp"
 #include "feed/file_source.hpp"
 #include "feed/wild_packets.hpp"
+#include "port/input_file.hpp"
 #include "port/port.hpp"
 
 namespace fanwire::feed {
@@ -56,6 +57,9 @@ void throw_unless_feed_gap(const Event& event);
 
 /// Throws Error once FileOptions::stop says so.
 void check_not_stopped(const FileOptions& options);
+
+/// The same, and it tells FileOptions::on_progress how far examining `file` has got.
+void note_checked(const port::InputFile& file, const FileOptions& options);
 
 /// Shows `on_message` the stream's messages from `from` on, for as long as `more()`.
 template <class More, class OnMessage>

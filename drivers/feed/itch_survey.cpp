@@ -7,11 +7,17 @@
 #include "feed/sessions.hpp"
 
 namespace fanwire::feed {
-namespace {}  // namespace
 
 Bytes next_unless_stopped(BinaryFile& file, const FileOptions& options) {
-  if (file.count() % 65'536 == 0) check_not_stopped(options);
+  if (file.count() % 65'536 == 0) note_checked(file.input(), options);
   return file.next();
+}
+
+std::string stated_date(const std::filesystem::path& path, const std::string& given,
+                        std::size_t files) {
+  // A date that is given for one file alone can only be meant for that file.
+  if (!given.empty() && files == 1) return given;
+  return date_in_name(path.filename()).value_or(given);
 }
 
 /// Is shown the stream's messages in order. It looks for the file's first, and then follows along.
@@ -58,10 +64,9 @@ ItchPart ItchSurvey::identify(const std::filesystem::path& path, Bytes first_mes
 }
 
 std::string ItchSurvey::date_of(const std::filesystem::path& path, std::string_view suffix) const {
-  const std::optional<std::string> named = date_in_name(path.filename());
-  // A date that is given for one file alone can only be meant for that file.
-  if (!options_.date.empty() && (!named || options_.paths.size() == 1)) return options_.date;
-  if (named) return *named;
+  if (std::string date = stated_date(path, options_.date, options_.paths.size()); !date.empty()) {
+    return date;
+  }
 
   // A renamed copy of a file in the stream has that file's date.
   std::vector<std::string_view> dates;

@@ -9,6 +9,11 @@ namespace fanwire::feed {
 /// BinaryFile::next, for loops that may be long. Throws Error once FileOptions::stop says so.
 [[nodiscard]] Bytes next_unless_stopped(BinaryFile& file, const FileOptions& options);
 
+/// The date that an ITCH file has by its name, or by the one `given` for an import of so many
+/// `files`. Empty if neither says.
+[[nodiscard]] std::string stated_date(const std::filesystem::path& path, const std::string& given,
+                                      std::size_t files);
+
 /// A BinaryFILE has no session and no numbers, so it is compared with the journal itself.
 class ItchSurvey {
  public:

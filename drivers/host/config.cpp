@@ -145,6 +145,18 @@ void check_stream(const StreamConfig& stream, const port::NetworkOptions& networ
       "--mold-out is the stream's own --feed");
 }
 
+void check_network_is_used(const HostConfig& config) {
+  const port::NetworkOptions& network = config.network;
+  const auto has_lines = [](const StreamConfig& stream) { return !stream.feed.lines.empty(); };
+  const auto sends_mold = [](const StreamConfig& stream) { return stream.out.uses_udp(); };
+  const bool receives = std::ranges::any_of(config.streams, has_lines);
+  require(!network.ip || !network.nic.empty() || receives ||
+              std::ranges::any_of(config.streams, sends_mold),
+          "--ip needs --nic, --feed udp://, --mold-out or --mold-requests");
+  require(receives || (!network.igmp_v2 && network.nic_timestamps),
+          "--igmp-v2 and --no-nic-timestamps need --feed udp://");
+}
+
 void refuse_repeats(const std::vector<StreamConfig>& streams) {
   std::set<std::string> seen;
   const auto once = [&seen](const std::string& what) {
@@ -185,10 +197,10 @@ HostConfig checked(HostConfig config) {
           !first.exists(),
           "--nic carries only --feed udp://, --mold-out, --mold-requests, --listen and --upstream");
       first.lines.emplace_back();
-    } else {
-      require(!network.ip, "--ip needs --nic, --feed udp://, --mold-out or --mold-requests");
     }
   }
+  check_network_is_used(config);
+  fanwire::check(config.carried.retain);
   refuse_repeats(config.streams);
   if (!network.nic.empty()) config.network.ports_max = count_ports(config);
   for (StreamConfig& stream : config.streams) {

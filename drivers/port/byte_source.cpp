@@ -26,12 +26,18 @@ class FileSource final : public ByteSource {
   std::size_t read(std::span<std::byte> space) override {
     for (;;) {
       const ssize_t count = ::read(file_.get(), space.data(), space.size());
-      if (count >= 0) return static_cast<std::size_t>(count);
+      if (count >= 0) {
+        bytes_read_ += static_cast<std::size_t>(count);
+        return static_cast<std::size_t>(count);
+      }
       if (errno != EINTR) base::fail_errno("cannot read {}", name_);
     }
   }
 
+  [[nodiscard]] std::uint64_t bytes_read() const override { return bytes_read_; }
+
  private:
+  std::uint64_t bytes_read_ = 0;
   std::string name_;
   base::Fd file_;
 };
@@ -157,6 +163,7 @@ class Decompressor final : public ByteSource {
     return 0;
   }
 
+  [[nodiscard]] std::uint64_t bytes_read() const override { return packed_.offset(); }
   [[nodiscard]] std::string fault() const override { return fault_; }
 
  private:

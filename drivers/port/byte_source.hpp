@@ -12,6 +12,8 @@ class ByteSource {
   virtual ~ByteSource() = default;
   /// Fills some of `space` and says how much. 0 means the end.
   virtual std::size_t read(std::span<std::byte> space) = 0;
+  /// Of the file itself.
+  [[nodiscard]] virtual std::uint64_t bytes_read() const = 0;
   /// At the end: why it came too soon, or empty if it did not.
   [[nodiscard]] virtual std::string fault() const { return {}; }
 };

@@ -286,6 +286,7 @@ std::span<const Datagram> CapturePort::receive() {
 }
 
 const std::optional<Cut>& CapturePort::cut() const noexcept { return impl_->cut; }
+const InputFile& CapturePort::input() const noexcept { return impl_->file; }
 bool CapturePort::exhausted() const { return impl_->exhausted; }
 PortCounters CapturePort::counters() { return impl_->counters; }
 

@@ -50,6 +50,7 @@ class CapturePort final : public Port {
 
   /// Once exhausted: set if the file is cut or damaged, with the end of its last whole record.
   [[nodiscard]] const std::optional<Cut>& cut() const noexcept;
+  [[nodiscard]] const InputFile& input() const noexcept;
 
   [[nodiscard]] bool exhausted() const override;
   [[nodiscard]] Input::Wakeup wakeup() override;

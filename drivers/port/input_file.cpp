@@ -34,6 +34,7 @@ void InputFile::fill(std::size_t wanted) {
   next_ = 0;
   while (end_ < std::min(wanted, buffer_.size())) {
     const std::size_t count = source_->read(std::span(buffer_).subspan(end_));
+    bytes_read_ = source_->bytes_read();
     if (count == 0) {
       if (std::string fault = source_->fault(); !fault.empty()) {
         cut_ = Cut{buffer_offset_ + end_, std::move(fault)};

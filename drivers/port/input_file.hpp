@@ -46,6 +46,8 @@ class InputFile {
 
   /// How much content has been skipped.
   [[nodiscard]] std::uint64_t offset() const noexcept { return buffer_offset_ + next_; }
+  /// How much of the file itself has been read, which is less than its content if it is packed.
+  [[nodiscard]] std::uint64_t bytes_read() const noexcept { return bytes_read_; }
   /// Once `peek` has come up short: set if the compressed data was cut or damaged.
   [[nodiscard]] const std::optional<Cut>& cut() const noexcept { return cut_; }
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
@@ -60,6 +62,7 @@ class InputFile {
   std::size_t next_ = 0;
   std::size_t end_ = 0;
   std::uint64_t buffer_offset_ = 0;
+  std::uint64_t bytes_read_ = 0;
   std::optional<Cut> cut_;
 };
 

@@ -5,7 +5,10 @@ import gzip
 import hashlib
 import json
 import os
+import pty
+import re
 import resource
+import select
 import signal
 import struct
 import subprocess
@@ -170,7 +173,8 @@ def test_cut_copies_are_completed_without_duplicates(fanwire, name):
     counts = [0]
     for fraction in (0.3, 0.7):
         copy = fanwire.file(whole[: int(len(whole) * fraction)])
-        assert "cut short" in fanwire.run("import", "s", copy, "--date", "2010-12-24", status=3).err
+        date = ["--date", "2010-12-24"] if name == SIMULATED else []
+        assert "cut short" in fanwire.run("import", "s", copy, *date, status=3).err
         counts.append(count(fanwire))
         assert counts[-1] > counts[-2]
     recompressed = fanwire.file(zstd(gzip.decompress(whole)))
@@ -190,11 +194,12 @@ def test_cut_copies_are_completed_without_duplicates(fanwire, name):
 def test_an_interrupted_import_is_completed_by_the_next(fanwire, kind, number):
     if kind == "itch":
         data = synthetic_itch(1_000_000)
+        date = ["--date", "2019-12-30"]
         path, status, expected = fanwire.file(data), 0, hashlib.sha256(data).hexdigest()
     else:
-        path, status = data_file(RESTARTS), 3
+        path, status, date = data_file(RESTARTS), 3, []
         expected = manifest()[RESTARTS]["with_split_restarts"]["payload_sha256"]
-    command = ["import", "s", path, "--date", "2019-12-30", "--segment-size", "4MiB"]
+    command = ["import", "s", path, *date, "--segment-size", "4MiB"]
     process = fanwire.start(*command)
     # Wherever the signal lands the result must be the same; this makes the middle likely.
     deadline = time.monotonic() + PATIENCE_S
@@ -370,3 +375,48 @@ def test_a_hosted_stream_is_refused(fanwire, engine):
     itch = fanwire.file(synthetic_itch(10))
     assert "engine" in fanwire.run("import", "s", itch, "--date", "2019-12-30", status=1).err
     assert count(fanwire) == 0
+
+
+def synthetic_capture(messages):
+    """A MoldUDP64 packet for each message of `synthetic_itch`."""
+    records = synthetic_itch(messages)
+    head = struct.Struct(">10sQH")
+    packets = (head.pack(b"SYNTHETIC ", n + 1, 1) + records[21 * n:][:21] for n in range(messages))
+    return pcap([(1_577_716_200 + n, 0, udp(packet)) for n, packet in enumerate(packets)])
+
+
+def test_an_option_that_applies_to_none_of_the_files_is_wrong_usage(fanwire):
+    capture, itch = fanwire.file(synthetic_capture(3)), fanwire.file(synthetic_itch(2))
+    named = [fanwire.scratch / f"2019-12-{day}.itch" for day in (23, 24)]
+    for path in named:
+        path.write_bytes(synthetic_itch(1))
+    for arguments, option in [
+        (["import", "s", named[0], "--filter", "udp"], "--filter"),
+        (["import", "s", capture, "--date", "2019-12-20"], "--date"),
+        (["import", "s", *named, "--date", "2019-12-20"], "--date"),
+        (["serve", "s", "--feed", named[0], "--filter", "udp"], "--filter"),
+        (["serve", "s", "--feed", capture, "--date", "2019-12-20"], "--date"),
+        (["demo", named[0], "--filter", "udp"], "--filter"),
+    ]:
+        assert f"{option} has no effect" in fanwire.run(*arguments, status=2).err
+        assert not fanwire.dir.exists()
+    fanwire.run("import", "s", capture, itch, *named, "--date", "2019-12-20", "--filter", "udp")
+    assert count(fanwire) == 7
+
+
+def test_only_a_terminal_is_shown_progress_and_none_stays_on_it(fanwire):
+    capture = fanwire.file(synthetic_capture(9000))
+    assert fanwire.run("import", "a", capture).err == "fanwire: a: added 9000 messages\n"
+    screen, terminal = pty.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as stderr:
+        process, text = fanwire.start("import", "b", capture, stderr=stderr), b""
+        while not text.endswith(b"\n"):
+            assert select.select([shown], [], [], PATIENCE_S)[0]
+            text += shown.read(4096)
+        process.wait()
+    *lines, last = re.sub(r"\x1b\[\?7[hl]", "", text.decode()).split("\r\x1b[K")
+    assert last == "fanwire: b: added 9000 messages\r\n"
+    # The first read takes 256 KiB.
+    start = f"[#####               ]  {100 * 2**18 // capture.stat().st_size}%  "
+    assert f"{start}checking {capture.name}" in lines
+    assert f"{start}0 messages added; reading {capture.name}" in lines

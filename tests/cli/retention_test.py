@@ -44,7 +44,7 @@ def test_a_limit_deletes_the_oldest_down_to_its_target(fanwire, engine, options,
 
 def test_trim_to_is_read_by_its_spelling(fanwire):
     # Against a lower limit of its own kind, each is refused.
-    limits = {"size": "--retain-bytes=1K", "count": "--retain-count=1", "span": "--retain-age=1s"}
+    limits = {"size": "--retain-bytes=1M", "count": "--retain-count=1", "span": "--retain-age=1s"}
     kinds = {"5": "count", "5m": "span", "1d": "span", "5M": "size", "5mb": "size", "5 MiB": "size"}
     for text, kind in kinds.items():
         fanwire.run("serve", "s", limits[kind], "--trim-to", text, status=2)

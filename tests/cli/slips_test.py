@@ -52,7 +52,7 @@ def test_a_streams_own_folder_is_not_taken_for_the_one_above(fanwire, engine):
 
 def test_a_start_beyond_the_end_is_explained(fanwire, engine):
     fanwire.run("pub", "s", input=numbered(1, 3))
-    unix_time = fanwire.run("sub", "s", "--from", 1548858600, "--until", "end", "--tz", "utc")
+    unix_time = fanwire.run("sub", "s", "--from", 1548858600, "--until", "end")
     assert unix_time.out == b""
     assert "s ends at sequence 3, before sequence 1548858600" in unix_time.err
     assert fanwire.run("sub", "s", "--from", 4, "--until", "end").err == ""

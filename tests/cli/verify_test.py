@@ -268,7 +268,7 @@ def test_a_read_only_copy_is_read_and_left_as_it_is(fanwire, closed):
     assert fanwire.run("sub", "s", *part).out == expected != b""
     assert fanwire.range("s")["last_seq"] == COUNT
     assert fanwire.cursors("s") == {}
-    found = verify(fanwire, "--against", fanwire.dir).json()
+    found = verify(fanwire).json()
     assert (found["digest"], found["indexes"]["left"]) == (digest, 1)
     refused = fanwire.run("sub", "s", "--cursor", "c", "--until", "end", status=1)
     assert "Permission denied" in refused.err and refused.out == b""
@@ -300,3 +300,11 @@ def test_an_unknown_format_version_is_refused_and_left_untouched(fanwire, closed
         cause = "no engine" if command in ("pub", "stat") and files != "stream" else "version 99"
         assert cause in refused.err and refused.out == b"", (command, arguments)
     assert files_under(fanwire.dir) == before
+
+
+def test_a_copy_is_not_compared_with_itself(fanwire):
+    fanwire.serve("s").stop()
+    (fanwire.scratch / "link").symlink_to(fanwire.dir)
+    for same in (fanwire.dir, fanwire.dir / "s", fanwire.scratch / "link"):
+        refused = fanwire.run("verify", "s", "--against", same, status=2)
+        assert "is this same copy of s" in refused.err and refused.out == b""

@@ -36,7 +36,7 @@ fuzz_groups = {
   'control': [replay_group,
     ['engine/fanout/filter', 'engine/replay/scheduler',
       'engine/stream/client', 'engine/stream/housekeeper', 'engine/stream/ingress']],
-  'config': [['tools/cli/config_file', 'tools/cli/settings', 'tools/cli/options',
+  'config': [['tools/cli/config_file', 'tools/cli/settings', 'tools/cli/options', 'tools/cli/values',
       'tools/cli/hosting', 'tools/cli/serve', 'drivers/host/addresses', 'drivers/host/config']],
 }
 fuzz_targets += {'journal': [], 'control': [], 'config': []}

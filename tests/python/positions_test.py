@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import fanwire
+from wire import add_order, frame, mold, pcap
 
 NOON_NS = 1_548_849_600 * 10**9  # 2019-01-30T12:00:00Z
 HOUR_NS = 3600 * 10**9
@@ -48,6 +49,18 @@ def test_each_spelling_picks_its_messages(five):
         assert fanwire.read("s", **options).sequence.tolist() == expected, options
 
 
+def test_a_feeds_own_number_is_a_start(cli):
+    cli.run("import", "s", cli.file(pcap([frame(mold(101, 5))])), "--segment-size", "4MiB")
+    for session in ("SYNTHETIC", "mold/SYNTHETIC"):
+        batch = fanwire.read("s", start=f"feed:{session}:104")
+        assert [m.payload for m in batch] == [add_order(104), add_order(105)]
+    assert len(fanwire.read("s", start="feed:SYNTHETIC:999", until=999)) == 0
+    with fanwire.Subscriber("s", start="feed:SYNTHETIC:102") as subscriber:
+        assert subscriber.receive(60).sequence == 2
+    with pytest.raises(ValueError, match="only a start"):
+        fanwire.read("s", until="feed:SYNTHETIC:104")
+
+
 def test_an_empty_stream_gives_empty_arrays(stream):
     for batch in fanwire.read("s"), fanwire.read("s", day="today"), fanwire.read("s", until=5):
         assert (len(batch), len(batch.key), len(batch.data), batch.iex()) == (0, 0, 0, {})
@@ -66,6 +79,8 @@ def test_what_is_unclear_is_refused_with_its_cause(five):
         ({"start": "2019-11-03 01:30", "tz": "America/New_York"}, ValueError, "skip or repeat"),
         ({"start": "2019-03-10 02:30", "tz": "America/New_York"}, ValueError, "skip or repeat"),
         ({"start": 99, "until": 98}, fanwire.Error, "backwards"),
+        ({"start": "feed:A"}, ValueError, "is not feed:SESSION:N"),
+        ({"start": "feed:A:1"}, fanwire.Error, 'has not seen the session "A"'),
         ({"keys": [5]}, TypeError, "a key must be str or bytes"),
         ({"keys": "x" * 256}, fanwire.Error, "255"),
         ({"dir": ""}, ValueError, "not a path"),

@@ -104,10 +104,11 @@ void refuse_misspelt(const CLI::App& app) {
       for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
     }
     const std::string typed = argument.substr(0, argument.find('='));
-    const std::string& meant = nearest(typed, names);
-    if (meant == typed) throw UsageError(fmt::format("{} must come after the command", typed));
-    throw UsageError(fmt::format("{} is not a known {}; the nearest is {}", quote(typed),
-                                 is_option ? "option" : "command", meant));
+    if (std::ranges::count(names, typed) != 0) {
+      throw UsageError(fmt::format("{} must come after the command", typed));
+    }
+    throw UsageError(fmt::format("{} is not a known {}; {}", quote(typed),
+                                 is_option ? "option" : "command", suggestion(typed, names)));
   }
 }
 

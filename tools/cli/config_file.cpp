@@ -108,8 +108,8 @@ class Reader {
     std::vector<std::string> keys;
     keys.reserve(by_key_.size());
     for (const auto& [known, option] : by_key_) keys.push_back(known);
-    throw UsageError(fmt::format("{} is not a known key; the nearest is {}", origin_of(key),
-                                 nearest(key.str(), keys)));
+    throw UsageError(
+        fmt::format("{} is not a known key; {}", origin_of(key), suggestion(key.str(), keys)));
   }
 
   [[nodiscard]] std::string origin_of(const toml::key& key) const {

@@ -35,24 +35,34 @@ soup::Credentials parse_login(absl::string_view line, const LineReader& reader) 
   return {std::string(username), std::string(password)};
 }
 
-}  // namespace
-
-std::vector<soup::Credentials> read_logins(std::string_view path) {
+/// Calls `take(line, reader)` for each line that is neither blank nor a comment.
+template <class Take>
+void for_each_login(std::string_view path, const Take& take) {
   constexpr std::size_t line_bytes_max = 4096;
   constexpr std::size_t file_bytes_max = std::size_t{1} << 20;
-  constexpr std::size_t logins_max = 10'000;
   LineReader reader(path, line_bytes_max);
-  std::vector<soup::Credentials> logins;
   std::size_t bytes = 0;
+  bool has_any = false;
   reader.for_each([&](std::string_view whole) {
     bytes += whole.size() + 1;
     if (bytes > file_bytes_max) reader.refuse("the file is larger than 1 MiB");
     const absl::string_view line = absl::StripAsciiWhitespace({whole.data(), whole.size()});
     if (line.empty() || line.front() == '#') return;
+    has_any = true;
+    take(line, reader);
+  });
+  if (!has_any) throw Error(reader.name() + " has no credentials");
+}
+
+}  // namespace
+
+std::vector<soup::Credentials> read_logins(std::string_view path) {
+  constexpr std::size_t logins_max = 10'000;
+  std::vector<soup::Credentials> logins;
+  for_each_login(path, [&](absl::string_view line, const LineReader& reader) {
     if (logins.size() == logins_max) reader.refuse(fmt::format("more than {} logins", logins_max));
     logins.push_back(parse_login(line, reader));
   });
-  if (logins.empty()) throw Error(reader.name() + " has no credentials");
   return logins;
 }
 
@@ -62,6 +72,20 @@ soup::Credentials read_login(std::string_view path) {
     throw Error(fmt::format("a feed takes one login, but {} has {}", path, logins.size()));
   }
   return logins.front();
+}
+
+std::pair<std::string, std::string> read_etcd_login(std::string_view path) {
+  std::pair<std::string, std::string> login;
+  for_each_login(path, [&](absl::string_view line, const LineReader& reader) {
+    if (!login.first.empty()) reader.refuse("etcd takes one login, and this is a second");
+    const std::size_t colon = line.find(':');
+    if (colon == line.npos || colon == 0 || colon + 1 == line.size()) {
+      reader.refuse("expected USER:PASSWORD");
+    }
+    login = {std::string(absl::StripAsciiWhitespace(line.substr(0, colon))),
+             std::string(absl::StripAsciiWhitespace(line.substr(colon + 1)))};
+  });
+  return login;
 }
 
 }  // namespace fanwire::cli

@@ -31,6 +31,17 @@ Retention::TrimTo parse_trim_to(std::string_view text) {
   return target;
 }
 
+/// A limit that lacks its unit would delete nearly all history, or guard no space.
+std::uint64_t parse_limit_size(std::string_view text) {
+  const std::uint64_t bytes = parse_size(text);
+  if (bytes != 0 && bytes < std::uint64_t{1} << 20) {
+    throw UsageError(fmt::format(
+        "{} is only {} bytes; a limit is 1MiB at least, with a unit as in 10GiB, or 0 for none",
+        quote(text), bytes));
+  }
+  return bytes;
+}
+
 unsigned parse_workers(std::string_view text) {
   return static_cast<unsigned>(parse_count(text, workers_max));
 }
@@ -107,6 +118,7 @@ Exit Hosting::run(const std::filesystem::path& dir) {
   }
   host::Host host(config_);
   for (const host::StreamConfig& stream : config_.streams) explain_trim_to(stream.options.retain);
+  explain_trim_to(config_.carried.retain);
   const OnStopSignal on_stop([&host] { host.stop(); });
   sd_notify(0, "READY=1");
   host.run();
@@ -124,14 +136,14 @@ void declare_journal(Options& options, StreamOptions& journal) {
                        {{"background", Sync::background}, {"always", Sync::always}},
                        "With always, deliver and acknowledge only what is on the disk");
   options.value(
-      "--retain-bytes SIZE", retain.bytes, parse_size,
+      "--retain-bytes SIZE", retain.bytes, parse_limit_size,
       fmt::format("Delete the oldest journal files beyond this size (default: {})",
                   retain.bytes == 0 ? "keep all" : fmt::format("{}MiB", retain.bytes >> 20)));
   options.value("--retain-age SPAN", retain.age, parse_span,
                 "Delete those that were journalled this long ago, as in 12h or 7d");
   options.count("--retain-count N", retain.count,
                 "Delete those that the latest N messages do not need");
-  options.value("--retain-free SIZE", retain.free_bytes, parse_size,
+  options.value("--retain-free SIZE", retain.free_bytes, parse_limit_size,
                 "Delete the oldest while the disk has less than this left");
   options.value("--trim-to SIZE|N|SPAN", retain.trim_to, parse_trim_to,
                 "Once a limit is hit, delete down to this: 5M is a size, 5 a count, 5m minutes");

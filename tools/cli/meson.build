@@ -8,8 +8,10 @@ cli_sources = files(
   'escape.cpp',
   'feed_place.cpp',
   'feed_text.cpp',
+  'file_arguments.cpp',
   'hosting.cpp',
   'import.cpp',
+  'import_progress.cpp',
   'key_list.cpp',
   'keygen.cpp',
   'line_reader.cpp',
@@ -29,6 +31,7 @@ cli_sources = files(
   'stat.cpp',
   'sub.cpp',
   'sub_start.cpp',
+  'values.cpp',
   'verify.cpp',
 )
 cli_deps = [
@@ -44,7 +47,7 @@ cli_deps = [
   host_dep,
   json,
   link_dep,
-  remote_dep,
+  route_dep,
   scratch_dir_dep,
 ]
 subdir('cascade')

@@ -7,7 +7,7 @@
 
 namespace fanwire::cli {
 
-/// The one of `names` that the fewest edits make of `text`, whatever its case. There must be one.
-[[nodiscard]] const std::string& nearest(std::string_view text, std::span<const std::string> names);
+/// How a refusal of `text` ends: with the nearest name, or else with where to find them all.
+[[nodiscard]] std::string suggestion(std::string_view text, std::span<const std::string> names);
 
 }  // namespace fanwire::cli

@@ -1,54 +1,20 @@
 // A command's options as plain data, so that one file alone compiles the parsing library.
 #pragma once
 
-#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <deque>
-#include <filesystem>
 #include <functional>
 #include <limits>
 #include <optional>
-#include <span>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "values.hpp"
+
 namespace fanwire::cli {
-
-/// The command was asked for wrongly.
-class UsageError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-[[nodiscard]] bool is_digits(std::string_view text);
-/// A time span, as in 500ms, 90s, 1.5h, 1h30m or 2d, if `text` is one. It saturates at 292 years.
-[[nodiscard]] std::optional<std::chrono::nanoseconds> read_span(std::string_view text);
-
-// Each of these throws a UsageError that names the text and what was expected.
-
-/// Decimal digits, at most `max`.
-[[nodiscard]] std::uint64_t parse_count(
-    std::string_view text, std::uint64_t max = std::numeric_limits<std::uint64_t>::max());
-/// Bytes, as in 4096, 64M, 64MB, "64 MiB" or 1.5G. Every unit is a power of 1024.
-[[nodiscard]] std::uint64_t parse_size(std::string_view text);
-/// A size within the journal's limits for a segment.
-[[nodiscard]] std::size_t parse_segment_size(std::string_view text);
-/// A time span of at most 100 years.
-[[nodiscard]] std::chrono::nanoseconds parse_span(std::string_view text);
-/// A multiple of the recorded pace, as in 2 or 0.5x. `max` is infinity.
-[[nodiscard]] double parse_speed(std::string_view text);
-[[nodiscard]] std::string parse_stream_name(std::string_view text);
-[[nodiscard]] std::string parse_cursor_name(std::string_view text);
-[[noreturn]] void refuse_choice(std::string_view text, std::string_view choices);
-
-/// Refuses to create a stream named like a file that is here but not among `inputs`. In
-/// `import *.gz` or `serve s --feed *.gz`, that file would silently be left out.
-void refuse_file_as_stream(const std::string& stream, const std::filesystem::path& dir,
-                           std::span<const std::filesystem::path> inputs);
 
 /// What an option applies to, in a command of several streams.
 enum class Scope : std::uint8_t {

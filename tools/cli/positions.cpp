@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "escape.hpp"
-#include "options.hpp"
+#include "values.hpp"
 
 namespace fanwire::cli {
 namespace {
@@ -59,15 +59,6 @@ Bound parse_sequence_or_time(std::string_view text, std::string_view words) {
                   quote(text), words));
 }
 
-FeedNumber parse_feed_number(std::string_view text, std::string_view rest) {
-  const std::size_t colon = rest.rfind(':');
-  if (colon == std::string_view::npos || colon == 0 || !is_digits(rest.substr(colon + 1))) {
-    throw UsageError(fmt::format("{} is not feed:SESSION:N", quote(text)));
-  }
-  return {std::string(rest.substr(0, colon)),
-          std::max<std::uint64_t>(parse_count(rest.substr(colon + 1)), 1)};
-}
-
 absl::TimeZone local_zone() {
   const absl::TimeZone zone = absl::LocalTimeZone();
   // Abseil silently takes UTC for a $TZ that names no zone, such as the rule JST-9.
@@ -92,9 +83,7 @@ Bound parse_from(std::string_view text) {
   if (text == "now") return Position::now();
   if (text == "earliest") return Position::earliest();
   if (text == "snapshot") return Position::snapshot();
-  if (constexpr std::string_view feed = "feed:"; text.starts_with(feed)) {
-    return parse_feed_number(text, text.substr(feed.size()));
-  }
+  if (auto place = feed::read_feed_number(text)) return std::move(*place);
   // `range` gives 0 as an empty stream's first sequence.
   if (is_digits(text) && parse_count(text) == 0) return Position::sequence(1);
   return parse_sequence_or_time(text, "now, earliest, snapshot or feed:SESSION:N");

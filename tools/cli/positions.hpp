@@ -6,7 +6,7 @@
 #include <optional>
 #include <variant>
 
-#include "fanwire/position.hpp"
+#include "feed/feed_number.hpp"
 
 namespace fanwire::cli {
 
@@ -23,16 +23,10 @@ struct ClockTime {
   std::optional<absl::TimeZone> offset = {};
 };
 
-/// A feed's own number, in a session as the user named it.
-struct FeedNumber {
-  std::string session;
-  std::uint64_t number = 1;
-};
-
 /// One end of a range. All but a Position need the stream, or the clock, to be resolved.
-using Bound = std::variant<Position, Age, ClockTime, FeedNumber>;
+using Bound = std::variant<Position, Age, ClockTime, feed::FeedNumber>;
 
-// These throw UsageError.
+// These throw UsageError or Error.
 [[nodiscard]] Bound parse_from(std::string_view text);
 [[nodiscard]] Bound parse_until(std::string_view text);
 /// An IANA name, an offset such as -05:00, or `local`.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "cascade/finder.hpp"
+#include "capi/route.hpp"
 #include "host/addresses.hpp"
 #include "output.hpp"
 
@@ -94,11 +94,8 @@ std::shared_ptr<Remote> RemoteArguments::open(std::string_view stream, Node node
     link_.refuse_without("--connect or --etcd");
     return nullptr;
   }
-  const ConnectOptions options = link_.open();
-  if (!etcd) return connect(addresses_, options);
-  const cascade::Finder finder(*etcd, stream);
-  if (node == Node::origin) return connect({finder.origin()}, options);
-  return connect_through([finder](std::string_view) { return finder.addresses(); }, options);
+  const capi::Route route(addresses_, etcd.value_or(cascade::EtcdOptions()), link_.open());
+  return node == Node::origin ? route.to_ask(stream) : route.to_subscribe(stream);
 }
 
 }  // namespace fanwire::cli

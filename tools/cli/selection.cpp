@@ -1,12 +1,9 @@
 #include "selection.hpp"
 
-#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
-#include "escape.hpp"
 #include "feed/calendar.hpp"
 #include "feed/describe.hpp"
-#include "feed/sessions.hpp"
 #include "key_list.hpp"
 #include "stream_access.hpp"
 
@@ -29,32 +26,16 @@ struct Resolver {
     return at(instant_of(time, time.day ? *time.day : last_day(in), in));
   }
 
-  Position operator()(const FeedNumber& place) const {
-    // What jsonl gives as the session of an ITCH file's messages.
-    if (place.session.starts_with(feed::itch_file_prefix)) {
-      return Position::source(place.session, place.number);
+  Position operator()(const feed::FeedNumber& place) const {
+    try {
+      return feed::position_of(place, stream.name, stream.notes());
+    } catch (const feed::AmbiguousSession& error) {
+      throw UsageError(fmt::format("--from: {}", error.what()));
     }
-    const feed::FeedInfo feed = feed::feed_info(stream.notes());
-    const std::vector<std::string> found = feed::find_sessions(feed, place.session);
-    if (found.size() == 1) return Position::source(found.front(), place.number);
-    if (!found.empty()) {
-      throw UsageError(fmt::format("--from: {} is several sessions; name one of {}",
-                                   quote(place.session), list(found)));
-    }
-    throw UnknownSession(fmt::format("{} has not seen the session {} (it has {})", stream.name,
-                                     quote(place.session), list(feed.sessions)));
   }
 
   /// Beyond the years 1677 to 2262, where no message can be, this saturates.
   static Position at(absl::Time time) { return Position::time(absl::ToUnixNanos(time)); }
-
-  static std::string list(std::span<const std::string> names) {
-    constexpr std::size_t shown_max = 8;
-    if (names.empty()) return "none";
-    if (names.size() <= shown_max) return absl::StrJoin(names, ", ");
-    return fmt::format("{}, and {} more that `range` lists",
-                       absl::StrJoin(names.last(shown_max), ", "), names.size() - shown_max);
-  }
 
   absl::TimeZone default_zone() {
     if (!zone) {
@@ -103,6 +84,13 @@ void Selection::resolve_keys(SubscribeOptions& subscription) const {
 }
 
 void Selection::resolve_range(std::string_view stream, SubscribeOptions& subscription) const {
+  const auto is_clock_time = [](const std::optional<Bound>& bound) {
+    return bound && std::holds_alternative<ClockTime>(*bound);
+  };
+  if (zone_ && !is_clock_time(from_) && !is_clock_time(until_)) {
+    throw UsageError(
+        "--tz has no effect without a time in --from or --until; times are printed in UTC");
+  }
   Resolver resolver{StreamAccess::of(stream, subscription), zone_, now_};
   if (until_) subscription.until = std::visit(resolver, *until_);
   if (from_ || until_) {

@@ -9,12 +9,6 @@
 
 namespace fanwire::cli {
 
-/// The stream has not seen the session of `--from feed:SESSION:N`, at least not yet.
-class UnknownSession : public Error {
- public:
-  using Error::Error;
-};
-
 class Selection {
  public:
   /// The texts say what each end is by default.
@@ -24,7 +18,7 @@ class Selection {
   void resolve_keys(SubscribeOptions& subscription) const;
 
   /// Sets `until`, and then `from`, which stays as it is unless either was given. It looks at the
-  /// stream only if it must. Throws UsageError, UnknownSession or Error.
+  /// stream only if it must. Throws UsageError, feed::UnknownSession or Error.
   void resolve_range(std::string_view stream, SubscribeOptions& subscription) const;
 
  private:

@@ -1,6 +1,7 @@
 // fanwire serve: hosts streams, with their feeds and outputs, until it is stopped.
 #include "commands.hpp"
 #include "credentials_file.hpp"
+#include "file_arguments.hpp"
 #include "host/addresses.hpp"
 #include "hosting.hpp"
 #include "port/capture_port.hpp"
@@ -28,6 +29,8 @@ class Serve final : public Command {
   Exit run(const std::filesystem::path& dir) override {
     for (const host::StreamConfig& stream : hosting_.config().streams) {
       refuse_file_as_stream(stream.name, dir, stream.feed.files);
+      if (stream.feed.files.empty()) continue;
+      refuse_unused(stream.feed.date, stream.feed.filter, stream.feed.files);
     }
     return hosting_.run(dir);
   }
@@ -68,7 +71,8 @@ class Serve final : public Command {
                   "Play files at X times the recorded pace (default: 1)");
     options.value("--filter BPF", feed.filter, port::parse_filter,
                   "Pick the packets of a capture file");
-    options.text("--date YYYY-MM-DD", feed.date, "Date an ITCH file whose name does not");
+    options.value("--date YYYY-MM-DD", feed.date, parse_date,
+                  "Date an ITCH file whose name does not");
   }
 
   void declare_outputs(Options& options) {

@@ -23,7 +23,7 @@ void SubStart::settle(const Selection& selection) {
   resumes_ = cursor_has_place();
   try {
     selection.resolve_range(stream_, subscription_);
-  } catch (const UnknownSession& unknown) {
+  } catch (const feed::UnknownSession& unknown) {
     if (resumes_) return;
     if (subscription_.until && subscription_.until->kind == Kind::now) throw;
     report(fmt::format("{}; waiting for it", unknown.what()));
@@ -63,7 +63,7 @@ void SubStart::await_session(const Selection& selection) {
     check_output_is_read();
     try {
       if (has_news || watcher.ended()) return selection.resolve_range(stream_, subscription_);
-    } catch (const UnknownSession&) {
+    } catch (const feed::UnknownSession&) {
       if (watcher.ended()) throw;
     }
   }

@@ -77,6 +77,7 @@ class Verify final : public Command {
   }
 
   Exit run(const std::filesystem::path& dir) override {
+    refuse_same_copy(dir);
     open_other_host();
     SubscribeOptions part{.from = Position::earliest(), .name = "verify", .dir = dir};
     selection_.resolve_keys(part);
@@ -88,6 +89,17 @@ class Verify final : public Command {
   }
 
  private:
+  void refuse_same_copy(const std::filesystem::path& dir) const {
+    if (!against_ || !against_->address.empty()) return;
+    const std::filesystem::path other = against_->name;
+    std::error_code absent;
+    if (equivalent(dir / stream_, other / stream_, absent) ||
+        equivalent(dir / stream_, other, absent)) {
+      throw UsageError(fmt::format("--against {} is this same copy of {}, not another",
+                                   quote(against_->name), stream_));
+    }
+  }
+
   void open_other_host() {
     if (!against_ || against_->address.empty()) return link_.refuse_without("--against HOST:PORT");
     ConnectOptions options = link_.open();

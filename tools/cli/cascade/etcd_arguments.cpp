@@ -1,17 +1,13 @@
 #include "cascade/etcd_arguments.hpp"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
-#include <absl/strings/strip.h>
 #include <fmt/core.h>
 
-#include <charconv>
-#include <cmath>
+#include <tuple>
 
 #include "cascade/plan.hpp"
+#include "credentials_file.hpp"
 #include "escape.hpp"
 #include "host/addresses.hpp"
-#include "line_reader.hpp"
 #include "output.hpp"
 
 namespace fanwire::cli {
@@ -21,24 +17,6 @@ namespace {
 std::string parse_given(std::string_view text) {
   if (text.empty()) throw UsageError("it is empty");
   return std::string(text);
-}
-
-/// No message repeats any of the file.
-void read_login(std::string_view path, cascade::EtcdOptions& etcd) {
-  constexpr std::size_t line_bytes_max = 4096;
-  LineReader reader(parse_given(path), line_bytes_max);
-  etcd.user.clear();
-  reader.for_each([&](std::string_view whole) {
-    const absl::string_view line = absl::StripAsciiWhitespace({whole.data(), whole.size()});
-    if (line.empty() || line.front() == '#') return;
-    if (!etcd.user.empty()) reader.refuse("etcd takes one login, and this is a second");
-    const std::size_t colon = line.find(':');
-    if (colon == line.npos || colon == 0 || colon + 1 == line.size())
-      reader.refuse("expected USER:PASSWORD");
-    etcd.user = std::string(absl::StripAsciiWhitespace(line.substr(0, colon)));
-    etcd.password = std::string(absl::StripAsciiWhitespace(line.substr(colon + 1)));
-  });
-  if (etcd.user.empty()) throw Error(reader.name() + " has no credentials");
 }
 
 std::chrono::seconds parse_lease(std::string_view text) {
@@ -83,7 +61,9 @@ Option& EtcdArguments::declare(Options& options, std::string_view help) {
            &options.value("--etcd-key FILE", etcd_.key_file, parse_given, "That certificate's key"),
            &options.add(
                "--etcd-credentials FILE",
-               [this](std::string_view path) { read_login(path, etcd_); },
+               [this](std::string_view path) {
+                 std::tie(etcd_.user, etcd_.password) = read_etcd_login(parse_given(path));
+               },
                "Holds USER:PASSWORD for etcd"),
        }) {
     watch(*option, given_);
@@ -142,29 +122,6 @@ std::optional<cascade::NodeOptions> NodeArguments::get() const {
   node.etcd = *etcd;
   node.log = report;
   return node;
-}
-
-std::uint64_t parse_bandwidth(std::string_view text) {
-  double amount = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), amount);
-  absl::string_view unit =
-      absl::StripAsciiWhitespace({end, static_cast<std::size_t>(text.end() - end)});
-  if (const auto power = std::string_view("kmgt").find(
-          unit.empty() ? ' ' : absl::ascii_tolower(static_cast<unsigned char>(unit[0])));
-      power != std::string_view::npos) {
-    unit.remove_prefix(1);
-    amount *= std::pow(absl::ConsumePrefix(&unit, "i") ? 1024 : 1000, power + 1);
-  }
-  // Bits and bytes differ eightfold, so a bare "10G" is not guessed at.
-  const bool per_second = absl::ConsumeSuffix(&unit, "/s") || absl::ConsumeSuffix(&unit, "ps");
-  const bool bits = absl::EqualsIgnoreCase(unit, "bit") || absl::EqualsIgnoreCase(unit, "bits") ||
-                    (unit == "b" && per_second);
-  if (bits) amount /= 8;
-  if (error != std::errc{} || !(bits || unit == "B") || !(amount >= 1 && amount < 0x1p60)) {
-    throw UsageError(
-        fmt::format("{} is not a rate, such as 10Gbit, 500Mbps or 100MB/s", quote(text)));
-  }
-  return static_cast<std::uint64_t>(std::round(amount));
 }
 
 std::uint32_t parse_fanout(std::string_view text) {

@@ -41,8 +41,6 @@ class NodeArguments {
 
 // These throw for text that is not what they read.
 
-/// Bytes a second, from bits (10Gbit, 500Mbps) or bytes (100MB/s). As networks count, M is 1000000.
-[[nodiscard]] std::uint64_t parse_bandwidth(std::string_view text);
 [[nodiscard]] std::uint32_t parse_fanout(std::string_view text);
 [[nodiscard]] std::uint32_t parse_spare(std::string_view text);
 

@@ -8,6 +8,7 @@
 
 #include "cascade/commands.hpp"
 #include "cascade/etcd_arguments.hpp"
+#include "json_line.hpp"
 #include "output.hpp"
 
 namespace fanwire::cli {
@@ -38,8 +39,7 @@ class PlanCommand final : public Command {
       report(fmt::format("the first tier's {} relays need an origin with a fan-out above {}",
                          tiers.front(), fanout));
     }
-    print(json_ ? fmt::format("{{\"tiers\": [{}]}}\n", absl::StrJoin(tiers, ", "))
-                : to_text(tiers, fanout));
+    print(json_ ? json_line({{"tiers", tiers}}) : to_text(tiers, fanout));
     return Exit::done;
   }
 

@@ -10,6 +10,7 @@
 #include "commands.hpp"
 #include "demo/pass.hpp"
 #include "escape.hpp"
+#include "file_arguments.hpp"
 #include "host/placement.hpp"
 #include "output.hpp"
 #include "port/capture_port.hpp"
@@ -161,6 +162,7 @@ class Demo final : public Command {
     }
     if (cascade_) return run_cascade_demo();
     if (!file_ && !filter_.empty()) throw UsageError("--filter needs a FILE");
+    if (file_) refuse_unused({}, filter_, std::array{std::filesystem::path(*file_)});
     const ScratchDir scratch;
     const Recording recording = file_ ? record(*file_, scratch.path()) : record_synthetic_day();
     print(fmt::format("feed     {}\n         {}{} messages in {} packets\n",

@@ -35,6 +35,7 @@ class PositionKind:
     sequence: ClassVar[PositionKind]
     time: ClassVar[PositionKind]
     snapshot: ClassVar[PositionKind]
+    source: ClassVar[PositionKind]
 
 class Position:
     kind: PositionKind
@@ -64,6 +65,7 @@ class Remote:
 class Source:
     def __init__(self, stream: str, dir: bytes, remote: Remote | None, /) -> None: ...
     def range(self) -> tuple[int, int, int, int, int]: ...
+    def feed_position(self, text: str, /) -> Position | None: ...
     def time_zone(self) -> str: ...
 
 class Columns:

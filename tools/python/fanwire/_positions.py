@@ -12,7 +12,7 @@ from . import _native
 from ._native import PositionKind
 
 Position = Union[int, "np.integer[Any]", str, dt.date, dt.time, dt.timedelta, np.datetime64]
-"""A sequence, an instant, an age, or a word: "now", "earliest", "snapshot" or "end"."""
+"""A sequence, an instant, an age, "feed:SESSION:N", "now", "earliest", "snapshot" or "end"."""
 
 Day = str | dt.date | np.datetime64
 
@@ -63,10 +63,11 @@ class Calendar:
         if self._given_day is not None:
             start = self._given_day if start is None else start
             until = self._given_day + dt.timedelta(days=1) if until is None else until
-        return (
-            None if start is None else self._resolve(start),
-            None if until is None else self._resolve(until),
-        )
+        first = None if start is None else self._resolve(start)
+        last = None if until is None else self._resolve(until)
+        if last is not None and last.kind == PositionKind.source:
+            raise ValueError("a feed's own number can be only a start")
+        return first, last
 
     def _resolve(self, position: Position) -> _native.Position:
         if isinstance(position, str):
@@ -99,6 +100,8 @@ class Calendar:
             return _native.Position(_WORDS[text], 0, 0)
         if text in _DAYS_AGO:
             return self._resolve(self._date_of(text))
+        if numbered := self._source.feed_position(text):
+            return numbered
         moment: dt.date | dt.time
         try:
             if re.match(r"\d\d?:", text):
@@ -110,7 +113,7 @@ class Calendar:
             else:
                 raise ValueError("it has no known form")
         except ValueError as error:
-            words = ", ".join([*_WORDS, *_DAYS_AGO])
+            words = ", ".join([*_WORDS, *_DAYS_AGO, "feed:SESSION:N"])
             raise ValueError(
                 f"{text!r} is not a time (2019-01-30T14:30:00Z, 2019-01-30, 09:30) or one of "
                 f"{words}: {error}"

@@ -296,9 +296,11 @@ class _StoredSubscriber(Subscriber):
         end = _native.Position(PositionKind.now, 0, 0)
 
         def is_to_come(position: _native.Position | None) -> bool:
-            if position is not None and position.kind == PositionKind.time:
+            if position is None or position.kind == PositionKind.source:
+                return False
+            if position.kind == PositionKind.time:
                 return position.at > held.last_time
-            return position is not None and position.value > held.last_sequence
+            return position.value > held.last_sequence
 
         if first is not None and last is not None and first.kind == last.kind:
             if (first.value, first.at) > (last.value, last.at):

@@ -25,7 +25,7 @@ python.install_sources(package_files, subdir: package_dir)
 # More optimisation would only lengthen its compilation: the loops that matter are in python_core.
 python_module = python.extension_module('_native', '../native/module.cpp',
   cpp_args: '-DFANWIRE_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [python_headers, pybind11, route_dep],
+  dependencies: [python_headers, pybind11, feed_dep, route_dep],
   link_with: python_core,
   link_args: '-Wl,--exclude-libs,ALL',
   override_options: ['optimization=1'],

@@ -4,7 +4,7 @@
 
 #include "capi/route.hpp"
 #include "collector.hpp"
-#include "feed/notes.hpp"
+#include "feed/feed_number.hpp"
 #include "interpreter.hpp"
 #include "message.hpp"
 #include "offer.hpp"
@@ -203,7 +203,8 @@ void bind_subscribing(py::module_& module) {
       .value("earliest", Position::Kind::earliest)
       .value("sequence", Position::Kind::sequence)
       .value("time", Position::Kind::time)
-      .value("snapshot", Position::Kind::snapshot);
+      .value("snapshot", Position::Kind::snapshot)
+      .value("source", Position::Kind::source);
   py::class_<Position>(module, "Position")
       .def(py::init<Position::Kind, std::uint64_t, TimeNs>())
       .def_readonly("kind", &Position::kind)
@@ -237,11 +238,24 @@ auto range_of(const Source& source) {
                     range.bytes);
 }
 
+feed::notes::Notes notes_of(const Source& source) {
+  return source.route ? read_notes(source.stream, *source.route->to_ask(source.stream))
+                      : read_notes(source.stream, source.dir);
+}
+
 std::string time_zone_of(const Source& source) {
-  const feed::notes::Notes notes =
-      source.route ? read_notes(source.stream, *source.route->to_ask(source.stream))
-                   : read_notes(source.stream, source.dir);
-  return std::string(feed::notes::find(notes, feed::notes::time_zone));
+  return std::string(feed::notes::find(notes_of(source), feed::notes::time_zone));
+}
+
+std::optional<Position> feed_position(const Source& source, const std::string& text) {
+  std::optional<feed::FeedNumber> place;
+  try {
+    place = feed::read_feed_number(text);
+  } catch (const Error& error) {
+    throw std::invalid_argument(error.what());
+  }
+  if (!place) return std::nullopt;
+  return feed::position_of(*place, source.stream, notes_of(source));
 }
 
 void bind_sources(py::module_& module) {
@@ -274,6 +288,7 @@ void bind_sources(py::module_& module) {
   py::class_<Source>(module, "Source")
       .def(py::init<std::string, std::string, std::shared_ptr<capi::Route>>())
       .def("range", range_of, Unlocked())
+      .def("feed_position", feed_position, Unlocked())
       .def("time_zone", time_zone_of, Unlocked());
 
   module.def("default_dir", [] { return py::bytes(default_dir().string()); });
