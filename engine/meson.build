@@ -24,6 +24,7 @@ engine_sources = files(
   'journal/index_reader.cpp',
   'journal/indexer.cpp',
   'journal/key_dictionary.cpp',
+  'journal/key_finder.cpp',
   'journal/latest.cpp',
   'journal/preparer.cpp',
   'journal/recovery.cpp',

@@ -47,8 +47,10 @@ std::optional<Summary> Checkpoint::load(KeyDictionary& keys) {
   });
   stored_key_bytes_ =
       read_records(directory_.open_file(keys_file, O_RDONLY), [&](const Record& record) {
-        if (record.key == keys.size()) add_stored_key(keys, record);
+        if (record.key == keys.size() && can_add(keys, record))
+          keys.restore(as_text(record.payload()));
       });
+  keys.end_restoring();
   stored_key_count_ = keys.size();
   promised_ = summary.mark.sequence;
   if (!whole || keys.size() < summary.key_count) return std::nullopt;

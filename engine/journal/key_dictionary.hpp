@@ -1,12 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <mutex>
 #include <optional>
 
-#include "base/mapping.hpp"
-#include "fanwire/detail/key_names.hpp"
+#include "journal/key_finder.hpp"
 
 namespace fanwire::journal {
 
@@ -24,13 +24,26 @@ class KeyDictionary {
   static void populate_prepared(const base::Mapping& mapping, base::Access access) noexcept;
 
   [[nodiscard]] std::optional<KeyId> find(std::string_view text) const noexcept {
-    // GCC returns a small optional through memory, in a way that stalls for longer than the search.
-    const std::uint32_t id = look_up(text);
-    return id == absent ? std::nullopt : std::optional(KeyId{id});
+    if (text.empty()) return KeyId::keyless;
+    for (;;) {
+      // order(key): pairs with `finder_with_room`.
+      const KeyFinder* const finder = finder_.load(std::memory_order_acquire);
+      const std::uint32_t id = finder->find(text);
+      // order(discard): a finder is discarded only once another has replaced it.
+      if (finder != finder_.load(std::memory_order_relaxed)) [[unlikely]] {
+        continue;
+      }
+      return id == 0 ? std::nullopt : std::optional(KeyId{id});
+    }
   }
   [[nodiscard]] bool has_room_for(std::string_view text) const noexcept;
-  /// The key must be new, and there must be room.
+  /// Takes the memory that the next `add` would, and says whether there was any.
+  [[nodiscard]] bool reserve() noexcept;
+  /// The key must be new and not empty, and there must be room.
   KeyId add(std::string_view text);
+  /// The same for many keys at once, in less time. `find` knows none of them until `end_restoring`.
+  void restore(std::string_view text) noexcept;
+  void end_restoring();
 
   /// For the thread that adds, when it is idle: has a little of what `find` reads fetched, so that
   /// a quiet key does not wait for memory. `turn` counts the calls.
@@ -43,7 +56,7 @@ class KeyDictionary {
   /// Returns how many keys it has made room for.
   std::uint32_t prepare_names() noexcept;
   /// Fills a larger table, if one is due. `add` does that itself rather than get too full.
-  void prepare_table();
+  void prepare_table() { prepare_finder(std::max(size(), keys_prepared)); }
 
   /// One more than the highest id.
   [[nodiscard]] std::uint32_t size() const noexcept {
@@ -57,32 +70,18 @@ class KeyDictionary {
   [[nodiscard]] const base::Fd& memory() const noexcept { return memory_; }
 
  private:
-  /// Open addressing. A cell is 0, or 8 bits of the hash and then the id.
-  struct Table {
-    explicit Table(std::size_t cell_count);
-    void insert(std::uint64_t hash, std::uint32_t id) noexcept;
-
-    base::Mapping storage;
-    std::atomic<std::uint32_t>* cells;
-    std::size_t mask;
-    std::uint32_t filled = 1;  // Until it is in use: the keys below this are in it.
-  };
-
-  static constexpr std::uint32_t absent = ~0U;
-
-  [[nodiscard]] std::uint32_t look_up(std::string_view text) const noexcept;
-  [[nodiscard]] std::uint64_t hash(std::string_view text) const noexcept;
-  void fill(Table& table) const noexcept;
-  Table& table_with_room();
+  void write_name(std::uint32_t id, std::string_view text) noexcept;
+  void prepare_finder(std::size_t key_count);
+  KeyFinder& finder_with_room();
   [[nodiscard]] std::size_t text_end(std::uint32_t id) const noexcept;
 
   base::Fd memory_;
   base::Mapping mapping_;
-  std::uint64_t seed_;
-  std::mutex tables_mutex_;
-  std::deque<Table> tables_;  // Outgrown ones stay, as a reader may be in them.
-  std::atomic<Table*> table_;
-  std::atomic<Table*> larger_{nullptr};  // Filled, but for the latest keys.
+  std::mutex finders_mutex_;
+  std::deque<KeyFinder> finders_;  // Outgrown ones stay mapped, as a reader may be in them.
+  std::size_t finders_discarded_ = 0;
+  std::atomic<KeyFinder*> finder_;
+  std::atomic<KeyFinder*> larger_{nullptr};  // Filled, but for the latest keys.
   std::atomic<std::uint32_t> size_{1};
   std::size_t text_bytes_ = 1;  // The empty key's length byte.
   std::uint32_t names_prepared_ = 0;

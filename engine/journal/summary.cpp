@@ -18,11 +18,9 @@ namespace {
 
 }  // namespace
 
-bool add_stored_key(KeyDictionary& keys, const Record& record) {
-  const std::string_view text = as_text(record.payload());
-  const bool possible = text.size() <= key_bytes_max && keys.has_room_for(text);
-  if (possible) keys.add(text);
-  return possible;
+bool can_add(const KeyDictionary& keys, const Record& key_record) {
+  const std::string_view text = as_text(key_record.payload());
+  return !text.empty() && text.size() <= key_bytes_max && keys.has_room_for(text);
 }
 
 Summary::Stop Summary::advance(SegmentCache& segments, Place limit, KeyDictionary* keys) {
@@ -77,8 +75,8 @@ Summary::Stop Summary::advance_within(const Segment& segment, Place limit, KeyDi
       count_messages(std::exchange(messages, 0));
       apply(record);
       if (keys != nullptr && record.kind() == RecordKind::key && record.key >= keys->size()) {
-        if (record.key > keys->size()) fail_for_lost_keys(*keys);
-        if (!add_stored_key(*keys, record)) fail_for_lost_keys(*keys);
+        if (record.key > keys->size() || !can_add(*keys, record)) fail_for_lost_keys(*keys);
+        keys->add(as_text(record.payload()));
       }
     }
     offset += record.stride();

@@ -13,8 +13,8 @@ struct Original;
 
 namespace fanwire::journal {
 
-/// Gives a key record's text the next id. False if no key can be so.
-bool add_stored_key(KeyDictionary& keys, const Record& record);
+/// Whether the record's text could be the next key.
+[[nodiscard]] bool can_add(const KeyDictionary& keys, const Record& key_record);
 
 class Summary {
  public:

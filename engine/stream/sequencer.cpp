@@ -108,7 +108,8 @@ Status Sequencer::define_key(std::string_view text, KeyId& id) noexcept {
   // The tables grow beyond what was prepared, where a failure to allocate could not be reported.
   constexpr std::uint32_t keys_per_look = 256;
   const bool grows = keys_.size() % keys_per_look == 0;
-  if (!keys_.has_room_for(text) || (grows && !fanout_.has_headroom())) return Status::too_many_keys;
+  if (!keys_.has_room_for(text) || (grows && !fanout_.has_headroom()) || !keys_.reserve())
+    return Status::too_many_keys;
   const Status status = append({journal::RecordKind::key, keys_.size(), {}, text});
   if (status != Status::ok) return status;
   id = keys_.add(text);
