@@ -56,7 +56,6 @@ class Harvest {
         at += stride;
       } while (count < count_max && at < end && Record::at(segment + at).load_head() == first);
     }
-    // Each step waits for the last one's head, so the rest of the next address is made meanwhile.
     auto address = reinterpret_cast<std::uintptr_t>(segment + at);
     while (count < count_max && at < end) {
       const Record& record = *reinterpret_cast<const Record*>(address);  // NOLINT(*-int-to-ptr)
@@ -64,9 +63,7 @@ class Harvest {
       if (Record::is_message(head)) [[likely]] {
         offsets[count++] = static_cast<std::uint32_t>(at);
         __builtin_prefetch(ahead + at);
-        address += sizeof(Record) + 7 - std::uintptr_t{Record::committed};
-        asm("" : "+r"(address));
-        address = (address + head) & ~std::uintptr_t{7};
+        address = Record::after_message(address, head);
       } else if ((head & Record::committed) != 0 && record.kind() != detail::RecordKind::end &&
                  (Controls ? !journal::is_shared(record.kind())
                            : record.kind() != detail::RecordKind::gap)) {

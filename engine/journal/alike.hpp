@@ -17,9 +17,7 @@ template <std::size_t Words>
     const Record& record = Record::at(at);
     __builtin_prefetch(at + 2048);
     if (record.load_head() != head || record.index != first_index + count) break;
-    if (record.key > keys_max) break;  // It is an index into the names.
-    const std::uint64_t crc = detail::crc_of_header(head, record.key, record.index, record.time);
-    if (record.crc != detail::crc_with_payload(crc, at + sizeof(Record), 8 * Words)) break;
+    if (!is_sound(record, head, 8 * Words)) break;
   }
   return count;
 }

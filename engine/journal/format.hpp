@@ -116,6 +116,16 @@ template <class T>
 
 enum class Found { record, nothing, damage };
 
+/// For a committed record that lies within its file. `length` may be rounded up to whole words.
+[[nodiscard, gnu::always_inline]] inline bool is_sound(const Record& record, std::uint32_t head,
+                                                       std::size_t length) noexcept {
+  // No kind has a larger `key`, and a message's is an index into the names.
+  return record.key <= keys_max + 1 &&
+         record.crc == detail::crc_with_payload(
+                           detail::crc_of_header(head, record.key, record.index, record.time),
+                           record.payload().data(), length);
+}
+
 /// Says what stands at `offset`, trusting none of it.
 [[nodiscard, gnu::always_inline]] inline Found examine(Bytes file, std::size_t offset) noexcept {
   if (offset + sizeof(Record) > file.size()) return Found::damage;
@@ -123,12 +133,8 @@ enum class Found { record, nothing, damage };
   const std::uint32_t head = record.load_head();
   if ((head & Record::committed) == 0) return Found::nothing;
   const std::size_t length = head & Record::length_mask;
-  // No kind has a larger `key`, and a message's is an index into the names.
   const bool whole =
-      record.key <= keys_max + 1 && offset + Record::stride_for(length) <= file.size() &&
-      record.crc == detail::crc_with_payload(
-                        detail::crc_of_header(head, record.key, record.index, record.time),
-                        record.payload().data(), length);
+      offset + Record::stride_for(length) <= file.size() && is_sound(record, head, length);
   return whole ? Found::record : Found::damage;
 }
 

@@ -25,15 +25,16 @@ TEST_F(Publish, by_copy_in_place_and_in_batches) {
   EXPECT_EQ(take(subscriber, 2), (Lines{"3  keyless", "4 A "}));
 }
 
-TEST_F(Publish, every_small_size_is_copied_and_checksummed_exactly) {
+TEST_F(Publish, each_way_of_copying_is_exact_at_its_edges) {
   Stream& stream = host();
   Lines expected;
-  for (std::string payload; payload.size() < 300;
-       payload += static_cast<char>(payload.size() | 128)) {
-    const std::vector<char> exact(payload.begin(),
-                                  payload.end());  // So that ASan sees an overread.
+  for (std::string payload; payload.size() < 33'000;
+       payload += static_cast<char>(payload.size() % 127 | 128)) {
+    if (payload.size() > 500 && (payload.size() + 9) % 16'384 > 18) continue;
+    // So that ASan sees an overread.
+    const std::vector<char> exact(payload.begin(), payload.end());
     check(stream.publish("A", std::string_view(exact.data(), exact.size())));
-    expected.push_back(std::to_string(payload.size() + 1) + " A " + payload);
+    expected.push_back(std::to_string(expected.size() + 1) + " A " + payload);
   }
   EXPECT_EQ(history(), expected);
 }

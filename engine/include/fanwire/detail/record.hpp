@@ -48,6 +48,13 @@ struct [[gnu::may_alias]] Record {
   [[nodiscard]] static constexpr std::size_t message_stride(std::uint32_t head) {
     return (head + std::uint32_t{sizeof(Record) + 7}) & (~committed & ~7U);
   }
+  /// The address after a message. All but two steps are taken before its head has arrived.
+  [[nodiscard, gnu::always_inline]] static std::uintptr_t after_message(
+      std::uintptr_t address, std::uint32_t head) noexcept {
+    address += sizeof(Record) + 7 - std::uintptr_t{committed};
+    asm("" : "+r"(address));
+    return (address + head) & ~std::uintptr_t{7};
+  }
   [[nodiscard]] static const Record& at(const std::byte* address) noexcept {
     return *reinterpret_cast<const Record*>(address);
   }
@@ -72,6 +79,9 @@ static_assert(sizeof(Record) == 24 && payload_bytes_max <= Record::length_mask);
 /// Continues a CRC32C with the widest instructions that the CPU has.
 std::uint32_t crc32c_wide(std::uint32_t crc, const std::byte* data, std::size_t size) noexcept;
 
+/// The same, while it copies a payload to where zeros pad it to whole words.
+std::uint32_t crc32c_wide_copy(std::uint32_t crc, std::byte* payload, Bytes from) noexcept;
+
 // A record's checksum is the CRC32C of its time, head, key, index and padded payload, in that
 // order.
 
@@ -95,34 +105,57 @@ std::uint32_t crc32c_wide(std::uint32_t crc, const std::byte* data, std::size_t 
     std::uint64_t crc, const std::byte* payload, std::size_t length) noexcept {
   const std::size_t words = (length + 7) / 8;
   if (words > 32) return ~crc32c_wide(static_cast<std::uint32_t>(crc), payload, words * 8);
-  for (std::size_t i = 0; i < words; ++i) crc = _mm_crc32_u64(crc, load_word(payload + i * 8));
+  const auto add_word = [&](std::size_t i) {
+    crc = _mm_crc32_u64(crc, load_word(payload + i * 8));
+  };
+  if (__builtin_constant_p(words) != 0) {  // NOLINT(bugprone-branch-clone)
+    // With no loop, what was just stored is taken from registers: a load could wait for the store.
+#pragma GCC unroll 32
+    for (std::size_t i = 0; i < words; ++i) add_word(i);
+  } else {
+    for (std::size_t i = 0; i < words; ++i) add_word(i);
+  }
   return ~static_cast<std::uint32_t>(crc);
 }
 
-/// Copies a payload into a record, and completes the checksum.
+/// Copies a payload into a record, and completes the checksum. That is of the copy, even if another
+/// process changes `from` meanwhile.
 [[nodiscard, gnu::always_inline]] inline std::uint32_t crc_with_copy(std::uint64_t crc,
                                                                      std::byte* payload,
                                                                      Bytes from) noexcept {
   constexpr std::size_t short_bytes_max = 48;
+  constexpr std::size_t by_words_bytes_max = 384;
   const std::size_t size = from.size();
-  if (size <= 8 || size > short_bytes_max) {
-    if (size != 0) std::memcpy(payload, from.data(), size);
-    return crc_with_payload(crc, payload, size);
-  }
-  // Market data's sizes come in no order, so a loop would mispredict its end. Every size takes the
-  // same steps instead: the spare ones copy a word again, and their checksum is not used.
+  // Each word is summed from its register, as a load would wait for a wide copy's stores.
+  const auto copy_word = [&](std::size_t i) __attribute__((always_inline)) {
+    const std::uint64_t word = load_word(from.data() + 8 * i);
+    std::memcpy(payload + 8 * i, &word, sizeof(word));
+    return crc = _mm_crc32_u64(crc, word);
+  };
   const std::size_t whole_words = (size - 1) / 8;
-  std::array<std::uint64_t, short_bytes_max / 8> crc_after;
+  if (size > 8 && size <= short_bytes_max) {
+    // Market data's sizes come in no order, so a loop would mispredict its end. Every size takes
+    // the same steps instead: the spare ones copy a word again, and their checksum is not used.
+    std::array<std::uint64_t, short_bytes_max / 8> crc_after;
 #pragma GCC unroll 8
-  for (std::size_t i = 0; i + 1 < crc_after.size(); ++i) {
-    const std::size_t at = 8 * std::min(i, whole_words - 1);
-    const std::uint64_t word = load_word(from.data() + at);
-    std::memcpy(payload + at, &word, sizeof(word));
-    crc_after[i + 1] = crc = _mm_crc32_u64(crc, word);
+    for (std::size_t i = 0; i + 1 < crc_after.size(); ++i)
+      crc_after[i + 1] = copy_word(std::min(i, whole_words - 1));
+    crc = crc_after[whole_words];
+  } else if (size >= 8 && size <= by_words_bytes_max) {
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < whole_words; ++i) copy_word(i);
+  } else if (size > by_words_bytes_max) {
+    return ~crc32c_wide_copy(static_cast<std::uint32_t>(crc), payload, from);
+  } else {
+    std::uint64_t word = 0;
+    for (std::size_t i = 0; i < size; ++i) word |= std::to_integer<std::uint64_t>(from[i]) << 8 * i;
+    if (size == 0) return ~static_cast<std::uint32_t>(crc);
+    std::memcpy(payload, &word, sizeof(word));
+    return ~static_cast<std::uint32_t>(_mm_crc32_u64(crc, word));
   }
   const std::uint64_t last = load_word(from.data() + size - 8) >> (0 - size) % 8 * 8;
   std::memcpy(payload + 8 * whole_words, &last, sizeof(last));
-  return ~static_cast<std::uint32_t>(_mm_crc32_u64(crc_after[whole_words], last));
+  return ~static_cast<std::uint32_t>(_mm_crc32_u64(crc, last));
 }
 
 /// Writes a record's header. `hide` is Record::committed for the first record of a burst: readers
