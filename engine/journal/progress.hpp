@@ -16,13 +16,11 @@ struct Progress {
   alignas(128) SharedMark tail;
   /// Stored before the end mark that leads to that segment.
   alignas(128) std::atomic<SegmentNumber> newest_segment{0};
-  /// The flusher writes these five.
+  /// The flusher writes these four.
   alignas(128) std::atomic<SegmentNumber> oldest_segment{1};
   std::atomic<Sequence> durable_sequence{0};
   /// Every message before this time is before the tail. A replica takes it from its upstream.
   std::atomic<TimeNs> settled_time{0};
-  /// What `settled_time` may become before a batch that opens now is over.
-  std::atomic<TimeNs> time_floor{0};
   /// Some message had the empty key, as is known before retention can remove it.
   std::atomic<bool> had_keyless{false};
   /// Why the writer was refused a new segment, until there is one.

@@ -64,7 +64,7 @@ Host::Host(std::string_view name, const StreamOptions& options, Surroundings& su
       sequencer_(stream_.point_, writer_, contents_.keys, fanout_, shared_,
                  committer_ ? &*committer_ : nullptr),
       ingress_(stream_, sequencer_, surroundings.alarm, recovered_, shared_),
-      settler_(shared_, stream_.batch_open_, written_, role.replica),
+      settler_(shared_, stream_.batch_open_, stream_.time_floor_, written_, role.replica),
       flusher_(segments_, contents_, shared_.journal, preparer_, durability_, retainer_,
                {shared_.synced, [this] { return fanout_.slowest(); },
                 [this, &alarm = surroundings.alarm] {

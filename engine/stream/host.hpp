@@ -39,6 +39,7 @@ class Host {
   [[nodiscard]] Stream& stream() noexcept { return stream_; }
   [[nodiscard]] Ingress& ingress() noexcept { return ingress_; }
   [[nodiscard]] Sequencer& sequencer() noexcept { return sequencer_; }
+  [[nodiscard]] Settler& settler() noexcept { return settler_; }
   [[nodiscard]] const journal::Directory& directory() const noexcept { return directory_; }
   [[nodiscard]] replay::Journal journal() noexcept {
     return {segments_, shared_.journal, contents_.keys, &indexer_};

@@ -21,18 +21,11 @@ Sequence Stream::durable_sequence() const noexcept {
   return host_->shared().journal.durable_sequence;
 }
 Status Stream::flush() noexcept { return host_->flush(); }
-void Stream::set_recorded_time(bool recorded) noexcept {
-  // Also at a recording's end, as the flusher may have stored a time just after its start.
-  if (recorded_time()) host_->shared().journal.settled_time = 0;
-  host_->shared().recorded_time = recorded;
-  if (recorded) host_->shared().journal.settled_time = 0;
-}
-TimeNs Stream::settled_time() const noexcept {
-  return recorded_time() ? 0 : host_->shared().journal.settled_time.load();
-}
+void Stream::set_recorded_time(bool recorded) noexcept { host_->settler().set_recorded(recorded); }
+TimeNs Stream::settled_time() const noexcept { return host_->shared().journal.settled_time; }
 TimeNs Stream::time_floor() const noexcept {
   base::full_fence();  // order(settle): the batch is seen to be open, or the new floor is.
-  return recorded_time() ? 0 : host_->shared().journal.time_floor.load();
+  return time_floor_;
 }
 const Recovered& Stream::recovered() const noexcept { return host_->recovered(); }
 Counter& Stream::counter(std::string_view name) { return host_->counter(name); }

@@ -137,6 +137,7 @@ class Stream {
 
   detail::AppendPoint point_;
   std::atomic<bool> batch_open_{false};  // Time does not settle meanwhile.
+  std::atomic<TimeNs> time_floor_{0};    // What may settle before a batch that opens now is over.
   detail::FastClock clock_;
   Counter times_held_;
   stream::Sequencer* sequencer_ = nullptr;
@@ -251,6 +252,11 @@ class Batch {
     // The clock's own corrections are no step of the wall clock, so they are not counted.
     constexpr TimeNs jitter_ns = 10'000;
     const TimeNs now = clock.now();
+    // Relaxed: it is a quarter of a second old when it is stored, unless the clock then steps.
+    const TimeNs floor = stream.time_floor_.load(std::memory_order_relaxed);
+    if (detail::holds_at(floor, now)) [[unlikely]] {
+      time_ = std::max(time_, floor);
+    }
     if (now >= time_ || now < time_ - jitter_ns) [[likely]] {
       set_time(now);
     }
@@ -280,6 +286,12 @@ class Batch {
         write(detail::crc_of_header(head, key, index_, time_), next_ + sizeof(Record));
     detail::write_header(next_, {head, key, index_, crc, time_}, hide_);
     detail::prefetch_for_write(next_ + prefetch_bytes);
+    // The processor finds the line after that one by itself.
+    if (stride > 128) {
+      for (std::size_t at = std::max(stride, prefetch_bytes + 64); at < prefetch_bytes + stride;
+           at += 64)
+        detail::prefetch_for_write(next_ + at);
+    }
     next_ += stride;
     ++index_;
     hide_ = 0;

@@ -4,6 +4,13 @@
 
 namespace fanwire::detail {
 
+/// Whether a clock that reads `now` has stepped back behind `floor`, and time must hold there. A
+/// longer step corrects a clock that was wrong, whose time no message should be given.
+[[nodiscard]] constexpr bool holds_at(TimeNs floor, TimeNs now) noexcept {
+  constexpr TimeNs step_ns_max = 60'000'000'000;
+  return now < floor && floor - now <= step_ns_max;
+}
+
 /// The wall clock at the cost of one `rdtsc`. It asks the system again every millisecond, so it
 /// follows steps and slews, and no error outlives that. One thread owns it.
 class FastClock {
