@@ -108,7 +108,6 @@ void Dispatcher::enter(const journal::Segment& segment) noexcept {
 }
 
 Mark Dispatcher::step_towards(Mark tail) const noexcept {
-  constexpr std::uint32_t step_bytes = 256 << 10;
   if (live_count_ == 0 || tail.place - position_.place <= step_bytes) return tail;
   std::uint32_t offset = journal::offset_of(position_.place);
   for (const std::uint32_t end = offset + step_bytes; offset < end;) {

@@ -12,6 +12,8 @@ namespace fanwire::fanout {
 /// Every call but `prepare` needs the baton.
 class Dispatcher {
  public:
+  static constexpr std::uint32_t step_bytes = 256 << 10;
+
   /// `segment` holds `start`. How far it has come is kept in `progress`.
   Dispatcher(const journal::KeyDictionary& dictionary, const journal::Segment& segment,
              journal::Mark start, journal::SharedMark& progress, Waker& waker, Returns& returns,

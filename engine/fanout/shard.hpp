@@ -46,6 +46,9 @@ class Shard {
   [[nodiscard]] bool behind() const noexcept {
     return progress().place != journal_.tail.load().place;
   }
+  [[nodiscard]] bool far_behind() const noexcept {
+    return progress().place + Dispatcher::step_bytes < journal_.tail.load().place;
+  }
   /// Enters the identity under the filter's keys. If it throws, that must still be disconnected.
   void connect(Identity identity, Lease& lease, const Filter& filter);
   void disconnect(Identity identity, Lease& lease, bool wanted_everything);

@@ -34,7 +34,7 @@ void Indexer::complain(SegmentNumber number, bool damaged) {
 }
 
 // The thread alone would be too late: it gives way to the very replays that wait for it.
-bool Indexer::catch_up_if_shared(Place place) {
+bool Indexer::catch_up_if_shared(Place place, base::Disk disk) {
   constexpr unsigned scans_per_index = 3;  // Indexing a record costs about as much.
   if (place < reached_) return false;
   {
@@ -42,6 +42,7 @@ bool Indexer::catch_up_if_shared(Place place) {
     scans_repeated_ = place > scanned_until_ ? 0 : scans_repeated_ + 1;
     scanned_until_ = std::max(scanned_until_, place);
     if (scans_repeated_ < scans_per_index) return false;
+    if (disk == base::Disk::avoid) throw base::NotInMemory{};
     scans_repeated_ = 0;
   }
   try {

@@ -26,7 +26,8 @@ class Indexer {
   void complain(SegmentNumber number, bool damaged);
   /// A reader is about to scan from `place` for want of an index. If others have scanned there too,
   /// as when a burst overflows many rings, it builds the index on this thread and returns true.
-  [[nodiscard]] bool catch_up_if_shared(Place place);
+  /// With Disk::avoid, it throws base::NotInMemory instead.
+  [[nodiscard]] bool catch_up_if_shared(Place place, base::Disk disk);
   /// Ends the thread, and indexes all that this engine wrote.
   void finish() noexcept;
 

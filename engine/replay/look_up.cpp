@@ -118,7 +118,7 @@ bool Publisher::ask_for_index(Step& step, bool covered, std::uint32_t end) {
       covered ? step.index->block().end : offset() + Block::growing_stretch_bytes_min;
   if (journal_.indexer != nullptr &&
       (covered ? step.index->damaged() : scan_until < end || sealed_end_ != 0)) {
-    if (!covered && journal_.indexer->catch_up_if_shared(place_)) {
+    if (!covered && journal_.indexer->catch_up_if_shared(place_, *step.disk)) {
       step.index.reset();
       return true;
     }

@@ -183,6 +183,10 @@ Outcome Scheduler::advance(Subscription& subscription, std::uint32_t& written) {
         subscription.state = State::following;
       } else if (!ring.has_room(ring::notify_every)) {
         outcome = Outcome::ring_full;  // The sequencer would only hand it straight back.
+      } else if (fanout_.lags(*subscription.outlet)) {
+        // Its worker could not take the ring yet, and every other replay would wait for the answer.
+        outcome = Outcome::more;
+        std::this_thread::yield();
       } else {
         return hand_over(subscription, keys, written);
       }

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -86,6 +87,25 @@ def test_a_worker_that_retention_overtakes_stalls_nobody_and_hides_no_loss(fanwi
     removed = {n for first, end in told for n in range(int(first), int(end) + 1)}
     assert removed
     assert_exactly(reader.rows(), [n for n in range(1, last + 1, 10) if n not in removed])
+
+
+def test_a_replay_that_waits_for_a_lagging_worker_holds_up_no_other(fanwire):
+    last = 600_000
+    engine = fanwire.serve("s", "--workers", 1)
+    readers = [fanwire.subscribe("s", "--key", f"K{key}", "--format", "tsv") for key in (1, 2)]
+    for reader in readers:
+        wait_until(lambda: fanwire.subscribers("s")[reader.name]["state"] == "live", "going live")
+        reader.halt(signal.SIGSTOP)
+    fanwire.run("pub", "s", input=numbered(1, last // 2))
+    fanwire.wait_for_counters("s", rings_filled=2)
+    with frozen(*workers_of(engine)):
+        fanwire.run("pub", "s", input=numbered(last // 2 + 1, last))
+        for reader in readers:
+            reader.signal(signal.SIGCONT)
+            reader.wait_for_lines(last // 10)
+    for key, reader in enumerate(readers, 1):
+        wait_until(lambda: fanwire.subscribers("s")[reader.name]["state"] == "live", "going live")
+        assert_exactly(reader.rows(), range(key, last + 1, 10))
 
 
 @pytest.mark.parametrize(

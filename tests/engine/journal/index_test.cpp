@@ -4,8 +4,10 @@
 
 #include <fstream>
 
+#include "base/error.hpp"
 #include "engine/fixture.hpp"
-#include "journal/segment.hpp"
+#include "journal/contents.hpp"
+#include "journal/indexer.hpp"
 
 namespace fanwire::testing {
 namespace {
@@ -87,6 +89,42 @@ TEST_F(Index, the_segment_being_written_has_one_too) {
   eventually([&] { return bytes_of_indexes() > count * 3 * 9 / 10; });
   damage("0000000001.segment", 1 << 20);
   EXPECT_EQ(rare_lines(), 6U);
+}
+
+TEST_F(Index, it_is_not_built_on_a_thread_that_must_not_wait_for_the_disk) {
+  check(host().publish("A", "a"));
+  close();
+  const auto directory = journal::Directory::host(dir(), name);
+  journal::SegmentCache segments(directory);
+  journal::Progress progress;
+  journal::Contents(segments).report(progress);
+  const base::Placement anywhere;
+  journal::Indexer indexer(segments, progress, anywhere, log_to_standard_error);
+  const auto scan = [&](base::Disk disk) {
+    return indexer.catch_up_if_shared(progress.tail.load().place, disk);
+  };
+  for (int i = 0; i < 3; ++i) EXPECT_FALSE(scan(base::Disk::avoid));
+  // Until it has been tried, all who would scan there are sent to a thread that may wait.
+  for (int i = 0; i < 2; ++i) EXPECT_THROW(scan(base::Disk::avoid), base::NotInMemory);
+  EXPECT_FALSE(scan(base::Disk::wait));
+  EXPECT_FALSE(scan(base::Disk::avoid));
+}
+
+TEST_F(Index, a_snapshot_of_a_long_stretch_without_one_has_each_keys_last_message) {
+  constexpr Sequence keys = 40'000;
+  {
+    Batch batch = host({}).batch();
+    for (Sequence i = 0; i < 5 * keys; ++i) check(batch.publish(std::to_string(i % keys), ""));
+    check(batch.publish("7", ""));
+  }
+  close();
+  std::filesystem::remove(file("0000000001.index"));
+  Lines expected;
+  for (Sequence key = 0; key < keys; ++key) {
+    if (key != 7) expected.push_back(fmt::format("{} {} ", 4 * keys + key + 1, key));
+  }
+  expected.push_back(fmt::format("{} 7 ", 5 * keys + 1));
+  EXPECT_EQ(history({}, Position::snapshot()), expected);
 }
 
 TEST_F(Index, an_engine_rebuilds_one_that_is_missing_short_or_damaged) {
