@@ -124,6 +124,23 @@ class Day {
     figures["disk_bytes"] = disk_bytes(dir_ / stream_);
   }
 
+  /// What the disk itself takes to write as much as the journal, and to read that.
+  void time_the_disk() {
+    const auto time = [&](const std::string& script) {
+      return ns_of([&] {
+        Subprocess shell({"/bin/sh", "-c", script, dir_ / stream_}, dir_ / "disk.log");
+        if (shell.wait() != 0) throw Error(shell.output());
+      });
+    };
+    evict(dir_ / stream_);
+    figures["read_floor_ns"] = time(R"(cat "$0"/*.segment >/dev/null)");
+    evict(dir_ / stream_);
+    const auto mebibytes = static_cast<std::uint64_t>(figures["disk_bytes"]) >> 20;
+    figures["write_floor_ns"] = time(
+        R"(dd if=/dev/zero of="$0.floor" bs=1M conv=fdatasync count=)" + std::to_string(mebibytes));
+    std::filesystem::remove(dir_ / (stream_ + ".floor"));
+  }
+
   /// From a cold cache, which is how a day larger than memory is found in any case.
   void serve_and_read() {
     evict(dir_ / stream_);
@@ -167,15 +184,16 @@ class Day {
 };
 
 Figures run_day(std::uint32_t millions) {
-  constexpr std::uint64_t file_and_journal_bytes = 96;
+  constexpr std::uint64_t two_journals_bytes = 128;
   const feed::SyntheticDay shape{
       .symbols = scaled(9000), .messages = scaled(millions * 1'000'000ULL), .bursts = true};
-  require_room(shape.messages * file_and_journal_bytes + (std::uint64_t{1} << 30));
+  require_room(shape.messages * two_journals_bytes + (std::uint64_t{1} << 30));
   Round round(day_limit);
   round.start("day", [&] {
     Day day(shape, round.dir());
     day.serve_as_feed();
     day.import();
+    day.time_the_disk();
     day.serve_and_read();
     day.check_every_message();
     return day.figures;
@@ -187,7 +205,7 @@ Figures run_day(std::uint32_t millions) {
 
 void add_day_cases(Catalog& catalog) {
   add_sizes(catalog, "day", {30}, run_day);
-  // It takes minutes and 30 GB.
+  // It takes minutes and 40 GB.
   if (number_from_environment("FANWIRE_BENCH_LONG")) add_sizes(catalog, "day", {300}, run_day);
 }
 

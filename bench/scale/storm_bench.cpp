@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <utility>
 
 #include "harness/resident.hpp"
 #include "scale/scale.hpp"
@@ -20,6 +21,7 @@ using Storm = std::function<Figures(const std::filesystem::path& dir)>;
 Figures stay_live(const std::filesystem::path& dir, Stage& stage) {
   unpin_thread(cpus().publisher);  // The subscriber's monitor keeps off the live core too.
   Samples samples(scaled(live_messages_max));
+  Samples since_sent(scaled(live_messages_max));
   Engine engine(pinned_engine(dir));
   Stream& stream = engine.open(stream_name);
   const std::vector<KeyId> ids = define_keys(stream);
@@ -34,18 +36,27 @@ Figures stay_live(const std::filesystem::path& dir, Stage& stage) {
   stage.opened.raise();
 
   const Schedule schedule{ticks(), to_ticks(period_ns)};
+  Ticks longest_stall = 0;
   for (std::uint32_t index = 0; index < 32 || !stage.done.raised(); ++index) {
-    spin_until(schedule.due(index));
+    Ticks sent = ticks();
+    while (sent < schedule.due(index)) {
+      const Ticks before = std::exchange(sent, ticks());
+      longest_stall = std::max(longest_stall, sent - before);
+    }
     publish<small_payload_bytes>(stream, ids[script[index].key()], script[index]);
     const auto take = [&](const Message& message) {
       if (load_word(message.payload.data()) != script[index].word) throw Error("a wrong message");
-      samples.add(ticks_after_loads() - schedule.due(index));
+      const Ticks now = ticks_after_loads();
+      samples.add(now - schedule.due(index));
+      since_sent.add(now - sent);
     };
     while (live.poll(take) == 0) {
     }
   }
 
   Figures figures = samples.percentiles();
+  figures["sent_p999_ns"] = since_sent.percentiles().at("p999_ns");
+  figures["stall_ns"] = to_ns(longest_stall);
   figures["helpers_cpu_ns"] = others_cpu_ns() - cpu_ns;
   while (read_stat(stream_name, dir, Pins::skip).subscribers.size() != 1) settle();
   settle();

@@ -35,7 +35,11 @@ def day() -> list[Scaling]:
         "verify": ("`verify`", 10),
         "burst": ("`verify` the open's first second", 10),
     }
-    figures: list[Figure] = [("disk", "disk_bytes", 10)]
+    figures: list[Figure] = [
+        ("disk", "disk_bytes", 10),
+        ("floor: `cat` the journal, cold", "read_floor_ns", None),
+        ("floor: `dd` as much, and flush", "write_floor_ns", None),
+    ]
     for step, (what, ratio_max) in steps.items():
         figures += [(what, f"{step}_ns", ratio_max), ("its memory", f"{step}_bytes", 10)]
     return [replace(row, rounds_max=1) for row in job("day", (30, 300), *figures)]
@@ -106,6 +110,8 @@ def storms() -> list[Scaling]:
         ("live p50", "p50_ns", FLAT),
         ("live p99", "p99_ns", None),
         ("live p99.9", "p999_ns", None),
+        ("the same, from when it was sent", "sent_p999_ns", None),
+        ("longest stall of the idle loop", "stall_ns", None),
         ("engine's memory after", "bytes", FLAT),
     ]
     return [
