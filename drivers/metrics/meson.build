@@ -1,6 +1,7 @@
 prometheus_core = dependency('prometheus-cpp-core', include_type: 'system')
 
 metrics_lib = static_library('fanwire-metrics',
+  'accept_pause.cpp',
   'catalog.cpp',
   'exposition.cpp',
   'server.cpp',

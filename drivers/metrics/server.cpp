@@ -12,6 +12,7 @@
 
 #include "base/fd.hpp"
 #include "base/threads.hpp"
+#include "metrics/accept_pause.hpp"
 #include "metrics/exposition.hpp"
 #include "metrics/watcher.hpp"
 #include "port/socket_address.hpp"
@@ -82,6 +83,10 @@ std::unique_ptr<prometheus::Exposer> listen_on(port::Endpoint address) {
     if (first_complaint.find("thread") != std::string::npos)
       first_complaint += ": a limit is reached (ulimit -u, pids.max or ulimit -v)";
     return 1;
+  };
+  callbacks.init_thread = [](const mg_context*, int) -> void* {
+    pause_after_failed_accepts();
+    return nullptr;
   };
   try {
     // A connection holds a thread, so one that says nothing is soon dropped.

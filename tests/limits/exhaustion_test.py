@@ -109,8 +109,7 @@ def test_an_engine_with_nothing_left_rests_loses_nothing_and_recovers(fanwire, l
     traffic = Traffic(fanwire)
     with starved(engine, limit, 3), ExitStack() as held:
         held.enter_context(services.log_in())
-        if limit != resource.RLIMIT_NOFILE:  # The web server would spin; see docs/limits.md.
-            held.enter_context(socket.create_connection(("127.0.0.1", services.metrics)))
+        held.enter_context(socket.create_connection(("127.0.0.1", services.metrics)))
         fanwire.start("stat", "s")
         fanwire.start("sub", "s", "--connect", services.link)
         # More than the prepared segments hold, but no more than the publisher's ring then takes.
