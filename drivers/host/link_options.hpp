@@ -1,19 +1,15 @@
 // What the configuration means for the gateway.
 #pragma once
 
-#include <algorithm>
-
 #include "gateway/options.hpp"
 #include "host/config.hpp"
 #include "host/placement.hpp"
 
 namespace fanwire::host {
 
-/// A sequencer that has messages of its own is spared the gateway's work. But a relay's live path
-/// goes through the gateway, and is shortest on one thread.
+/// On one thread, a wait for the disk by either the journal or the gateway holds up the other.
 [[nodiscard]] inline bool gateway_has_own_thread(const HostConfig& config) {
-  if (config.link.cpu) return config.link.cpu != config.engine.cpu;
-  return !std::ranges::all_of(config.streams, &StreamConfig::is_relayed);
+  return !config.link.cpu || config.link.cpu != config.engine.cpu;
 }
 
 [[nodiscard]] inline gateway::GatewayOptions gateway_options(const HostConfig& config) {
