@@ -230,6 +230,7 @@ std::optional<Notice> decode_notice(Bytes bytes) {
     if (event->refused > BookmarkRefused::Cause::behind || event->gap.cause < Gap::Cause::feed) {
       return std::nullopt;
     }
+    if (event->control.name.size() > key_bytes_max) return std::nullopt;  // No journal holds it.
     replace_controls(event->reason);
   }
   return notice;

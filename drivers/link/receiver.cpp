@@ -172,6 +172,18 @@ Instant Receiver::ack_at() const noexcept {
       {ack_due_, acked_at_ + keep_alive_interval, std::max(overdue_at(), acked_at_ + ping_wait)});
 }
 
+Instant Receiver::of_use_until() const noexcept {
+  const Instant heard_until = heard_at_ + 2 * round_trip_;
+  // A repair takes a round trip, and can be lost too.
+  return starved_since_ == never ? heard_until
+                                 : std::min(heard_until, starved_since_ + 4 * round_trip_);
+}
+
+std::string_view Receiver::complaint(Instant now, Duration failover) const noexcept {
+  if (now - heard_at_ >= failover) return "has gone silent";
+  return "sends heartbeats, but its data does not arrive, as on a path that drops large datagrams";
+}
+
 Instant Receiver::overdue_at() const noexcept {
   return rejection_ ? heard_at_ : heard_at_ + options_.heartbeat_interval * 3 / 2;
 }

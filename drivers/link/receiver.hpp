@@ -94,8 +94,11 @@ class Receiver {
   [[nodiscard]] bool answered() const noexcept { return stage_ != Stage::hello; }
   [[nodiscard]] bool connected() const noexcept { return stage_ == Stage::connected; }
   [[nodiscard]] Instant heard_at() const noexcept { return heard_at_; }
-  /// Since when data is known to have been sent, with none arriving. Otherwise `never`.
-  [[nodiscard]] Instant starved_since() const noexcept { return starved_since_; }
+  /// When the sender was last of use, as far as the path's round trips let anyone know: since then
+  /// it has been silent, or the data that it announces has not come. Failover counts from here.
+  [[nodiscard]] Instant of_use_until() const noexcept;
+  /// Which of those two it is, after a sender's address, once `failover` has passed.
+  [[nodiscard]] std::string_view complaint(Instant now, Duration failover) const noexcept;
   /// As the handshake measured it.
   [[nodiscard]] Duration round_trip() const noexcept { return round_trip_; }
   /// These two are from the latest heartbeat, however much is still to be delivered.
@@ -177,7 +180,7 @@ class Receiver {
   Instant ack_due_ = never;
   Instant acked_at_{};
   std::uint64_t told_limit_ = 0;
-  Instant starved_since_ = never;
+  Instant starved_since_ = never;  // Data is known to have been sent, and none has arrived.
 
   bool path_proven_ = false;
   unsigned probes_missed_ = 0;

@@ -97,16 +97,16 @@ void Relay::Impl::watch(Connection& connection, Instant now) {
       std::max(receiver.last_seq(), connection.heard.welcome->range.last_seq);
   if (has_moved_on() || upstream_last >= last_sequence()) connection.abreast_at = now;
 
-  const Instant quiet_since = std::min(receiver.heard_at(), receiver.starved_since());
+  const Instant quiet_since = receiver.of_use_until();
   if (std::exchange(connection.quiet_since, quiet_since) != quiet_since) connection.unwatched = {};
   const Duration late = now - std::max(due_, quiet_since);
   if (late > chore_period) connection.unwatched += late;
-  const Instant heard_at = quiet_since + connection.unwatched;
+  const Instant of_use_until = quiet_since + connection.unwatched;
   const Duration patience = failover + 2 * receiver.round_trip();
-  const bool silent = now - heard_at > patience;
+  const bool silent = now - of_use_until > failover;
   const bool behind = now - connection.abreast_at > patience + connection.unwatched;
   const bool of_use = !silent && !behind && !standing.cut_off;
-  if (of_use) live_at_ = heard_at + (patience - failover);
+  if (of_use) live_at_ = of_use_until;
   if (of_use && now - connection.chosen_at > patience) {
     route_.served(receiver.peer());
     fruitless_moves_ = 0;
@@ -123,11 +123,7 @@ void Relay::Impl::watch(Connection& connection, Instant now) {
     route_.come_home();
     if (!route_.is_upstream(receiver.peer())) move_on(connection, "history is fetched", now);
   } else if (route_.size() > 1 && silent) {
-    fail(connection,
-         now - receiver.heard_at() > patience
-             ? "it has fallen silent"
-             : "its heartbeats arrive but not its data, as on a path that drops large datagrams",
-         now);
+    fail(connection, fmt::format("it {}", receiver.complaint(now, failover)), now);
   } else if (route_.size() > 1 && (behind || standing.cut_off) &&
              (fruitless_moves_ < route_.size() || now - connection.chosen_at > dwell)) {
     ++fruitless_moves_;

@@ -1,6 +1,8 @@
 // What a line asks and hears. line_health.cpp decides when it goes elsewhere.
 #include "remote/line.hpp"
 
+#include "link/refusals.hpp"
+
 #include <fmt/core.h>
 
 namespace fanwire::remote {

@@ -27,20 +27,17 @@ bool is_bad_request(Cause cause) {
 Instant Line::doubt_at() const noexcept {
   const link::Receiver& receiver = peer_->receiver;
   if (receiver.standing().cut_off) return Instant::min();
-  const Duration failover = board().settings().options.failover;
-  const Instant silent_at = receiver.heard_at() + failover + receiver.round_trip();
-  if (receiver.starved_since() == never) return silent_at;
-  // A repair takes a round trip, and can be lost too.
-  return std::min(silent_at, receiver.starved_since() + failover + 4 * receiver.round_trip());
+  return receiver.of_use_until() + board().settings().options.failover;
 }
 
 std::string Line::complaint() const {
   const link::Receiver& receiver = peer_->receiver;
+  const Instant now = board().now();
   const Duration failover = board().settings().options.failover;
-  const char* what = "sends heartbeats, but its data does not arrive";
-  if (receiver.standing().cut_off) what = "is a relay that has lost its own upstream";
-  if (board().now() - receiver.heard_at() >= failover) what = "has gone silent";
-  return fmt::format("{} {}", address(), what);
+  const bool is_cut_off = receiver.standing().cut_off && now < receiver.of_use_until() + failover;
+  return fmt::format(
+      "{} {}", address(),
+      is_cut_off ? "is a relay that has lost its own upstream" : receiver.complaint(now, failover));
 }
 
 bool Line::wants_to_move() const noexcept {

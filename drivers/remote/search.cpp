@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "link/refusals.hpp"
 #include "port/resolve.hpp"
 
 namespace fanwire::remote {
@@ -242,19 +243,6 @@ std::vector<Cause> Search::lasting_causes() const {
     if (is_lasting(end.cause)) causes.push_back(end.cause);
   }
   return causes;
-}
-
-std::optional<BookmarkRefused::Cause> refusal_of(Cause cause) noexcept {
-  switch (cause) {
-    case Cause::other_stream:
-      return BookmarkRefused::Cause::other_stream;
-    case Cause::forked:
-      return BookmarkRefused::Cause::forked;
-    case Cause::behind:
-      return BookmarkRefused::Cause::behind;
-    default:
-      return std::nullopt;
-  }
 }
 
 void throw_for(Cause cause, const std::string& reason) {

@@ -90,6 +90,5 @@ class Search {
 
 /// Throws what a local call would have.
 [[noreturn]] void throw_for(link::End::Cause cause, const std::string& reason);
-[[nodiscard]] std::optional<BookmarkRefused::Cause> refusal_of(link::End::Cause cause) noexcept;
 
 }  // namespace fanwire::remote

@@ -1,4 +1,5 @@
 // Each way in which a link can fail is named, and soon.
+#include "link/codec.hpp"
 #include "link/wire.hpp"
 #include "rig.hpp"
 
@@ -53,6 +54,18 @@ TEST_F(LinkFailure, unknown_stream_in_words_that_stay_text) {
                        server.out);
   };
   expect_end(Cause::unknown_stream, "no stream ?[2J???\xC3\xA9", 1ms);
+}
+
+TEST_F(LinkFailure, a_name_that_is_longer_than_a_journal_holds) {
+  const auto source = [name = std::string(key_bytes_max + 1, 's')](std::size_t size) {
+    const std::string_view part = std::string_view(name).substr(0, size);
+    return Event{.kind = Event::Kind::control, .control = {.name = part}};
+  };
+  EXPECT_TRUE(decode_notice(as_bytes(encode(Notice(source(key_bytes_max))))));
+  server.on_ask = [&](const Ask&, Instant at) {
+    server.sender->add(source(key_bytes_max + 1), at, server.out);
+  };
+  expect_end(Cause::violation, "sent malformed data", 1ms);
 }
 
 TEST_F(LinkFailure, unreachable_host) {
@@ -140,11 +153,16 @@ TEST_F(LinkFailure, a_repair_that_the_journal_cannot_give_is_never_skipped) {
 TEST_F(LinkFailure, heartbeats_without_the_data_that_they_announce_show_as_starving) {
   down.drops = [](Bytes datagram) { return wire::read_header(datagram)->type() == wire::data; };
   run(400ms);
-  EXPECT_LT(client.receiver->starved_since(), now() - 300ms);
+  EXPECT_LT(client.receiver->of_use_until(), now() - 300ms);
+  EXPECT_THAT(client.receiver->complaint(now(), 300ms), testing::HasSubstr("does not arrive"));
   down.drops = {};
   run(5s);
-  EXPECT_EQ(client.receiver->starved_since(), never);
+  EXPECT_GT(client.receiver->of_use_until(), now() - 300ms);
   EXPECT_EQ(client.messages, server.count);
+  down.drops = [](Bytes) { return true; };
+  run(400ms);
+  EXPECT_LT(client.receiver->of_use_until(), now() - 300ms);
+  EXPECT_EQ(client.receiver->complaint(now(), 300ms), "has gone silent");
 }
 
 }  // namespace

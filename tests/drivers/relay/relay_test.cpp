@@ -7,6 +7,8 @@
 #include "engine/fixture.hpp"
 #include "fanwire/sources.hpp"
 #include "gateway/gateway.hpp"
+#include "link/receiver.hpp"
+#include "port/clock.hpp"
 #include "port/network.hpp"
 
 namespace fanwire::testing {
@@ -221,6 +223,46 @@ TEST_F(RelayTest, serves_what_it_holds_while_its_upstream_is_down) {
   publish(1);
   lower.await(101);
   eventually([&] { return !lower.relay->status().cut_off; });
+}
+
+/// The path that a gateway gives a relay. An origin's has one node.
+std::vector<std::uint64_t> path_told_by(Endpoint gateway) {
+  struct {
+    static void on_key(KeyId /*key*/, std::string_view /*text*/) {}
+    static void on_message(Sequence /*sequence*/, TimeNs /*time*/, KeyId /*key*/, Bytes /*bytes*/) {
+    }
+    void on_notice(link::Notice&& notice) {
+      if (auto* const welcome = std::get_if<link::Welcome>(&notice)) path = welcome->path;
+    }
+    std::vector<std::uint64_t> path;
+  } told;
+  const auto network = port::open_socket_network();
+  const auto socket = network->open_sender({.local = {gateway.address, 0}});
+  link::Outbox out(*socket);
+  link::Receiver receiver(gateway, link::Subscribe{.stream = ticks, .relay = 1}, {},
+                          link::Key::random(), port::steady_now());
+  eventually([&] {
+    const link::Instant now = port::steady_now();
+    for (const port::Datagram& datagram : socket->receive())
+      receiver.on_packet(datagram.payload, now);
+    receiver.deliver(told);
+    receiver.flush(now, out);
+    out.send();
+    return !told.path.empty();
+  });
+  return told.path;
+}
+
+TEST_F(RelayTest, its_gateway_knows_a_replica_for_one_before_it_serves_it) {
+  origin.originate();
+  upper.relay_from({origin.address()});
+  upper.await(0);
+  for (int start = 0; start < 10; ++start) {
+    std::vector<std::uint64_t> path;
+    upper.relay_from({origin.address()},
+                     {.on_open = [&](Stream&) { path = path_told_by(upper.address()); }});
+    EXPECT_EQ(path, (std::vector<std::uint64_t>{0, upper.gateway.id()}));
+  }
 }
 
 TEST_F(RelayTest, leaves_a_hung_upstream_for_another_and_is_moved_by_its_owner) {
