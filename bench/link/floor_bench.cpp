@@ -133,6 +133,8 @@ void add_link_floor_cases(Catalog& catalog) {
   catalog.add("latency/link-socket/floor", round_trip<BarePort>, link_latency_plan({}));
   catalog.add("latency/link-xdp/floor", round_trip<BarePort>, link_latency_plan({.xdp = true}));
   catalog.add("rate/link/floor", one_way<BarePort>, link_rate_plan({}, {}, 1U << 22));
+  catalog.add("rate/link/floor-xdp", one_way<BarePort>,
+              link_rate_plan({}, {.xdp = true}, 1U << 21));
 }
 
 }  // namespace fanwire::bench

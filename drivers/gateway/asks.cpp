@@ -146,6 +146,8 @@ void Loop::decode_elsewhere(Peer& peer, std::string bytes) {
       } catch (const Error& error) {
         refuse(*still, {Cause::refused, error.what()});
       }
+      // A million keys that were refused take long to free.
+      if (still->finishing()) queries_.post([refused = std::move(*ask)] {});
     });
   });
 }

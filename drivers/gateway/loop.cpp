@@ -36,7 +36,7 @@ Loop::Loop(port::Port& port, GatewayOptions options)
       port_(port),
       out_(port),
       acceptor_(secret_in(options_.secret_file), link::Key::random()),
-      shards_(options_, agenda_, out_, mailbox_, now_),
+      shards_(options_, agenda_, out_, bell_, now_),
       queries_("fw-gate-queries", options_.place_thread) {
   for (const int descriptor :
        {bell_.descriptor(), shards_.descriptor(), port.wakeup().descriptor}) {
@@ -73,7 +73,7 @@ std::size_t Loop::poll() {
   }
   for (std::size_t rung = 0; rung < turns_per_poll && agenda_.ring_alarm(now_);) ++rung;
   work += give_turns();
-  shards_.dispatch();
+  if (shards_.tend_orders()) work += 1 + give_turns();
   tend_journals();
   return work;
 }
@@ -184,10 +184,11 @@ void Loop::give_turn(Peer& peer) {
     peer.abort(
         {Cause::unavailable, fmt::format("no whole request came in {} s", ask_timeout.count())});
   }
-  Subscription* const subscription = Shards::reach(peer);
-  peer.send_what_is_due(subscription, now_);
+  peer.send_what_is_due(now_);
   if (!agenda_.has_due()) send();  // No message waits for the books.
-  peer.settle(subscription, now_);
+  // It may be resumed, and no descriptor would tell of its backlog.
+  if (peer.is_paused() && peer.shard != nullptr) peer.shard->armed = false;
+  peer.settle(now_);
   if (peer.finishing()) [[unlikely]] {
     shards_.close(peer);
     if (peer.sender().ended()) return retire(peer);

@@ -46,11 +46,7 @@ bool Peer::misses_history(const Event& event) const noexcept {
 
 void Peer::on_event(const Event& event, Instant now) {
   if (finishing_) return;
-  // A move to another shard starts its subscription anew, which is no news to the receiver.
-  if ((event.kind == Event::Kind::subscribed && std::exchange(begun_, true)) ||
-      (event.kind == Event::Kind::caught_up && std::exchange(live_, true))) {
-    return;
-  }
+  live_ = live_ || event.kind == Event::Kind::caught_up;
   if (may_redirect_ && !service_->upstream.addresses.empty() && misses_history(event)) {
     start_.reset();
     service_->roll().redirects.add();
@@ -63,7 +59,8 @@ void Peer::on_event(const Event& event, Instant now) {
   release_start(now);
   // A fault of this host, or of its copy, is no reason to fail where another can serve.
   if (event.kind == Event::Kind::failed && !event.refused &&
-      (is_shortage(event.reason) || (!service_->upstream.addresses.empty() && !minds_lag_))) {
+      (detail::AidedPoller::met_shortage(*subscription) ||
+       (!service_->upstream.addresses.empty() && !minds_lag_))) {
     return finish({Cause::unavailable, event.reason}, now);
   }
   switch (event.kind) {
@@ -74,9 +71,6 @@ void Peer::on_event(const Event& event, Instant now) {
     case Event::Kind::changed:
       for (; changes_owed_ != 0; --changes_owed_) tell(event, now);
       return;
-    case Event::Kind::engine_lost:
-      // The engine is this process's, so the stream is being closed.
-      return finish({Cause::unavailable, fmt::format("'{}' is closing", service_->name)}, now);
     default:
       tell(event, now);
   }
@@ -122,9 +116,9 @@ void Peer::tell_settled_time(Instant now) {
   tell_standing(now);
 }
 
-void Peer::send_what_is_due(Subscription* subscription, Instant now) {
+void Peer::send_what_is_due(Instant now) {
   release_start(now);
-  if (subscription != nullptr && !finishing_ && sender_.heartbeat_due(now)) {
+  if (subscription && !finishing_ && sender_.heartbeat_due(now)) {
     const Bookmark bookmark = subscription->bookmark();
     read_until_ = bookmark.at.next;
     tell(link::Progress{bookmark, service_->last_sequence()}, now);
@@ -134,27 +128,27 @@ void Peer::send_what_is_due(Subscription* subscription, Instant now) {
   sender_.flush(now, out_);
 }
 
-void Peer::settle(Subscription* subscription, Instant now) {
+void Peer::settle(Instant now) {
   finishing_ = finishing_ || sender_.ended();
-  if (subscription != nullptr) throttle(*subscription, now);
+  if (subscription) throttle(now);
   show_figures(now);
 }
 
 // What it is given beyond its room has to be found in the journal again, at far greater cost.
-void Peer::throttle(Subscription& subscription, Instant now) {
+void Peer::throttle(Instant now) {
   constexpr double ration_min = 32;
   constexpr double ration_max = 2048;
   const bool wants_more = !finishing_ && sender_.wants_more(now);
   if (wants_more) {
     if (changes_ordered == 0) change_weight = 0;
-    subscription.ration(static_cast<std::uint32_t>(
+    subscription->ration(static_cast<std::uint32_t>(
         std::clamp(sender_.room_bytes(now) / message_bytes_, ration_min, ration_max)));
   }
   if (std::exchange(paused_, !wants_more) == !wants_more) return;
   if (paused_) {
-    subscription.pause();
+    subscription->pause();
   } else {
-    subscription.resume();
+    subscription->resume();
   }
 }
 

@@ -1,15 +1,14 @@
 // One connection: a link's sender, and the local subscription that feeds it.
 #pragma once
 
-#include "fanwire/subscriber.hpp"
-#include "gateway/key_tally.hpp"
+#include "fanwire/detail/aided_poller.hpp"
 #include "gateway/service.hpp"
 
 namespace fanwire::gateway {
 
-class Shard;
+struct Shard;
 
-/// It is the loop's, but for `local`, which goes wherever its shard does.
+/// It is the loop's, but for `local_name`.
 class Peer : public std::enable_shared_from_this<Peer> {
  public:
   /// `asked` is the host's address that the receiver knows it by.
@@ -29,8 +28,6 @@ class Peer : public std::enable_shared_from_this<Peer> {
   /// The sender for a run of its subscription's messages, or null if it takes no more.
   [[nodiscard]] link::Sender* begin_messages(const Message& first, link::Instant now);
   void on_event(const Event& event, link::Instant now);
-  /// It has a new subscription, which is not paused.
-  void expect_start() noexcept { paused_ = false; }
   /// So many more changes of keys have been made, and await their `changed` event.
   void expect_changes(std::size_t count) noexcept { changes_owed_ += count; }
 
@@ -48,33 +45,32 @@ class Peer : public std::enable_shared_from_this<Peer> {
   [[nodiscard]] bool is_relay() const noexcept { return relay_ != 0; }
   [[nodiscard]] bool is_paused() const noexcept { return paused_; }
 
-  // A turn is these two. `subscription` is its own, or null while that is out of reach.
+  // A turn is these two.
 
-  void send_what_is_due(Subscription* subscription, link::Instant now);
+  void send_what_is_due(link::Instant now);
   /// Stops or goes on reading, as the window is, and shows its figures.
-  void settle(Subscription* subscription, link::Instant now);
+  void settle(link::Instant now);
 
   const port::Endpoint address;
   const link::Instant admitted_at;
 
-  struct Local {
-    std::optional<Subscription> subscription;
-    std::string name;
-    KeyTally tally;
-    link::Subscribe request;  ///< With its present keys, while it may yet outgrow its shard.
-  };
-  Local local;
+  std::string local_name;  ///< Of its subscription. Only the shards' helper uses it.
 
   // The loop's books.
-  Shard* shard = nullptr;
+  struct Orders {
+    std::shared_ptr<link::Subscribe> request;
+    std::vector<detail::AidedPoller::KeyChange> changes;
+  };
+  Orders orders;        ///< That have yet to go to that helper.
+  bool queued = false;  ///< It waits for that helper, or has an order there.
+  std::optional<Subscription> subscription;
+  Shard* shard = nullptr;  ///< While it has a subscription.
   std::size_t keys = 0;  ///< As counted against the limit: each that is being added counts as new.
   std::optional<std::size_t> keys_held;  ///< The true count, which the loop has yet to take in.
   std::size_t changes_ordered = 0;       ///< And not yet made.
   std::size_t change_weight = 0;  ///< Of those taken since it last had none, and room to be told.
   std::size_t ask_bytes = 0;
-  std::size_t lent_ask_bytes = 0;              ///< Of those, being decoded elsewhere.
-  bool outgrown = false;                       ///< It needs a shard to itself.
-  std::vector<link::KeyChange> early_changes;  ///< They came while it had no shard.
+  std::size_t lent_ask_bytes = 0;  ///< Of those, being decoded elsewhere.
   Peer* next_due = nullptr;
   bool due = false;
   bool has_asked = false;
@@ -85,7 +81,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   void tell_settled_time(link::Instant now);
   void release_start(link::Instant now);
   [[nodiscard]] bool misses_history(const Event& event) const noexcept;
-  void throttle(Subscription& subscription, link::Instant now);
+  void throttle(link::Instant now);
   void show_figures(link::Instant now) noexcept;
 
   link::Sender sender_;
@@ -106,7 +102,6 @@ class Peer : public std::enable_shared_from_this<Peer> {
   bool from_earliest_ = false;
   bool finishing_ = false;
   bool paused_ = false;
-  bool begun_ = false;
   bool live_ = false;
 };
 

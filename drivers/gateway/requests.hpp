@@ -15,11 +15,7 @@ namespace fanwire::gateway {
   return request.resume && request.resume->at.next != 0;
 }
 
-/// A request for `everything` must have the empty prefix.
 [[nodiscard]] SubscribeOptions options_of(link::Subscribe request);
-
-/// Whether an error is for want of descriptors or memory. The engine passes on only its text.
-[[nodiscard]] bool is_shortage(std::string_view error);
 
 /// What to tell a receiver whose request has thrown that.
 [[nodiscard]] link::End refusal_of(const std::exception_ptr& thrown);

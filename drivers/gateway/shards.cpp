@@ -13,66 +13,19 @@ Peer& peer_of(std::uint64_t tag) noexcept {
 
 }  // namespace
 
-Shards::Shards(const GatewayOptions& options, Agenda& agenda, link::Outbox& out, Mailbox& home,
-               const link::Instant& now)
+Shards::Shards(const GatewayOptions& options, Agenda& agenda, link::Outbox& out,
+               const port::Bell& bell, const link::Instant& now)
     : wait_(options.idle == Idle::spin ? Wait::spin : Wait::descriptor),
       agenda_(agenda),
       out_(out),
-      home_(home),
+      home_(bell),
       now_(now),
       helper_("fw-gate-changes", options.place_thread) {}
-
-// A join holds up those who share its poller, whereas each poller lengthens every poll a little.
-Shard& Shards::shard_for(const std::shared_ptr<Service>& service, Shard::Kind kind) {
-  constexpr std::chrono::seconds settling_time{1};
-  constexpr std::size_t cheap_shards = 16;
-  Shard* emptiest = nullptr;
-  for (const Shared& shard : shards_) {
-    if (!shard->takes(*service, kind)) continue;
-    if (now_ - shard->made_at < settling_time) return *shard;
-    if (emptiest == nullptr || shard->members().size() < emptiest->members().size()) {
-      emptiest = shard.get();
-    }
-  }
-  if (emptiest != nullptr && shards_.size() >= cheap_shards) return *emptiest;
-  Shard& made = *shards_.emplace_back(std::make_shared<Shard>(service, kind, wait_));
-  made.made_at = now_;
-  return made;
-}
-
-void Shards::subscribe(Peer& peer, link::Subscribe request) {
-  peer.outgrown = peer.outgrown || peer.keys >= many_keys;
-  Shard& shard = shard_for(peer.service(), kind_for(peer, request));
-  shard.subscribe(peer, std::move(request));
-  for (link::KeyChange& change : std::exchange(peer.early_changes, {})) {
-    shard.change_keys(peer, std::move(change));
-  }
-  ask_for_trip(shard);
-}
-
-void Shards::change_keys(Peer& peer, link::KeyChange change) {
-  ++peer.changes_ordered;
-  peer.outgrown = peer.outgrown || std::max(peer.keys, change.texts.size()) >= many_keys;
-  if (peer.shard != nullptr) {
-    ask_for_trip(*peer.shard);
-    if (!peer.outgrown || peer.shard->kind() == Shard::Kind::many_keys) {
-      return peer.shard->change_keys(peer, std::move(change));
-    }
-    peer.shard->close(peer, true);
-  }
-  peer.early_changes.push_back(std::move(change));
-}
-
-void Shards::close(Peer& peer) {
-  if (peer.shard == nullptr) return;
-  ask_for_trip(*peer.shard);
-  peer.shard->close(peer);
-}
 
 std::size_t Shards::poll_calm() {
   std::size_t calls = 0;
   any_busy_ = false;
-  for (const Shared& shard : shards_) {
+  for (const auto& shard : shards_) {
     if (shard->busy) {
       any_busy_ = true;
     } else {
@@ -97,93 +50,47 @@ std::size_t Shards::poll_one_busy() {
 }
 
 std::size_t Shards::look(Shard& shard) {
-  Poller* const poller = shard.poller();
   // An empty poll would arm the descriptor, which takes system calls.
-  return poller != nullptr && (wait_ == Wait::spin || poller->ready()) ? deliver(shard) : 0;
+  return wait_ == Wait::spin || shard.poller->ready() ? deliver(shard) : 0;
 }
 
 std::size_t Shards::deliver(Shard& shard) {
-  const link::Instant now = now_;
-  std::uint64_t tag = 0;
-  link::Sender* sender = nullptr;
-  const std::size_t calls = shard.poller()->poll(
-      [&, now ](const Message& message) __attribute__((always_inline)) {
-        if (message.tag != tag) [[unlikely]] {
-          tag = message.tag;
-          agenda_.make_due(peer_of(tag));
-          sender = peer_of(tag).begin_messages(message, now);
+  std::size_t calls = 0;
+  shard.poller->poll_deliveries([&](std::span<const detail::Delivery> deliveries) {
+    const Peer* last = nullptr;  // The last that was given messages, unless an event has followed.
+    link::Sender* sender = nullptr;
+    for (const detail::Delivery& delivery : deliveries) {
+      calls += std::size_t{delivery.count} * delivery.tag_count;
+      for (const std::uint64_t tag : std::span(delivery.tags, delivery.tag_count)) {
+        Peer& peer = peer_of(tag);
+        if (delivery.event != nullptr) [[unlikely]] {
+          last = nullptr;
+          agenda_.make_due(peer);
+          peer.on_event(*delivery.event, now_);
+          continue;
         }
-        if (sender != nullptr) [[likely]] {
-          sender->add(message, now, out_);
+        if (std::exchange(last, &peer) != &peer) {
+          agenda_.make_due(peer);
+          sender = peer.begin_messages(delivery.message(0, tag), now_);
         }
-      },
-      [&](const Event& event) {
-        tag = 0;
-        Peer& peer = peer_of(event.tag);
-        agenda_.make_due(peer);
-        peer.on_event(event, now);
-        // Or else the poller would take leave of the engine itself, on this thread.
-        if (peer.finishing()) close(peer);
-      });
+        if (sender != nullptr) sender->add(delivery, now_, out_);
+      }
+    }
+  });
   shard.armed = calls == 0;
   shard.busy = calls >= busy_calls;
   return calls;
 }
 
-void Shards::ask_for_trip(Shard& shard) {
-  if (!std::exchange(shard.waits_for_trip, true)) waiting_.push_back(&shard);
-}
-
-void Shards::start_trip() {
-  const Shared shard = waiting_.front()->shared_from_this();
-  waiting_.pop_front();
-  travelling_ = true;
-  shard->depart();
-  shard->waits_for_trip = false;
-  if (shard->has_orders()) ask_for_trip(*shard);
-  helper_.post([this, shard] {
-    shard->make_changes();
-    home_.post([this, shard] { end_trip(shard); });
-  });
-}
-
-void Shards::end_trip(const Shared& shard) {
-  travelling_ = false;
-  shard->arrive(now_);
-  look(*shard);
-  for (const auto& peer : shard->drop_closed()) {
-    subscribe(*peer, std::exchange(peer->local.request, {}));
-    if (peer->finishing()) close(*peer);
-  }
-  for (const auto& member : shard->members()) agenda_.make_due(*member);
-  if (shard->members().empty()) {
-    if (shard->watched) epoll_.remove(shard->poller()->descriptor());
-    std::erase(shards_, shard);
-    helper_.post([shard] { shard->dismantle(); });
-  } else if (wait_ == Wait::descriptor && shard->poller() != nullptr && !shard->watched) {
-    watch(*shard);
-  }
-}
-
-void Shards::watch(Shard& shard) try {
-  // Edge-triggered, as nobody clears it while the shard is away.
-  epoll_.add(shard.poller()->descriptor(), base::Epoll::signals,
-             reinterpret_cast<std::uintptr_t>(&shard));
-  shard.watched = true;
-} catch (const Error&) {
-  for (const auto& member : shard.members()) {
-    member->abort({link::End::Cause::unavailable, "the gateway can watch no more descriptors"});
-  }
-}
-
 bool Shards::arm() {
+  if (home_.has_jobs()) return false;
   if (wait_ == Wait::spin) return shards_.empty();
   for (const epoll_event& event : epoll_.wait(0)) {
     static_cast<Shard*>(event.data.ptr)->armed = false;
   }
   std::size_t calls = 0;
-  for (const Shared& shard : shards_) {
-    if (!shard->armed && shard->poller() != nullptr) calls += deliver(*shard);
+  for (const auto& shard : shards_) {
+    if (!shard->armed) calls += deliver(*shard);
   }
   return calls == 0;
 }

@@ -44,10 +44,12 @@ struct Previous {
   std::uint64_t time = 0;
 };
 
-/// Writes all but a message's key text and payload, and returns the end.
+/// Writes all but a message's key text and payload, and returns the end. One that `Follows` is
+/// known to have the next sequence.
+template <bool Follows = false>
 [[gnu::always_inline]] inline std::byte* write_head(std::byte* to, const Message& message,
                                                     Previous& previous, unsigned flags) noexcept {
-  const std::uint64_t skip = message.sequence - previous.sequence - 1;
+  const std::uint64_t skip = Follows ? 0 : message.sequence - previous.sequence - 1;
   const auto time = static_cast<std::uint64_t>(message.time);
   const std::uint64_t step = time - previous.time;
   const auto key = static_cast<std::uint32_t>(message.key_id);
@@ -56,14 +58,22 @@ struct Previous {
 
   const unsigned skip_code = unsigned{skip != 0} + (skip > skip_masks[1]) + (skip > skip_masks[2]);
   const unsigned time_code = unsigned{step != 0} + (step > time_masks[1]) + (step > time_masks[2]);
-  const unsigned long_key = key > 0xFFFF;
-  const unsigned long_length = length > 0xFF;
-  *to++ = static_cast<std::byte>(skip_code | time_code << time_shift | long_key * wide_key |
-                                 long_length * wide_length | flags);
-  store(to, skip);
-  to += skip_bytes[skip_code];
+  std::byte* const first = to++;
+  flags |= skip_code | time_code << time_shift;
+  if constexpr (!Follows) {
+    store(to, skip);
+    to += skip_bytes[skip_code];
+  }
   store(to, step);
   to += time_bytes[time_code];
+  if ((key >> 16 | length >> 8) == 0) [[likely]] {
+    *first = static_cast<std::byte>(flags);
+    store(to, key | length << 16);
+    return to + 3;
+  }
+  const unsigned long_key = key > 0xFFFF;
+  const unsigned long_length = length > 0xFF;
+  *first = static_cast<std::byte>(flags | long_key * wide_key | long_length * wide_length);
   store(to, key);
   to += 2 + long_key;
   store(to, length);
@@ -130,9 +140,10 @@ class Packer {
   [[nodiscard]] std::size_t carried() const noexcept { return carried_; }
 
   /// There must be room for `head_bytes_max` and the payload.
+  template <bool Follows = false>
   [[gnu::always_inline]] void put_whole(const Message& message) noexcept {
     const Bytes payload = message.payload;
-    std::byte* const to = write_head(next_, message, previous_, 0);
+    std::byte* const to = write_head<Follows>(next_, message, previous_, 0);
     next_ = to + payload.size();
     ++pieces_;
     copy(to, payload);

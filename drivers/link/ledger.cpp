@@ -34,6 +34,16 @@ void Ledger::add_token(Sequence sequence, bool key_text) {
   }
 }
 
+void Ledger::add_following(std::uint32_t count) {
+  for (const Sequence last = last_ + count; last_ != last;) {
+    add(last_ + 1);
+    const auto joined = static_cast<std::uint16_t>(std::min<Sequence>(last - last_, run_room_));
+    *run_ += joined;
+    run_room_ -= joined;
+    last_ += joined;
+  }
+}
+
 void Ledger::add_notice(std::string body) {
   notice_bytes_ += body.size();
   notices_.push_back({head_, std::move(body)});

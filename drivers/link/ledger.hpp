@@ -39,6 +39,8 @@ class Ledger {
       add_token(sequence, false);
     }
   }
+  /// So many messages that follow the last with none skipped.
+  void add_following(std::uint32_t count);
   void add_token(Sequence sequence, bool key_text);
   void add_notice(std::string body);
 

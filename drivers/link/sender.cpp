@@ -89,6 +89,18 @@ void Sender::enqueue(const Notice& notice) {
   }
 }
 
+bool Sender::open_afresh(Instant now) noexcept {
+  if (finishing_ || lost_ != 0 || !may_open(now)) return false;
+  open(ledger_.end());
+  return true;
+}
+
+void Sender::open(const Ledger::Place& first) noexcept {
+  flight(sent_) = {first.previous, first.token, first.offset, 0, first.in_run & 0x3FFFU, 0, 0, 0};
+  packer_.start(&open_body_[wire::data_head_bytes], &open_body_[body_bytes_]);
+  open_ = true;
+}
+
 void Sender::add_slowly(const Message& message, Instant now, Outbox& out) {
   if (finishing_) return;
   if (backlog_++ == 0) unsent_ = ledger_.end();
@@ -107,10 +119,7 @@ void Sender::pump(const Message* at_hand, Instant now, Outbox& out) {
     if (!open_) {
       if (lost_ != 0) repair(now, out);
       if (ended_ || !may_open(now)) return;
-      flight(sent_) = {
-          unsent_.previous, unsent_.token, unsent_.offset, 0, unsent_.in_run & 0x3FFFU, 0, 0, 0};
-      packer_.start(&open_body_[wire::data_head_bytes], &open_body_[body_bytes_]);
-      open_ = true;
+      open(unsent_);
     }
     const std::optional<std::size_t> packed = fill(packer_, unsent_, backlog_, at_hand);
     if (!packed) return give_up_reading(out);

@@ -21,6 +21,12 @@ class Source {
   virtual std::size_t read(Sequence first, std::span<Message> messages) = 0;
 };
 
+/// Messages in order, as a poller's detail::Delivery gives them.
+template <class Type>
+concept Run = requires(const Type& run) {
+  { run.message(run.count - 1, 0) } -> std::same_as<Message>;
+};
+
 /// With these defaults a sender takes 120 KiB, and up to 1.5 MiB on a long, fast path.
 struct SenderOptions {
   std::size_t datagram_bytes_max = 1472;  ///< No more than the port's.
@@ -82,14 +88,15 @@ class Sender {
 
   /// Never fails. Full datagrams go to `out`, and the last waits for `flush`. What cannot go yet
   /// is kept as a sequence, and read from the Source when it can.
-  [[gnu::always_inline]] void add(const Message& message, Instant now, Outbox& out) {
-    ++counters_.messages;
-    if (backlog_ == 0 && message.payload.size() + items::head_bytes_max <= packer_.room() &&
-        sent_keys_.contains(message.key_id)) [[likely]] {
-      ledger_.add(message.sequence);
-      packer_.put_whole(message);
-    } else {
-      add_slowly(message, now, out);
+  template <Run Messages>
+  [[gnu::always_inline]] void add(const Messages& run, Instant now, Outbox& out) {
+    counters_.messages += run.count;
+    for (std::uint32_t item = 0; item < run.count;) {
+      if (backlog_ == 0 && (open_ || open_afresh(now))) [[likely]] {
+        item = pack(run, item);
+        if (item == run.count) return;
+      }
+      add_slowly(run.message(item++, 0), now, out);
     }
   }
   /// Goes in order with the messages. After an End nothing more is taken, and the sender has
@@ -146,6 +153,42 @@ class Sender {
     return flights_[number & (flights_.size() - 1)];
   }
 
+  /// Packs messages from `item` on while they fit whole and their keys are known, and returns the
+  /// first that it has left. A copy of the packer stays in registers; a member would not.
+  template <Run Messages>
+  [[gnu::always_inline]] std::uint32_t pack(const Messages& run, std::uint32_t item) {
+    constexpr std::uint32_t row_min = 16;
+    items::Packer packer = packer_;
+    const auto fits = [&](const Message& message) {
+      return message.payload.size() + items::head_bytes_max <= packer.room() &&
+             sent_keys_.contains(message.key_id);
+    };
+    const std::uint32_t count = run.count;
+    const bool is_row =
+        count - item >= row_min &&
+        run.message(count - 1, 0).sequence - run.message(item, 0).sequence == count - 1 - item;
+    for (const std::uint32_t end = is_row ? item + 1 : count; item < end; ++item) {
+      const Message message = run.message(item, 0);
+      if (!fits(message)) return packer_ = packer, item;
+      packer.put_whole(message);
+      ledger_.add(message.sequence);
+    }
+    if (is_row) {
+      const Messages own = run;
+      const std::uint32_t first = item;
+      for (; item < count; ++item) {
+        const Message message = own.message(item, 0);
+        if (!fits(message)) break;
+        packer.put_whole<true>(message);
+      }
+      ledger_.add_following(item - first);
+    }
+    packer_ = packer;
+    return item;
+  }
+  /// Opens a datagram for a message that has nothing before it, if that may go now.
+  [[nodiscard]] bool open_afresh(Instant now) noexcept;
+  void open(const Ledger::Place& first) noexcept;
   void add_slowly(const Message& message, Instant now, Outbox& out);
   void enqueue(const Notice& notice);
   void pump(const Message* at_hand, Instant now, Outbox& out);
@@ -171,7 +214,8 @@ class Sender {
 
   // What each message touches comes first.
   std::size_t backlog_ = 0;  // Items of the ledger that are not wholly packed.
-  items::Packer packer_;     // It has room only while a datagram is open.
+  bool open_ = false;
+  items::Packer packer_;  // It has room only while a datagram is open.
   SentKeys sent_keys_;
   SenderCounters counters_;
   Ledger ledger_;
@@ -187,7 +231,6 @@ class Sender {
 
   std::size_t body_bytes_;
   std::vector<std::byte> open_body_;
-  bool open_ = false;
   Ledger::Place unsent_;  // Of the backlog's first byte.
   std::size_t flights_max_;
   std::vector<Flight> flights_;

@@ -48,7 +48,8 @@ std::optional<std::vector<base::Fd>> Connection::await(Reply& reply) {
                reply.version, stream::protocol_version);
   }
   if (received.descriptors_lost) throw base::SystemError("cannot attach to the engine", EMFILE);
-  if (reply.verdict == Reply::Verdict::refused) base::fail("{}", reply.reason.view());
+  if (reply.verdict == Reply::Verdict::refused)
+    throw EngineRefusal(std::string(reply.reason.view()));
   if (reply.verdict != Reply::Verdict::ok) return std::nullopt;
   return std::move(received.descriptors);
 }

@@ -6,14 +6,20 @@
 
 namespace fanwire::client {
 
+/// The engine will not, or cannot, take a client's request.
+class EngineRefusal : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A client's end of a stream's control socket.
 class Connection {
  public:
-  /// Empty if no engine answers. Throws Error if one refuses.
+  /// Empty if no engine answers. Throws EngineRefusal if one refuses.
   static std::optional<Connection> open(const journal::Directory& directory);
 
   /// Returns what the reply carried, or nothing if the engine has gone, is silent, or asks for
-  /// another try; the connection is then closed. Throws Error if it refuses.
+  /// another try; the connection is then closed. Throws EngineRefusal if it refuses.
   [[nodiscard]] std::optional<std::vector<base::Fd>> call(
       const stream::Request& request, std::initializer_list<const base::Fd*> descriptors = {});
 

@@ -1,4 +1,5 @@
 client_sources = files(
+  'aided.cpp',
   'connection.cpp',
   'cursor.cpp',
   'digest.cpp',

@@ -14,6 +14,10 @@ class PollerCore {
   explicit PollerCore(Wait wait) : context_(wait) {}
 
   std::shared_ptr<Subscribed> subscribe(std::string_view stream, const SubscribeOptions& options);
+  Session& add_session(const std::filesystem::path& root, std::string_view stream) {
+    parked_.reserve(sessions_.size() + 2);
+    return *sessions_.emplace_back(std::make_unique<Session>(context_, root, stream));
+  }
 
   std::span<const detail::Delivery> gather() {
     if (harvest_.empty()) [[likely]] {
@@ -240,5 +244,11 @@ int Poller::descriptor() const { return core_->descriptor(); }
 std::span<const detail::Delivery> Poller::gather() { return core_->gather(); }
 void Poller::release() noexcept { core_->release(); }
 void Poller::keep_after(detail::DeliveryPlace place) noexcept { core_->keep_after(place); }
+
+detail::AidedPoller::AidedPoller(Wait wait, const std::filesystem::path& dir,
+                                 std::string_view stream, Aide aide)
+    : Poller(wait), session_(core_->add_session(dir, stream)) {
+  session_.take_aide(std::move(aide));
+}
 
 }  // namespace fanwire

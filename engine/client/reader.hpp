@@ -83,6 +83,9 @@ class Reader final : public Subscribed {
   bool gated = false;         ///< Since its last start, the gatherer has it go through `gate`.
   bool ignores_ring = false;  ///< That start was only to be woken, while it seeks.
   bool told_torn = false;
+  bool starting = false;  ///< An aide reads its bounds and gate, so nothing may act on it.
+  bool met_shortage = false;
+  std::exception_ptr failure;  ///< What an aide's job threw, for its session to act on.
   Status told_stall = Status::ok;
   std::uint16_t index = 0;
   std::uint32_t rank = 0;      ///< Its place in the gatherer's list of rings.

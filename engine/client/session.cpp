@@ -81,8 +81,7 @@ std::shared_ptr<View> Session::current_view() {
   return connection ? monitor_->view_through(*connection) : monitor_->view_of_files();
 }
 
-std::shared_ptr<Reader> Session::subscribe(const SubscribeOptions& options) {
-  auto reader = std::make_shared<Reader>(options);
+std::uint16_t Session::next_index() {
   if (free_indexes_.empty()) {
     if (readers_.size() == subscribers_max) {
       base::fail("the stream has reached its limit of {} subscribers", subscribers_max);
@@ -90,7 +89,12 @@ std::shared_ptr<Reader> Session::subscribe(const SubscribeOptions& options) {
     free_indexes_.push_back(static_cast<std::uint16_t>(readers_.size()));
     readers_.emplace_back();
   }
-  reader->index = free_indexes_.back();
+  return free_indexes_.back();
+}
+
+std::shared_ptr<Reader> Session::make_reader(const SubscribeOptions& options, std::uint16_t index) {
+  auto reader = std::make_shared<Reader>(options);
+  reader->index = index;
   reader->session = this;
   if (!options.cursor.empty()) {
     reader->cursor =
@@ -99,45 +103,69 @@ std::shared_ptr<Reader> Session::subscribe(const SubscribeOptions& options) {
   if (options.controls && !reader->controls) {
     reader->numbering = std::make_unique<Numbering>(monitor_->directory().stream(), root_);
   }
-  if (link_ && link_->connection.channel().hung_up()) news_.engine_lost = true;
-  // Without an engine, it starts with the session's next view.
-  const bool linked = link_ && !news_.engine_lost;
-  place_reader(*reader, options, linked ? *gatherer_.view() : *current_view());
-  // The search for a time ends at the very record, so a second one would find nothing nearer.
-  const bool is_placed =
-      options.from.kind == Position::Kind::time && !reader->cursor && !options.resume;
-  if (linked) start(*reader, is_placed);
-  reader->restart = reader->mode == Mode::stopped;
-  free_indexes_.pop_back();
-  readers_[reader->index] = reader;
-  ++poller_.open_subscriptions;
-  touch(*reader);
   return reader;
 }
 
-void Session::start(Reader& reader, bool is_placed) {
+bool Session::places_exactly(const SubscribeOptions& options) noexcept {
+  return options.from.kind == Position::Kind::time && options.cursor.empty() && !options.resume;
+}
+
+std::shared_ptr<Reader> Session::subscribe(const SubscribeOptions& options) {
+  auto reader = make_reader(options, next_index());
+  if (link_ && link_->connection.channel().hung_up()) news_.engine_lost = true;
+  // Without an engine, it starts with the session's next view.
+  const bool linked = has_engine();
+  place_reader(*reader, options, linked ? *gatherer_.view() : *current_view());
+  if (linked) start(*reader, places_exactly(options));
+  reader->restart = reader->mode == Mode::stopped;
+  free_indexes_.pop_back();
+  enter(reader);
+  return reader;
+}
+
+void Session::enter(const std::shared_ptr<Reader>& reader) {
+  readers_[reader->index] = reader;
+  ++poller_.open_subscriptions;
+  touch(*reader);
+}
+
+replay::Bounds Session::bounds_to_ask(const Reader& reader, bool is_placed) const {
   View& view = *gatherer_.view();
-  replay::Bounds bounds{view.progress().tail.load()};
-  const bool is_live = reader.bounds.from.sequence + ring::capacity > bounds.from.sequence;
-  if (!reader.seeking()) {
-    bounds = reader.bounds;
-    if (!is_placed)
-      bounds.from.place = journal::approach(view.segments(), view.progress(), bounds.from);
-  }
-  if (!link_) {
-    reader.memory = base::Mapping::anonymous(ring::memory_bytes);
-    if (!reader.seeking()) own_replays_.start(reader, view, bounds);
-    return gatherer_.start(reader);
-  }
-  if (is_live) monitor_->prepare_for_live();
+  if (reader.seeking()) return {view.progress().tail.load()};
+  replay::Bounds bounds = reader.bounds;
+  if (!is_placed)
+    bounds.from.place = journal::approach(view.segments(), view.progress(), bounds.from);
+  return bounds;
+}
+
+std::optional<base::Mapping> Session::ask_for_ring(const Reader& reader, bool is_placed) {
+  const Sequence next = gatherer_.view()->progress().tail.load().sequence;
+  const Request request{Request::Kind::subscribe, 0, reader.index, bounds_to_ask(reader, is_placed),
+                        std::string_view(reader.name)};
+  if (reader.bounds.from.sequence + ring::capacity > next) monitor_->prepare_for_live();
   const base::Fd memory = base::create_shared_memory("fanwire-ring", ring::memory_bytes);
   const base::Fd keys = base::share_bytes("fanwire-filter", as_bytes(reader.encoded_filter()));
-  reader.memory = base::Mapping(memory, ring::memory_bytes, base::Access::write);
-  const Request request{Request::Kind::subscribe, 0, reader.index, bounds,
-                        std::string_view(reader.name)};
-  if (!ask(request, {&memory, &keys})) return;
+  base::Mapping ring(memory, ring::memory_bytes, base::Access::write);
+  if (!ask(request, {&memory, &keys})) return std::nullopt;
+  return ring;
+}
+
+void Session::read_ring(Reader& reader, base::Mapping ring) {
+  reader.memory = std::move(ring);
   gatherer_.start(reader);
   reader.had_engine = true;
+}
+
+void Session::start(Reader& reader, bool is_placed) {
+  if (aide_) return start_aided(reader);
+  if (link_) {
+    if (auto ring = ask_for_ring(reader, is_placed)) read_ring(reader, std::move(*ring));
+    return;
+  }
+  const replay::Bounds bounds = bounds_to_ask(reader, is_placed);
+  reader.memory = base::Mapping::anonymous(ring::memory_bytes);
+  if (!reader.seeking()) own_replays_.start(reader, *gatherer_.view(), bounds);
+  gatherer_.start(reader);
 }
 
 bool Session::ask(const Request& request, std::initializer_list<const base::Fd*> descriptors) {
@@ -185,6 +213,7 @@ void Session::find_engine(Harvest& harvest) {
   }
   const bool lost = news_.engine_lost;
   if (lost) {
+    if (aide_) miss_engine();
     stop_all();
     disconnect();
   }
@@ -223,7 +252,9 @@ void Session::act_on(Reader& reader, Harvest& harvest) {
     remove(reader);
     return;
   }
+  if (reader.starting) return;
   reader.tell_subscribed(harvest);
+  if (reader.failure) std::rethrow_exception(reader.failure);
   bool restarting = std::exchange(reader.restart, false);
   if (restarting) stop(reader);
   View& view = *gatherer_.view();
@@ -257,8 +288,12 @@ void Session::stop(Reader& reader) {
 
 void Session::remove(Reader& reader) {
   stop(reader);
-  reader.memory = {};
-  if (link_) ask({Request::Kind::unsubscribe, 0, reader.index});
+  if (aide_) {
+    remove_aided(reader);
+  } else {
+    reader.memory = {};
+    if (link_) ask({Request::Kind::unsubscribe, 0, reader.index});
+  }
   free_indexes_.push_back(reader.index);
   readers_[reader.index].reset();
 }
@@ -297,6 +332,7 @@ void Session::fail(Reader& reader, const Error& error, Harvest& harvest) {
       .kind = Event::Kind::failed, .sequence = reader.bounds.from.sequence, .reason = error.what()};
   if (const auto* refused = dynamic_cast<const BookmarkRefused*>(&error))
     event.refused = refused->cause();
+  reader.met_shortage = detail::is_shortage(error);
   reader.tell(harvest, std::move(event));
   end(reader);
 }

@@ -4,6 +4,7 @@
 #include "client/monitor.hpp"
 #include "client/own_replays.hpp"
 #include "client/poller_context.hpp"
+#include "fanwire/detail/aided_poller.hpp"
 
 namespace fanwire::client {
 
@@ -17,8 +18,22 @@ class Session {
   ~Session();
 
   [[nodiscard]] bool serves(const std::filesystem::path& root, std::string_view stream) const;
-  [[nodiscard]] bool empty() const noexcept { return free_indexes_.size() == readers_.size(); }
+  [[nodiscard]] bool empty() const noexcept {
+    return free_indexes_.size() == readers_.size() && !aide_;
+  }
   [[nodiscard]] std::shared_ptr<Reader> subscribe(const SubscribeOptions& options);
+
+  // These are in aided.cpp; see AidedPoller. Such a session keeps its first link and view for good,
+  // so that the aide's jobs can use them.
+
+  using Aided = detail::AidedPoller;
+  void take_aide(Aided::Aide aide);
+  [[nodiscard]] bool has_engine() const noexcept { return link_ && !news_.engine_lost; }
+  void subscribe_aided(std::function<SubscribeOptions()> make_options,
+                       std::function<void(std::shared_ptr<Reader>)> on_start,
+                       std::function<void(const std::exception_ptr&)> on_refusal);
+  void change_aided(std::shared_ptr<Reader> reader, std::vector<Aided::KeyChange> changes,
+                    std::function<void(std::size_t)> on_change);
 
   /// Acts on the monitor's news and on touched readers. Nothing may be left from the last poll.
   void attend(Harvest& harvest);
@@ -69,9 +84,26 @@ class Session {
   void stop_all();
   void find_engine(Harvest& harvest);
   void act_on(Reader& reader, Harvest& harvest);
+  /// It stays among the free ones.
+  [[nodiscard]] std::uint16_t next_index();
+  [[nodiscard]] std::shared_ptr<Reader> make_reader(const SubscribeOptions& options,
+                                                    std::uint16_t index);
+  /// Whether `place_reader` finds the very record, so that a second search is of no use.
+  [[nodiscard]] static bool places_exactly(const SubscribeOptions& options) noexcept;
+  void enter(const std::shared_ptr<Reader>& reader);
+  [[nodiscard]] replay::Bounds bounds_to_ask(const Reader& reader, bool is_placed) const;
+  /// A new ring that the engine fills for it, unless that has gone.
+  [[nodiscard]] std::optional<base::Mapping> ask_for_ring(const Reader& reader, bool is_placed);
+  void read_ring(Reader& reader, base::Mapping ring);
   void start(Reader& reader, bool is_placed = false);
   void stop(Reader& reader);
   void remove(Reader& reader);
+
+  [[noreturn]] void miss_engine() const;
+  [[nodiscard]] base::Mapping demand_ring(const Reader& reader, bool is_placed);
+  void read_ring_late(Reader& reader, base::Mapping ring);
+  void start_aided(Reader& reader);
+  void remove_aided(Reader& reader);
 
   PollerContext& poller_;
   std::filesystem::path root_;
@@ -87,6 +119,7 @@ class Session {
   std::vector<std::uint16_t> free_indexes_;
   std::vector<Reader*> touched_;
   OwnReplays own_replays_;
+  Aided::Aide aide_;
 };
 
 }  // namespace fanwire::client

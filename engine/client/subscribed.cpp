@@ -47,13 +47,17 @@ Subscribed::Subscribed(const SubscribeOptions& options)
   if (keys_.empty() && prefixes_.empty()) prefixes_.emplace();
 }
 
-void Subscribed::change(Names& names, std::string_view text, bool wanted) {
+bool Subscribed::edit(std::string_view text, bool is_prefix, bool wanted) {
   check_size(text);
   if (controls)
     base::fail("a subscription to every message and control record cannot change its keys");
-  if (ended) return;
-  const bool differs = wanted ? names.emplace(text).second : names.erase(std::string(text)) != 0;
-  note_change({text, &names == &prefixes_, wanted, differs});
+  Names& names = is_prefix ? prefixes_ : keys_;
+  return wanted ? names.emplace(text).second : names.erase(std::string(text)) != 0;
+}
+
+void Subscribed::change(std::string_view text, bool is_prefix, bool wanted) {
+  const bool differs = edit(text, is_prefix, wanted);
+  if (!ended) note_change({text, is_prefix, wanted, differs});
 }
 
 }  // namespace client

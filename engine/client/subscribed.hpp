@@ -15,8 +15,21 @@ class Subscribed {
   Subscribed& operator=(const Subscribed&) = delete;
   virtual ~Subscribed() = default;
 
-  void change_key(std::string_view key, bool wanted) { change(keys_, key, wanted); }
-  void change_prefix(std::string_view prefix, bool wanted) { change(prefixes_, prefix, wanted); }
+  void change_key(std::string_view key, bool wanted) { change(key, false, wanted); }
+  void change_prefix(std::string_view prefix, bool wanted) { change(prefix, true, wanted); }
+
+  // The keys are apart from the rest, so that an aide's thread may have them.
+
+  /// Changes only the keys, and says whether they differ. Throws Error.
+  bool edit(std::string_view text, bool is_prefix, bool wanted);
+  void drop_keys() noexcept {
+    keys_.clear();
+    prefixes_.clear();
+  }
+  /// With prefixes, and without the empty key, which everyone gets.
+  [[nodiscard]] std::size_t key_count() const noexcept {
+    return keys_.size() - keys_.count("") + prefixes_.size();
+  }
 
   /// With no `last`, all that has been passed.
   virtual void commit_through(std::optional<Sequence> last) = 0;
@@ -46,7 +59,7 @@ class Subscribed {
   [[nodiscard]] const Names& wanted_prefixes() const noexcept { return prefixes_; }
 
  private:
-  void change(Names& names, std::string_view text, bool wanted);
+  void change(std::string_view text, bool is_prefix, bool wanted);
 
   Names keys_;
   Names prefixes_;

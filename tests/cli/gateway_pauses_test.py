@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import Line, assert_exactly, numbered
+from harness import Line, assert_exactly, numbered, wait_until
 from namespaces import Namespace
 
 ADDRESS = "192.0.2.1:7400"
@@ -72,20 +72,40 @@ def test_naming_the_sequencers_cpu_puts_the_gateway_on_its_thread(serve_on_dpdk)
     assert threads(engine, "fw-gateway") == []
 
 
-def test_a_join_that_waits_for_the_engine_holds_up_no_settled_subscriber(fanwire):
+def test_a_relay_whose_journal_is_held_up_goes_on_serving_what_it_holds(fanwire):
+    origin, address = Line().endpoint, Line().endpoint
+    fanwire.serve("s", "--listen", origin)
+    fanwire.run("pub", "s", input=numbered(1, 1000))
+    copy = ["--dir", fanwire.scratch / "copy"]
+    relay = fanwire.start("serve", "s", "--upstream", origin, "--listen", address, *copy)
+    relay.wait_for_err("relaying from")
+    reading = ["sub", "s", "--connect", address, "--from", 1, "--until", 1000, "--format", "tsv"]
+    fanwire.run(*reading)
+    with frozen(relay.popen.pid):  # Its first thread is the sequencer.
+        assert_exactly(fanwire.run(*reading).rows(), range(1, 1001))
+
+
+@pytest.mark.parametrize("start", ["now", "earliest"])
+def test_receivers_that_wait_for_the_engine_hold_up_none_of_their_poller(fanwire, start):
     address = Line().endpoint
     engine = fanwire.serve("s", "--listen", address)
     publisher = fanwire.start("pub", "s")
+    reading = ["sub", "s", "--connect", address, "--from", start, "--format", "tsv"]
+    settled, leaving, ending = [
+        fanwire.start(*reading, *more) for more in ([], [], ["--until", 2])
+    ]
+    wait_until(lambda: len(fanwire.stat("s")["subscribers"]) == 3, "the subscriptions")
     publisher.send(numbered(1, 1))
-    reading = ["sub", "s", "--connect", address, "--from", 1, "--format", "tsv"]
-    settled = fanwire.start(*reading)
-    settled.wait_for_lines(1)
-    time.sleep(1)
+    for each in settled, leaving, ending:
+        each.wait_for_lines(1)
     (control,) = threads(engine, "fw-control")
     with frozen(control):
-        joining = fanwire.start(*reading)
-        time.sleep(0.5)  # Nothing can say that the join is under way while `stat` waits too.
-        publisher.send(numbered(2, 10))
-        settled.wait_for_lines(10)
-        assert joining.out_size == 0
-    joining.wait_for_lines(10)
+        joining = fanwire.start(*reading, "--key", "any")
+        leaving.stop()
+        time.sleep(0.3)  # Nothing can say that these are under way while `stat` waits too.
+        for last in 2, 3, 4:  # At its end, a subscription asks the engine for its last ring.
+            publisher.send(numbered(last, last))
+            settled.wait_for_lines(last)
+    assert_exactly(ending.wait().rows(), range(1, 3))
+    wait_until(lambda: len(fanwire.stat("s")["subscribers"]) == 2, "the join and the leaves")
+    assert joining.popen.poll() is None

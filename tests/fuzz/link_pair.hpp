@@ -111,7 +111,7 @@ class LinkPair {
       }
       const int burst = sender_->wants_more(now_) ? 20 : 0;
       for (int count = 0; count < burst; ++count)
-        sender_->add(journal_.at(++added_), now_, down_out_);
+        sender_->add(link::test::Burst(std::array{journal_.at(++added_)}), now_, down_out_);
       sender_->add(link::Progress{{.at = {added_ + 1}}, added_}, now_, down_out_);
       sender_->flush(now_, down_out_);
       require(sender_->unacknowledged_from() <= added_, "only what was added is on its way");

@@ -16,6 +16,9 @@ namespace client {
 class PollerCore;
 class Subscribed;
 }  // namespace client
+namespace detail {
+class AidedPoller;
+}
 
 /// What happens once some thousands of live messages are waiting for a subscription.
 enum class OnLag : std::uint8_t {
@@ -95,6 +98,7 @@ class Subscription {
 
  private:
   friend class Poller;
+  friend class detail::AidedPoller;
   explicit Subscription(std::shared_ptr<client::Subscribed> state) : state_(std::move(state)) {}
   std::shared_ptr<client::Subscribed> state_;
 };
@@ -175,6 +179,7 @@ class Poller {
   [[nodiscard]] int descriptor() const;
 
  private:
+  friend class detail::AidedPoller;
   std::span<const detail::Delivery> gather();
   void release() noexcept;
   void keep_after(detail::DeliveryPlace place) noexcept;

@@ -153,6 +153,43 @@ TEST_F(delivery, keys_change_at_the_sequence_that_is_told_even_as_they_grow_many
   EXPECT_EQ(stat().counters["link_subscribers"], 1U);
 }
 
+// There are enough for their poller to listen to its doorbell, which rings while they have no ring.
+TEST_F(delivery, those_of_one_poller_join_change_and_leave_at_once_and_lose_nothing) {
+  constexpr std::size_t staying = 80;
+  open();
+  Audience audience{remote()};
+  const auto key = [](std::size_t index) { return "k" + std::to_string(index % key_count); };
+  const auto step = [&] {
+    publish(*stream, 5);
+    run_until([&, polls = 0]() mutable { return audience.poll(), ++polls == 3; });
+  };
+  for (std::size_t index = 0; index < staying + 20; ++index) {
+    audience.subscribe({.keys = {key(index)}, .from = Position::earliest()});
+    step();
+  }
+  await_live(audience);
+  for (std::size_t index = 0; index < staying; ++index) {
+    audience.subscriptions[index].add_key(key(index + 1));
+    if (index % 4 == 0) audience.subscriptions[staying + index / 4].close();
+    step();
+    audience.subscriptions[index].remove_key(key(index));
+    step();
+  }
+  for (std::size_t index = 0; index < staying; ++index) {
+    const Heard& heard = audience.heard[index];
+    run_until([&] { return audience.poll(), heard.count(Kind::changed) == 2; });
+    const Sequence added = heard.events.end()[-2].sequence;
+    const Sequence removed = heard.events.back().sequence;
+    std::vector<Sequence> expected = matching({key(index)}, 1, added - 1);
+    std::ranges::copy(matching({key(index), key(index + 1)}, added, removed - 1),
+                      std::back_inserter(expected));
+    std::ranges::copy(matching({key(index + 1)}, removed, stream->last_sequence()),
+                      std::back_inserter(expected));
+    expect(audience, index, expected);
+  }
+  run_until([&] { return audience.poll(), stat().subscribers.size() == staying; });
+}
+
 TEST_F(delivery, two_thousand_subscribers_each_get_their_own) {
   open({}, {.loss = 0.01, .delay = 1ms});
   Audience audience{remote()};

@@ -164,6 +164,23 @@ TEST_F(service, a_want_of_descriptors_is_only_for_now) {
   EXPECT_THAT(end.value().reason, HasSubstr("descriptor limit"));
   EXPECT_FALSE(call().end);
 }
+
+TEST_F(service, so_is_the_engines_refusal_of_what_it_keeps_for_its_journal) {
+  open();
+  EXPECT_FALSE(call().end);
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+  std::string reasons;
+  for (rlimit few{3, usual.rlim_max};; few.rlim_cur += 2) {
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &few), 0);
+    const std::optional<link::End> end = call({.from = Position::earliest()}).end;
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    if (!end) break;
+    ASSERT_EQ(end->cause, Cause::unavailable) << end->reason;
+    reasons += end->reason;
+  }
+  EXPECT_THAT(reasons, HasSubstr("the engine has reached its descriptor limit"));
+}
 #endif
 
 TEST_F(service, garbage_is_counted_and_not_answered) {

@@ -61,7 +61,9 @@ TEST(LinkAllocation, messages_repairs_acks_and_heartbeats_take_none) {
       receiver.flush(now, up_out);
       up_out.send();
       if (sender) {
-        for (int count = 0; count < 100; ++count) sender->add(journal.at(++last), now, down_out);
+        std::array<Message, 100> burst;
+        for (Message& message : burst) message = journal.at(++last);
+        sender->add(Burst(burst), now, down_out);
         sender->add(Progress{{.at = {last + 1}}, last}, now, down_out);
         sender->flush(now, down_out);
       }

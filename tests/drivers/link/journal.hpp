@@ -10,6 +10,18 @@ namespace fanwire::link::test {
 /// Most keys are short, but some have each length up to the limit.
 [[nodiscard]] std::string key_text(std::uint32_t id);
 
+/// For Sender::add.
+struct Burst {
+  explicit Burst(std::span<const Message> all)
+      : messages(all.data()), count(static_cast<std::uint32_t>(all.size())) {}
+  [[nodiscard]] Message message(std::uint32_t item, std::uint64_t /*tag*/) const noexcept {
+    return messages[item];
+  }
+
+  const Message* messages;
+  std::uint32_t count;
+};
+
 struct Shape {
   std::uint32_t keys = 50;     ///< Ids are below this, and 0 is the empty key.
   std::uint32_t key_step = 1;  ///< And then multiplied by this.

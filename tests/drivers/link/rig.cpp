@@ -68,13 +68,15 @@ void Server::take(const Ask& ask, Instant now) {
 void Server::serve(Instant now) {
   const Sequence end = published_end(now);
   for (int bursts = 0; bursts < 8 && sender->wants_more(now); ++bursts) {
+    std::vector<Message> burst;
     for (const Sequence stop = std::min(end, next_ + 1 + random() % burst_max); next_ < stop;
          ++next_) {
       const Message message = journal.at(next_);
       if (!keys_ || message.key().empty() || keys_->contains(message.key())) {
-        sender->add(message, now, out);
+        burst.push_back(message);
       }
     }
+    sender->add(Burst(burst), now, out);
     if (next_ < end) continue;
     if (!std::exchange(live_, true)) sender->add(Event{Event::Kind::caught_up, next_}, now, out);
     if (finishes && next_ == journal.shape().first + count) {
