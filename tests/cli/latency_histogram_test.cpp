@@ -1,4 +1,4 @@
-#include "operate/latency_histogram.hpp"
+#include "latency/histogram.hpp"
 
 #include <gmock/gmock.h>
 

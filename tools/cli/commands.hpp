@@ -1,11 +1,10 @@
-// The commands. Each is in the file of its name.
+// The commands. Each is in the file or folder of its name.
 #pragma once
 
 #include <vector>
 
 #include "cascade/commands.hpp"
 #include "command.hpp"
-#include "operate/commands.hpp"
 
 namespace fanwire::cli {
 
@@ -19,6 +18,9 @@ std::unique_ptr<Command> make_stat();
 std::unique_ptr<Command> make_cursors();
 std::unique_ptr<Command> make_verify();
 std::unique_ptr<Command> make_keygen();
+std::unique_ptr<Command> make_top();
+std::unique_ptr<Command> make_doctor();
+std::unique_ptr<Command> make_latency();
 
 /// In the order that --help lists them.
 inline std::vector<CommandEntry> make_commands() {
@@ -34,7 +36,9 @@ inline std::vector<CommandEntry> make_commands() {
   all.push_back({"verify", "Check and digest a journal, or compare two copies", make_verify()});
   all.push_back({"keygen", "Print a new secret, for --secret-file", make_keygen()});
   add_cascade_commands(all);
-  add_operating_commands(all);
+  all.push_back({"top", "Watch streams, lines and subscribers, with laggards first", make_top()});
+  all.push_back({"doctor", "Check this host's tuning, and say how to fix it", make_doctor()});
+  all.push_back({"latency", "Measure latency on this host, or between two", make_latency()});
   return all;
 }
 

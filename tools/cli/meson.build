@@ -50,9 +50,17 @@ cli_deps = [
   route_dep,
   scratch_dir_dep,
 ]
+cli_text_sources = []
 subdir('cascade')
 subdir('demo')
-subdir('operate')
+subdir('doctor')
+subdir('latency')
+subdir('top')
+
+# These only format and read files, and compile in half the time so.
+cli_text = static_library('cli-text', cli_text_sources,
+  dependencies: cli_deps,
+  override_options: ['optimization=0'])
 
 # Optimising CLI11 would triple the time that it takes to compile, and it runs once.
 command_line = static_library('command_line', 'command_line.cpp',
@@ -62,7 +70,7 @@ command_line = static_library('command_line', 'command_line.cpp',
 
 fanwire_exe = executable('fanwire', cli_sources,
   dependencies: cli_deps,
-  link_with: command_line,
+  link_with: [cli_text, command_line],
   install: true)
 
 # Meson builds a target in the folder that declares it, and users run build/fanwire.

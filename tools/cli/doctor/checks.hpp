@@ -1,7 +1,7 @@
 // What `doctor` looks for, and what it advises.
 #pragma once
 
-#include "doctor_machine.hpp"
+#include "doctor/machine.hpp"
 
 namespace fanwire::cli::doctor {
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <thread>
 
+#include "commands.hpp"
 #include "escape.hpp"
 #include "fanwire/engine.hpp"
-#include "operate/commands.hpp"
 #include "output.hpp"
 #include "process.hpp"
-#include "top_screen.hpp"
+#include "top/screen.hpp"
 
 namespace fanwire::cli {
 namespace top {

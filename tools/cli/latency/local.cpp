@@ -1,7 +1,7 @@
 // Latency between the cores of one host.
 #include <future>
 
-#include "latency_traffic.hpp"
+#include "latency/traffic.hpp"
 #include "output.hpp"
 #include "scratch_dir.hpp"
 

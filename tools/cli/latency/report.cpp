@@ -1,4 +1,4 @@
-#include "latency_report.hpp"
+#include "latency/report.hpp"
 
 #include <array>
 #include <fstream>

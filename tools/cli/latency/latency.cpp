@@ -1,5 +1,4 @@
 // fanwire latency: measures this host, or the way to another and back.
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 #include <sched.h>
@@ -7,14 +6,14 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "doctor_machine.hpp"
+#include "commands.hpp"
+#include "doctor/machine.hpp"
 #include "escape.hpp"
 #include "gateway/options.hpp"
 #include "host/addresses.hpp"
 #include "host/placement.hpp"
-#include "latency_report.hpp"
+#include "latency/report.hpp"
 #include "lists.hpp"
-#include "operate/commands.hpp"
 #include "output.hpp"
 #include "process.hpp"
 #include "remote_arguments.hpp"
@@ -32,15 +31,12 @@ constexpr std::size_t runs_max = 200;
 
 /// As in 50000, 50k, 1.5M or 1e6.
 std::uint64_t parse_rate(const std::string& text) {
-  const char unit = text.empty() ? '\0' : text.back();
-  const double scale = unit == 'k' || unit == 'K' ? 1e3 : (unit == 'M' ? 1e6 : 1);
-  double number = 0;
-  const bool read = absl::SimpleAtod(text.substr(0, text.size() - (scale == 1 ? 0 : 1)), &number);
-  if (!read || !(number * scale >= 1 && number * scale <= rate_max)) {
+  const std::optional<Scaled> rate = read_scaled(text, 1000);
+  if (!rate || !rate->unit.empty() || !(rate->value >= 1 && rate->value <= rate_max)) {
     throw UsageError(fmt::format(
         "{} is not a rate from 1 to 100M messages a second, such as 5000 or 100k", quote(text)));
   }
-  return static_cast<std::uint64_t>(std::llround(number * scale));
+  return static_cast<std::uint64_t>(std::llround(rate->value));
 }
 
 std::uint64_t parse_payload_size(std::string_view text) {
@@ -183,6 +179,7 @@ class Latency final : public Command {
     refuse_if(echo_ && (!rates_.empty() || !sizes_.empty() || !subscribers_.empty() || keyed_ ||
                         duration_ || overdue_ || json_ || hgrm_dir_ || plot_file_ || patience_),
               "the sweep and its outputs belong to the other host, not to --echo");
+    refuse_if(network.ip && network.nic.empty(), "--ip has no effect without --nic");
     refuse_if(peer_->multicast(), "--connect names a multicast group, not a host");
     refuse_if(*peer_ == *listen_, "--connect must name the other end, not this one");
     for (const port::Endpoint address : {*peer_, *listen_}) {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "top_frame.hpp"
+#include "top/frame.hpp"
 
 struct screen;
 

@@ -1,11 +1,11 @@
 // fanwire doctor: checks a host's tuning, and changes nothing.
 #include <algorithm>
 
-#include "doctor_checks.hpp"
+#include "commands.hpp"
+#include "doctor/checks.hpp"
 #include "escape.hpp"
 #include "json_line.hpp"
 #include "lists.hpp"
-#include "operate/commands.hpp"
 #include "output.hpp"
 
 namespace fanwire::cli {

@@ -1,7 +1,7 @@
 // What `latency` found, in each form that it writes.
 #pragma once
 
-#include "latency_rig.hpp"
+#include "latency/rig.hpp"
 
 namespace fanwire::cli::latency {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "fanwire/engine.hpp"
-#include "latency_rig.hpp"
+#include "latency/rig.hpp"
 #include "process.hpp"
 #include "ticks.hpp"
 

@@ -6,7 +6,7 @@
 #include "base/placement.hpp"
 #include "fanwire/connect.hpp"
 #include "gateway/gateway.hpp"
-#include "latency_traffic.hpp"
+#include "latency/traffic.hpp"
 #include "output.hpp"
 
 namespace fanwire::cli::latency {

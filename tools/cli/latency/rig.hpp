@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "fanwire/subscriber.hpp"
-#include "latency_histogram.hpp"
+#include "latency/histogram.hpp"
 #include "port/network.hpp"
 
 namespace fanwire::cli::latency {

@@ -1,4 +1,4 @@
-#include "latency_histogram.hpp"
+#include "latency/histogram.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "latency_traffic.hpp"
+#include "latency/traffic.hpp"
 
 #include <fmt/core.h>
 

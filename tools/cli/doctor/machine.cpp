@@ -1,4 +1,4 @@
-#include "doctor_machine.hpp"
+#include "doctor/machine.hpp"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>

@@ -15,7 +15,7 @@
 #include "base/fd.hpp"
 #include "escape.hpp"
 #include "figures.hpp"
-#include "latency_report.hpp"
+#include "latency/report.hpp"
 #include "options.hpp"
 #include "output.hpp"
 

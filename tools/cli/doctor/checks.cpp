@@ -1,4 +1,4 @@
-#include "doctor_checks.hpp"
+#include "doctor/checks.hpp"
 
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>

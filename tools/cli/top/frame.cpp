@@ -1,4 +1,4 @@
-#include "top_frame.hpp"
+#include "top/frame.hpp"
 
 #include <algorithm>
 #include <utility>

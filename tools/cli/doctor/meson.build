@@ -1,0 +1,1 @@
+cli_text_sources += files('checks.cpp', 'doctor.cpp', 'machine.cpp')
