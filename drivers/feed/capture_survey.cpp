@@ -17,7 +17,7 @@ constexpr std::uint64_t returns_max = 32;
 }  // namespace
 
 Part CaptureSurvey::examine(const std::filesystem::path& path, TimeNs& end) {
-  port::CapturePort capture(port::InputFile(path), options_.filter);
+  port::CapturePort capture(open_to_read_through(path, options_), options_.filter);
   CaptureContents contents;
   returns_ = 0;
   file_has_messages_ = false;

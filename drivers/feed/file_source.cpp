@@ -78,10 +78,10 @@ class Player {
 
 class ItchPlayer final : public Player {
  public:
-  ItchPlayer(FeedWriter& writer, const Part& part)
+  ItchPlayer(FeedWriter& writer, const Part& part, const FileOptions& options)
       : writer_(writer),
         itch_(std::get<ItchPart>(part.content)),
-        file_(port::InputFile(part.path)),
+        file_(open_to_read_through(part.path, options)),
         message_(file_.next()) {}
 
   std::size_t step(TimeNs horizon) override {
@@ -152,13 +152,13 @@ class CapturePlayer final : public Player {
  public:
   /// It keeps `clock` at the latest capture time yet.
   CapturePlayer(Arbiter& arbiter, TimeNs& clock, const Log& log, const Part& part,
-                const std::string& filter, const WildPackets& wild)
+                const FileOptions& options, const WildPackets& wild)
       : arbiter_(arbiter),
         clock_(clock),
         log_(log),
         part_(part),
         wild_(wild),
-        capture_(port::InputFile(part.path), filter) {
+        capture_(open_to_read_through(part.path, options), options.filter) {
     capture_.on_partial([this](const port::PartialDatagram& partial) { count(partial); });
     rest_ = capture_.receive();
   }
@@ -286,10 +286,10 @@ struct FileSource::Impl {
   void open(const Part& part) {
     if (std::holds_alternative<ItchPart>(part.content)) {
       require(arbiter.finish());
-      player = std::make_unique<ItchPlayer>(writer, part);
+      player = std::make_unique<ItchPlayer>(writer, part, options);
     } else {
       player = std::make_unique<CapturePlayer>(arbiter, capture_clock, writer.tally().log, part,
-                                               options.filter, plan.wild);
+                                               options, plan.wild);
     }
     pace.reset();
   }
@@ -381,6 +381,7 @@ FileReport import_files(std::string_view stream, const FileOptions& options,
   Engine engine({.dir = options.dir, .log = options.log});
   FileOptions at_full_speed = options;
   at_full_speed.speed.reset();
+  at_full_speed.unpacks_ahead = true;
   FileSource source(engine, stream, stream_options, at_full_speed);
   while (!source.done() && !(options.stop && options.stop())) source.poll();
   tentative.keep();

@@ -26,6 +26,8 @@ struct FileOptions {
   std::optional<double> speed = {};
   /// While the journal refuses messages, as on a full disk, pause instead of throwing Error.
   bool waits_for_room = false;
+  /// Unpack on a thread, which has the CPUs of the one that polls. import_files always does.
+  bool unpacks_ahead = false;
   Log log = {};  ///< By default, standard error.
   /// Asked now and then. Once it is true, examining the files throws Error and import_files ends.
   std::function<bool()> stop = {};

@@ -89,7 +89,7 @@ std::vector<Head> read_heads(const FileOptions& options, const ItchSurvey& itch_
 
 /// The time of the latest message in an ITCH file.
 TimeNs read_end(const Part& part, const FileOptions& options) {
-  BinaryFile file{port::InputFile(part.path)};
+  BinaryFile file{open_to_read_through(part.path, options)};
   TimeNs latest = 0;
   while (!next_unless_stopped(file, options).empty()) {
     latest = std::max(latest, file.time_of_day());
@@ -102,7 +102,7 @@ WildPackets find_wild(const std::vector<Head>& heads, const FileOptions& options
   WildFinder finder(recovered);
   for (const Head& head : heads) {
     if (head.itch) continue;
-    for_each_packet(port::InputFile(head.path), options,
+    for_each_packet(open_to_read_through(head.path, options), options,
                     [&](const Packet& packet, const port::Datagram& datagram) {
                       finder.take(packet, datagram.destination, datagram.time);
                       return true;
@@ -164,6 +164,11 @@ ImportPlan plan_import(const FileOptions& options, const Stream* stream) {
   ImportPlan plan = survey(heads, itch_survey, doubting, options, stream);
   plan.wild = std::move(wild);
   return plan;
+}
+
+port::InputFile open_to_read_through(const fs::path& path, const FileOptions& options) {
+  using enum port::InputFile::Unpacker;
+  return port::InputFile(path, options.unpacks_ahead ? own_thread : caller);
 }
 
 void refuse_older(const fs::path& path, TimeNs time, TimeNs end) {

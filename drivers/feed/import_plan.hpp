@@ -49,6 +49,9 @@ struct ImportPlan {
 /// `stream` is null if there is none yet. Throws Error if a file is refused.
 [[nodiscard]] ImportPlan plan_import(const FileOptions& options, const Stream* stream);
 
+[[nodiscard]] port::InputFile open_to_read_through(const std::filesystem::path& path,
+                                                   const FileOptions& options);
+
 /// Throws the Error for new messages that are older than the stream's end.
 [[noreturn]] void refuse_older(const std::filesystem::path& path, TimeNs time, TimeNs end);
 

@@ -24,7 +24,7 @@ std::string stated_date(const std::filesystem::path& path, const std::string& gi
 class ItchSurvey::Matcher {
  public:
   Matcher(const std::filesystem::path& path, const FileOptions& options)
-      : options_(options), file_(port::InputFile(path)), expected_(file_.next()) {}
+      : options_(options), file_(open_to_read_through(path, options)), expected_(file_.next()) {}
 
   void show(Bytes message) {
     if (!is_open()) return;
@@ -96,7 +96,7 @@ Part ItchSurvey::examine(Part part, std::span<const Part> earlier, TimeNs end) c
   if (!day_start.empty()) match_journal(matcher, itch, std::stoull(day_start));
   for (const Part& other : earlier) {
     if (is_same_day(other)) {
-      BinaryFile file{port::InputFile(other.path)};
+      BinaryFile file{open_to_read_through(other.path, options_)};
       while (matcher.is_open()) {
         const Bytes message = next_unless_stopped(file, options_);
         if (message.empty()) break;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "fanwire/inspect.hpp"
 
 namespace fanwire::feed {
@@ -23,13 +25,15 @@ Sequence least_sequence(const Session& session, std::uint64_t number) {
 void RepeatCheck::begin_file(const std::filesystem::path& path, TimeNs end) {
   files_.push_back({path, end});
   in_file_.clear();
+  latest_ = nullptr;
   recent_.resize(recent_max);
 }
 
 void RepeatCheck::take(const Session& session, Packet packet, TimeNs time) {
   if (packet.count == 0) return;
   const std::uint64_t first = packet.first;
-  const bool opens = in_file_.insert(&session).second;
+  const bool opens =
+      std::exchange(latest_, &session) != &session && in_file_.insert(&session).second;
   const bool repeats = first < session.next;
   const auto file = static_cast<std::uint32_t>(files_.size() - 1);
   while (packet.count != 0) {
@@ -52,14 +56,20 @@ void RepeatCheck::take(const Session& session, Packet packet, TimeNs time) {
 }
 
 void RepeatCheck::keep(const Place& place, const Sample& sample) {
-  const auto [kept, is_new] = samples_.try_emplace(place, sample);
+  const std::size_t before = samples_.size();
+  const auto kept = samples_.try_emplace(samples_.end(), place, sample);
   if (kept->second.fingerprint != sample.fingerprint) refuse(place, sample);
-  if (is_new && !sample.is_pinned) ++unpinned_;
+  if (samples_.size() != before && !sample.is_pinned) ++unpinned_;
   while (unpinned_ > samples_max) {
     skip_mask_ = skip_mask_ << 1 | 1;
-    unpinned_ -= std::erase_if(samples_, [&](const auto& entry) {
-      return !entry.second.is_pinned && (entry.first.second & skip_mask_) != 0;
-    });
+    // Copying half of a B-tree is quicker than erasing the rest.
+    for (const auto& entry : std::exchange(samples_, {})) {
+      if (entry.second.is_pinned || (entry.first.second & skip_mask_) == 0) {
+        samples_.insert(samples_.end(), entry);
+      } else {
+        --unpinned_;
+      }
+    }
   }
 }
 

@@ -1,6 +1,8 @@
 // Checks that what repeats a message's number repeats the message.
 #pragma once
 
+#include <absl/container/btree_map.h>
+
 #include "feed/import_plan.hpp"
 #include "feed/sessions.hpp"
 
@@ -47,7 +49,8 @@ class RepeatCheck {
 
   std::vector<File> files_;
   std::set<const Session*> in_file_;
-  std::map<Place, Sample> samples_;
+  const Session* latest_ = nullptr;  // Of those.
+  absl::btree_map<Place, Sample> samples_;
   std::size_t unpinned_ = 0;
   std::uint64_t skip_mask_ = 0;  // Numbers with any of these bits are not sampled.
   std::vector<Recent> recent_;   // The first message of each packet, by its number.

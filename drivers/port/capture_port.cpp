@@ -10,6 +10,7 @@
 #include <map>
 
 #include "port/frame_filter.hpp"
+#include "port/pcap_records.hpp"
 #include "port/pcapng_interfaces.hpp"
 
 namespace fanwire::port {
@@ -80,6 +81,8 @@ class StdioView {
     StdioView& view = *static_cast<StdioView*>(cookie);
     try {
       if (view.pcapng_) return static_cast<ssize_t>(view.pcapng_->read(view.file_, {space, size}));
+      // The file's header comes alone, so that stdio holds none of the records.
+      if (view.file_.offset() == 0) size = std::min(size, PcapRecords::file_header_bytes);
       const std::size_t count = as_text(view.file_.peek()).copy(space, size);
       view.file_.skip(count);
       return static_cast<ssize_t>(count);
@@ -143,6 +146,7 @@ struct CapturePort::Impl {
 
   void open() {
     std::array<char, PCAP_ERRBUF_SIZE> error{};
+    records = PcapRecords::of(file.peek(PcapRecords::file_header_bytes));
     std::FILE* const stream = view.open();
     capture.reset(
         pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO, error.data()));
@@ -155,7 +159,7 @@ struct CapturePort::Impl {
     follow_link();
   }
 
-  void follow_link() {
+  [[gnu::noinline]] void follow_link() {
     const int latest = view.link(capture.get());
     if (latest == dlt) return;
     link = link_type_of(latest, file.path());
@@ -170,7 +174,29 @@ struct CapturePort::Impl {
     filter = &filters.at(dlt);
   }
 
-  void end_at(std::uint64_t offset, bool failed) {
+  /// The next frame, before the filter. Empty at the end.
+  std::optional<PcapRecords::Record> read_record(std::uint64_t& offset) {
+    if (records) {
+      offset = file.offset();
+      if (const auto record = records->read(file.peek(PcapRecords::record_bytes_max))) {
+        file.skip(PcapRecords::header_bytes + record->frame.size());
+        return record;
+      }
+      records.reset();  // libpcap reads ahead, so the rest is its own.
+    }
+    offset = static_cast<std::uint64_t>(ftello(pcap_file(capture.get())));
+    pcap_pkthdr* header = nullptr;
+    const u_char* data = nullptr;
+    const int status = pcap_next_ex(capture.get(), &header, &data);
+    if (status != 1) {
+      end_at(offset, status == PCAP_ERROR);
+      return std::nullopt;
+    }
+    follow_link();
+    return {{std::as_bytes(std::span(data, header->caplen)), header->len, time_of(*header)}};
+  }
+
+  [[gnu::noinline]] void end_at(std::uint64_t offset, bool failed) {
     exhausted = true;
     view.check();
     const bool at_end = std::feof(pcap_file(capture.get())) != 0;
@@ -185,7 +211,7 @@ struct CapturePort::Impl {
     }
   }
 
-  void report_partial(const CapturedFrame& frame, FrameKind kind) {
+  [[gnu::noinline]] void report_partial(const CapturedFrame& frame, FrameKind kind) {
     const std::optional<NetworkLayer> layer = find_network_layer(link, frame.bytes);
     if (!on_partial || !layer || frame.bytes.size() < layer->offset + ipv4_header_bytes_min) return;
     const Bytes ip = frame.bytes.subspan(layer->offset);
@@ -213,6 +239,7 @@ struct CapturePort::Impl {
 
   InputFile file;
   StdioView view{file};
+  std::optional<PcapRecords> records;
   Handle capture{nullptr, &pcap_close};
   LinkType link = LinkType::ethernet;
   int dlt = -1;
@@ -242,26 +269,20 @@ void CapturePort::on_partial(std::function<void(const PartialDatagram&)> handler
 std::optional<CapturedFrame> CapturePort::next_frame() {
   Impl& self = *impl_;
   while (!self.exhausted) {
-    const auto offset = static_cast<std::uint64_t>(ftello(pcap_file(self.capture.get())));
-    pcap_pkthdr* header = nullptr;
-    const u_char* data = nullptr;
-    const int status = pcap_next_ex(self.capture.get(), &header, &data);
-    if (status != 1) {
-      self.end_at(offset, status == PCAP_ERROR);
-      break;
-    }
+    std::uint64_t offset = 0;
+    const std::optional<PcapRecords::Record> record = self.read_record(offset);
+    if (!record) break;
     ++self.counters.frames;
-    self.follow_link();
-    const Bytes bytes = std::as_bytes(std::span(data, header->caplen));
-    if (self.filter == nullptr || self.filter->matches(bytes, header->len)) {
-      return CapturedFrame{bytes, time_of(*header), offset, header->caplen < header->len};
+    const auto& [bytes, wire_bytes, time] = *record;
+    if (self.filter == nullptr || self.filter->matches(bytes, wire_bytes)) {
+      return CapturedFrame{bytes, time, offset, bytes.size() < wire_bytes};
     }
     ++self.counters.ignored;
   }
   return std::nullopt;
 }
 
-std::span<const Datagram> CapturePort::receive() {
+[[gnu::flatten]] std::span<const Datagram> CapturePort::receive() {
   Impl& self = *impl_;
   std::span<std::byte> space = self.payloads;
   std::size_t count = 0;

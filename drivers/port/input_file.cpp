@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "port/byte_source.hpp"
+#include "port/read_ahead.hpp"
 
 namespace fanwire::port {
 
@@ -13,8 +13,10 @@ std::string describe(const Cut& cut) {
   return fmt::format("cut short at byte {}: {}", cut.offset, cut.reason);
 }
 
-InputFile::InputFile(const std::filesystem::path& path) : InputFile(path, open_file(path)) {
+InputFile::InputFile(const std::filesystem::path& path, Unpacker unpacker)
+    : InputFile(path, open_file(path)) {
   if (std::unique_ptr<ByteSource> unpacked = open_compressed(*this)) {
+    if (unpacker == Unpacker::own_thread) unpacked = read_ahead(std::move(unpacked));
     *this = InputFile(path, std::move(unpacked));
   }
 }

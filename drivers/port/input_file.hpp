@@ -26,8 +26,11 @@ class InputFile {
  public:
   static constexpr std::size_t peek_bytes_max = std::size_t{256} << 10;
 
+  /// Which thread unpacks. One of its own suits a regular file that is read through at full speed.
+  enum class Unpacker : std::uint8_t { caller, own_thread };
+
   /// Compression is known by content, and members may be concatenated. Throws Error.
-  explicit InputFile(const std::filesystem::path& path);
+  explicit InputFile(const std::filesystem::path& path, Unpacker unpacker = Unpacker::caller);
   InputFile(InputFile&& other) noexcept;
   InputFile& operator=(InputFile&& other) noexcept;
   ~InputFile();

@@ -420,3 +420,24 @@ def test_only_a_terminal_is_shown_progress_and_none_stays_on_it(fanwire):
     start = f"[#####               ]  {100 * 2**18 // capture.stat().st_size}%  "
     assert f"{start}checking {capture.name}" in lines
     assert f"{start}0 messages added; reading {capture.name}" in lines
+
+
+@pytest.mark.parametrize("pack", [zstd, lambda data: gzip.compress(data, 1)], ids=["zstd", "gzip"])
+def test_a_packed_file_larger_than_what_is_unpacked_ahead_comes_whole(fanwire, pack):
+    data = synthetic_itch(150_000)
+    packed, options = pack(data), ["--date", "2019-12-30", "--segment-size", "4MiB"]
+    cut = fanwire.run("import", "s", fanwire.file(packed[:-20_000]), *options, status=3)
+    assert "data stops early" in cut.err and 100_000 < count(fanwire) < 150_000
+    fanwire.run("import", "s", fanwire.file(packed), *options)
+    assert digest(fanwire) == hashlib.sha256(data).hexdigest()
+
+
+def test_an_unusual_record_is_read_as_are_those_around_it(fanwire):
+    """From a record whose microseconds overflow, libpcap reads instead."""
+    whole = bytearray(synthetic_capture(9))
+    record_bytes = (len(whole) - 24) // 9
+    struct.pack_into("<II", whole, 24 + 4 * record_bytes, 1_577_716_203, 1_000_007)
+    cut = fanwire.run("import", "s", fanwire.file(whole[:-1]), status=3)
+    assert f"at byte {24 + 8 * record_bytes}" in cut.err
+    seconds = [row[1][17:26].decode() for row in rows(fanwire)]
+    assert seconds == [f"0{n}.00000{7 * (n == 4)}" for n in range(8)]

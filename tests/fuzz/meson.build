@@ -12,7 +12,7 @@ fuzz_targets = {
   'link_receiver': link_pair,
   'link_sender': link_pair,
   'binary_file': feed_writer + ['feed/binary_file', 'feed/describe', 'feed/synthetic_itch',
-    'port/byte_source', 'port/input_file'],
+    'port/byte_source', 'port/input_file', 'port/read_ahead'],
   'datagram': feed_writer + ['feed/arbiter', 'feed/arbiter_doubts', 'feed/arbiter_rivals',
     'feed/describe', 'feed/doubts', 'feed/feed_handler', 'feed/held_packets', 'feed/holes',
     'feed/line', 'feed/requester', 'feed/synthetic_itch'],
