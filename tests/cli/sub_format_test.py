@@ -99,6 +99,23 @@ def test_every_byte_can_be_recovered(fanwire, engine):
     assert not re.search("[\0-\t\v-\x1f\x7f-\x9f]", text)
 
 
+def test_binary_data_keeps_just_its_printable_characters(fanwire, engine):
+    """Each pair of bytes that could be a character, at each place in a vector."""
+    generator = random.Random(2)
+    pairs = [bytes([lead, rest]) for lead in range(0xBF, 0xE1) for rest in range(0x7F, 0xC1)]
+    payloads = [b"\1" * (n % 17) + pair * 20 + b"." for n, pair in enumerate(pairs)]
+    payloads += [generator.randbytes(200).replace(b"\n", b"") + b"." for _ in range(300)]
+    publish(fanwire, [(b"k", payload) for payload in payloads])
+
+    def spell(match):
+        short = {"\\": r"\\", "\t": r"\t", "\r": r"\r"}.get(match[0])
+        return short or "".join(rf"\x{x:02x}" for x in match[0].encode(errors="surrogateescape"))
+
+    unprintable = re.compile("[\0-\x1f\\\\\x7f-\x9f\u2028\u2029\udc80-\udcff]")
+    expected = [unprintable.sub(spell, x.decode(errors="surrogateescape")) for x in payloads]
+    assert [row.payload for row in output(fanwire, "tsv").rows()] == expected
+
+
 def test_largest_message_survives_escaping(fanwire, engine):
     key, payload = b"\xff" * 255, b"\x01" * (1 << 20)
     publish(fanwire, [(b"K", b"p" * 260_000), (key, payload)])

@@ -12,9 +12,13 @@ namespace {
 
 constexpr std::size_t block_bytes = sizeof(__m128i);
 
+__m128i load_block(const char* in) noexcept {
+  return _mm_loadu_si128(reinterpret_cast<const __m128i*>(in));
+}
+
 /// Copies a block, and says whether it is all printable ASCII, other than a backslash or `also`.
 bool copy_plain_block(char* out, const char* in, char also) noexcept {
-  const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(in));
+  const __m128i bytes = load_block(in);
   _mm_storeu_si128(reinterpret_cast<__m128i*>(out), bytes);
   const auto equals = [&](char byte) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte)); };
   // The comparison is signed, so it also finds the bytes above ASCII.
@@ -57,12 +61,59 @@ constexpr Spelling spell(unsigned byte, Dialect dialect) {
   return {{'\\', 'x', digits[byte / 16], digits[byte % 16]}, dialect == Dialect::json ? 0U : 4U};
 }
 
+/// By the byte, plus 256 if it is part of a printable wide character.
 template <Dialect dialect>
-constexpr std::array<Spelling, 256> spellings = [] {
-  std::array<Spelling, 256> all{};
-  for (unsigned byte = 0; byte < all.size(); ++byte) all[byte] = spell(byte, dialect);
+constexpr std::array<Spelling, 512> spellings = [] {
+  std::array<Spelling, 512> all{};
+  for (unsigned byte = 0; byte < 256; ++byte) {
+    all[byte] = spell(byte, dialect);
+    all[byte + 256] = {{static_cast<char>(byte)}, 1};
+  }
   return all;
 }();
+
+/// False if the dialect cannot hold it.
+template <Dialect dialect>
+bool put(char*& out, std::size_t index) noexcept {
+  const Spelling spelling = spellings<dialect>[index];
+  std::memcpy(out, spelling.text.data(), spelling.text.size());
+  out += spelling.size;
+  return dialect != Dialect::json || spelling.size != 0;
+}
+
+/// A block's places in `spellings`. Binary data holds characters of two bytes by chance, so often
+/// that a branch on each would take most of the time.
+struct Places {
+  std::array<std::uint16_t, block_bytes> of_byte;
+  bool ends_within_character;
+
+  static constexpr std::size_t bytes_read = block_bytes + 2;
+
+  /// False if a character of more bytes may start in the block.
+  bool find(const char* in) noexcept {
+    // Comparisons are signed, which keeps the order of the bytes above ASCII.
+    const auto above = [](__m128i bytes, char byte) {
+      return _mm_cmpgt_epi8(bytes, _mm_set1_epi8(byte));
+    };
+    const auto continues = [](__m128i bytes) {
+      return _mm_cmplt_epi8(bytes, _mm_set1_epi8('\xC0'));
+    };
+    const __m128i bytes = load_block(in);
+    const __m128i next = load_block(in + 1);
+    const __m128i leads = ~above(bytes, '\xFF') & continues(next);
+    const __m128i leads_more = leads & above(bytes, '\xDF');
+    if (_mm_movemask_epi8(leads_more & continues(load_block(in + 2))) != 0) return false;
+    // The first that is printable is C2 A0.
+    const __m128i firsts =
+        leads & ~leads_more & (above(bytes, '\xC2') | (above(bytes, '\xC1') & above(next, '\x9F')));
+    const __m128i wide = (firsts | _mm_slli_si128(firsts, 1)) & _mm_set1_epi8(1);
+    auto* const halves = reinterpret_cast<__m128i*>(of_byte.data());
+    _mm_storeu_si128(halves, _mm_unpacklo_epi8(bytes, wide));
+    _mm_storeu_si128(halves + 1, _mm_unpackhi_epi8(bytes, wide));
+    ends_within_character = _mm_movemask_epi8(firsts) >> (block_bytes - 1) != 0;
+    return true;
+  }
+};
 
 /// Plain text goes a block at a time. The rest goes by table, since a branch on each byte of binary
 /// data would be mispredicted.
@@ -82,7 +133,17 @@ char* write(char* out, std::string_view text) noexcept {
         copy_plain_block(out + left() - block_bytes, end - block_bytes, also)) {
       return out + left();
     }
-    for (const char* const stop = in + std::min(left(), 4 * block_bytes); in < stop;) {
+    if (Places places; left() >= Places::bytes_read && places.find(in)) {
+      for (const std::uint16_t place : places.of_byte) {
+        if (!put<dialect>(out, place)) return nullptr;
+      }
+      in += block_bytes;
+      *out = *in;
+      out += places.ends_within_character;
+      in += places.ends_within_character;
+      continue;
+    }
+    for (const char* const stop = in + std::min(left(), block_bytes); in < stop;) {
       const auto byte = static_cast<unsigned char>(*in);
       const auto next = static_cast<unsigned char>(left() > 1 ? in[1] : 0);
       // One test for a byte that leads a wide character and one that continues it.
@@ -93,10 +154,7 @@ char* write(char* out, std::string_view text) noexcept {
           continue;
         }
       }
-      const Spelling& spelling = spellings<dialect>[byte];
-      if (dialect == Dialect::json && spelling.size == 0) return nullptr;
-      std::memcpy(out, spelling.text.data(), spelling.text.size());
-      out += spelling.size;
+      if (!put<dialect>(out, byte)) return nullptr;
       ++in;
     }
   }
