@@ -136,6 +136,7 @@ class Batch:
 
 def _records(messages: _native.Sorted, type: str) -> Records:
     records = _native.Records(messages, type)
-    array: Records = np.zeros(records.rows(), np.dtype(records.dtype(), align=True))
+    # Unlike `zeros`, it asks for huge pages.
+    array: Records = np.empty(records.rows(), np.dtype(records.dtype(), align=True))
     records.write(array)
     return array

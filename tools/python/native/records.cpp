@@ -122,6 +122,7 @@ void Records::write(std::span<std::byte> into) const {
   for (std::size_t first = 0; first < rows(); first += block.size()) {
     const std::size_t count = std::min(block.size(), rows() - first);
     std::byte* const block_rows = &into[first * row_bytes_];
+    std::memset(block_rows, 0, count * row_bytes_);  // For the padding.
     for (std::size_t at = 0; at < count; ++at) {
       const std::size_t index = messages_[first + at];
       std::byte* const row = block_rows + at * row_bytes_;
