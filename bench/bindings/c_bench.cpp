@@ -1,5 +1,5 @@
 // The C API as a system of the harness. Every call goes through the shared library.
-#include <fanwire/fanwire.h>
+#include <fanwire/inline.h>
 
 #include <deque>
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "fanwire/fanwire.h"
+#include "fanwire/inline.h"
 #include "fanwire/types.hpp"
 
 namespace fanwire::capi {

@@ -77,14 +77,16 @@ def test_pkg_config_and_cmake_serve_every_installed_header_and_dpdk(debian, tmp_
 def test_the_c_library_is_versioned_and_exports_what_its_header_declares(debian, tmp_path):
     libdir = debian.run("pkg-config", "--variable=libdir", "fanwire-c").strip()
     listed = debian.run("nm", "--dynamic", "--defined-only", "-j", f"{libdir}/libfanwire-c.so")
-    header = debian.path("/usr/include/fanwire/fanwire.h").read_text()
+    include = debian.path("/usr/include/fanwire")
+    header = (include / "fanwire.h").read_text() + (include / "inline.h").read_text()
     declared = re.findall(r"^(?!static|typedef)\w[\w *]* (fanwire_\w+)\(", header, re.M)
     assert set(listed.split()) == {"FANWIRE_0"} | {f"{name}@@FANWIRE_0" for name in declared}
 
     flags = debian.run("pkg-config", "--cflags", "--libs", "fanwire-c").split()
     source = (ROOT / "docs" / "c.md").read_text().split("```c\n")[1].split("```")[0]
     debian.run("cc", "-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror",
-               "-xc", "-", "-o", tmp_path / "print", *flags, input=source)
+               "-include", "fanwire/inline.h", "-xc", "-", "-o", tmp_path / "print", *flags,
+               input=source)
     assert "libfanwire-c.so.0 => /" in debian.run("ldd", tmp_path / "print")
     streams = {"FANWIRE_DIR": str(tmp_path)}
     debian.run("/usr/bin/python3", "-Ic", "import fanwire; fanwire.Engine().open('ticks')"

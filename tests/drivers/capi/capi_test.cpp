@@ -1,5 +1,5 @@
 // The C API, through the shared library alone.
-#include <fanwire/fanwire.h>
+#include <fanwire/inline.h>
 #include <gmock/gmock.h>
 #include <poll.h>
 #include <sys/wait.h>
