@@ -44,7 +44,7 @@ fuzz_targets += {'journal': [], 'control': [], 'config': []}
 fuzz_inputs = {'config': [
   static_library('fuzz-cli', objects: fanwire_exe.extract_all_objects(recursive: false),
     link_language: 'cpp', build_by_default: false),
-  host_lib, remote_lib, discovery_lib, cascade_lib, gateway_lib, link_lib, out_lib, feed_lib, port_lib]}
+  host_lib, route_lib, remote_lib, discovery_lib, cascade_lib, gateway_lib, link_lib, out_lib, feed_lib, port_lib]}
 fuzz_flags = {'config': ['-Wl,--wrap=getaddrinfo,--wrap=open64',
   '-ltomlplusplus', '-ledlib', '-lsystemd']}
 
