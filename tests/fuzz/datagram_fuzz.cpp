@@ -6,6 +6,7 @@
 #include "feed/synthetic_itch.hpp"
 #include "feed_stream.hpp"
 #include "fuzz.hpp"
+#include "recycled_blocks.hpp"
 
 using namespace fanwire;
 using namespace std::chrono_literals;

@@ -3,6 +3,7 @@
 #include "feed/soup_client.hpp"
 #include "feed_stream.hpp"
 #include "fuzz.hpp"
+#include "recycled_blocks.hpp"
 
 using namespace fanwire;
 using fuzz::require;
