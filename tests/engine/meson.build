@@ -18,9 +18,12 @@ test('engine_threads', engine_threads_test, suite: 'threads', protocol: 'gtest',
 
 engine_test = executable('engine_test',
   'client/cursor_test.cpp',
+  'client/many_streams_test.cpp',
   'client/process_test.cpp',
   'client/sources_test.cpp',
+  'fanout/admission_test.cpp',
   'journal/journal_test.cpp',
+  'stream/full_disk_test.cpp',
   'stream/publish_test.cpp',
   link_with: engine_fixture, dependencies: engine_test_deps)
 test('engine', engine_test, protocol: 'gtest', timeout: 600)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from caps import GIB, MIB, SMALL, Traffic, assert_serves
 from harness import Line, wait_until
+from wire import frame, mold, pcap
 
 
 def fed_by(fanwire, script, *arguments, status):
@@ -30,6 +31,23 @@ def test_sixteen_million_keys(fanwire):
         (16_000_000, ""), (16_000_001, "known")
     ]
     engine.stop()
+
+
+def test_a_gibibyte_of_key_text(fanwire):
+    """Each key counts a byte more, and so does the empty one."""
+    engine = fanwire.host("--retain-bytes", "64MiB")
+    count = GIB // 256 - 1
+    longest = f"seq 1000001 {1_000_000 + count} | awk '{{print \"{0:0248}\" $0 \"\\t\"}}'"
+    keys = rf"{longest}; printf '%0254d\t\nk\t\n' 0"
+    refused = fed_by(fanwire, keys, "pub", "s", status=1)
+    assert f"line {count + 2}: " in refused.err and "1 GiB of their text" in refused.err
+    fanwire.run("pub", "s", input=b"%0254d\tknown\n" % 0)
+    engine.stop()
+    last = fanwire.run("sub", "s", "--key", "0" * 254, "--from", count, "--until", "end",
+                       "--format", "tsv")
+    assert [(row.seq, row.payload) for row in last.rows()] == [
+        (count + 1, ""), (count + 2, "known")
+    ]
 
 
 def test_subscriptions_stop_at_their_limit_or_short_of_the_mapping_limit(fanwire):
@@ -116,3 +134,31 @@ def test_a_feed_has_26_lines_at_most(fanwire):
     lines = [f"--feed=udp://127.0.0.{host}:{port}" for host in range(1, 28)]
     assert "at most 26 lines" in fanwire.run("serve", "s", *lines, status=2).err
     fanwire.host(*SMALL, *lines[:26])
+
+
+def test_a_relay_is_31_hops_from_the_origin_at_most(fanwire):
+    upstream = Line().endpoint
+    fanwire.host(*SMALL, "--listen", upstream)
+    for hop in range(1, 33):
+        address, folder = Line().endpoint, fanwire.scratch / f"hop-{hop}"
+        relay = fanwire.start("serve", "s", "--dir", folder, "--upstream", upstream,
+                              "--listen", address, *SMALL)
+        relay.wait_for_err("relaying from" if hop <= 31 else "32 hosts or more")
+        upstream = address
+    fanwire.run("pub", "s", input=b"K\tfar\n")
+    read = fanwire.run("sub", "s", "--dir", fanwire.scratch / "hop-31", "--from", 1, "--count", 1,
+                       "--format", "binaryfile")
+    assert read.out == b"\0\3far"
+    assert "relaying from" not in relay.err
+
+
+def test_an_import_has_ten_thousand_sessions_at_most(fanwire):
+    def capture(numbers):
+        return fanwire.file(pcap(frame(mold(1, session=b"S%09d" % n)) for n in numbers))
+
+    most, one_more = capture(range(10_000)), capture([10_000])
+    refused = fanwire.run("import", "s", most, one_more, *SMALL, status=1)
+    assert "over 10000 sessions" in refused.err and not (fanwire.dir / "s").exists()
+    fanwire.run("import", "s", most, *SMALL)
+    held = fanwire.range("s")
+    assert (held["last_seq"], len(held["sessions"])) == (10_000, 10_000)

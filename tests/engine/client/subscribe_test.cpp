@@ -104,8 +104,9 @@ TEST_F(Subscribe, a_full_ring_drops_back_to_replay_and_returns) {
   ASSERT_EQ(seen.subscribers.size(), 3U);
   EXPECT_EQ(seen.subscribers[0].name, "slow");
   EXPECT_EQ(seen.subscribers[0].state, "replay");
-  EXPECT_EQ(seen.subscribers[0].lag, count);
-  EXPECT_EQ(seen.subscribers[1].lag, 0U);
+  // A worker may have packed the first dozen odd messages, of which only the last is numbered.
+  EXPECT_NEAR(static_cast<double>(seen.subscribers[0].lag), count, 11);
+  eventually([&] { return stat().subscribers[1].lag == 0; });
   EXPECT_EQ(seen.subscribers[2].lag, count);
 
   Tally tally(1, 2);
@@ -128,14 +129,18 @@ TEST_F(Subscribe, one_may_leave_with_the_last_entry_of_its_ring_still_open) {
   for (int i = 0; i < 5; ++i) publish_each(stream, {"head start"});
   publish_numbered(stream, 11'800);
   ASSERT_EQ(stat().counters.at("rings_filled"), 0U);
-  while (stat().counters.at("rings_filled") == 0) publish_numbered(stream, 1);
+  while (stat().subscribers[0].state == "live") publish_numbered(stream, 1);
   leaver.reset();
   eventually([&] { return stat().subscribers.size() == 1; });
+  // A worker runs behind, so the messages may have gone on until both rings were full.
+  const auto counters = stat().counters;
+  const std::uint64_t filled =
+      counters.contains("workers_overrun") ? counters.at("rings_filled") : 1;
 
   Subscriber next = subscribe_live({.keys = {"A"}});
   publish_each(stream, {"A"});
   EXPECT_TRUE(contains(take(next, 1).at(0), " A ."));
-  EXPECT_EQ(stat().counters.at("rings_filled"), 1U);
+  EXPECT_EQ(stat().counters.at("rings_filled"), filled);
 }
 
 TEST_F(Subscribe, a_reused_slot_gets_nothing_of_its_last_holder) {
@@ -252,6 +257,12 @@ TEST_F(Subscribe, long_replays_do_not_starve_a_live_subscription_in_the_same_pol
   eventually([&] { return stat().counters.at("replay_parks") == replays; });
   eventually([&] { return stat().subscribers.back().state == "live"; });
   publish_each(stream, {"live"});
+  // A worker has delivered that once it has taken on a later subscription.
+  poller.subscribe(name, with_dir({.keys = {"later"}}));
+  eventually([&] {
+    const StreamStat seen = stat();
+    return seen.subscribers.size() == replays + 2 && seen.subscribers.back().state == "live";
+  });
   bool heard = false;
   for (int polls = 0; polls < 20; ++polls) {
     poller.poll([&](const Message& message) { heard = heard || message.key() == "live"; });

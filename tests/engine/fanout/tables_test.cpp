@@ -38,11 +38,24 @@ class Tables : public ::testing::Test {
     list.add(gone, slots, policy, arena);
     disconnect(gone);
   }
+  /// Until `memory_is_short` is cleared, no table can be given any.
+  void use_up_memory() {
+    memory_is_short = true;
+    const auto take_a_chunk = [&] {
+      for (std::size_t taken = 0; taken <= Arena::chunk_bytes; taken += Arena::block_bytes_min) {
+        static_cast<void>(arena.allocate(Arena::block_bytes_min));
+      }
+    };
+    EXPECT_THROW(take_a_chunk(), Error);
+  }
 
   journal::KeyDictionary dictionary;
   Identities identities;
   SlotTable slots;
-  Arena arena{[] {}};
+  bool memory_is_short = false;
+  Arena arena{[this] {
+    if (memory_is_short) throw Error("no memory");
+  }};
   KeyTable keys{dictionary, slots, arena};
 };
 
@@ -122,6 +135,31 @@ TEST_F(Tables, waiting_keys_and_prefixes_resolve_when_a_key_appears) {
   EXPECT_EQ(table(dictionary.add("AAPL")), (std::vector{exact, prefix}));
   EXPECT_EQ(table(dictionary.add("AA")), std::vector{prefix});
   EXPECT_TRUE(table(dictionary.add("A")).empty());
+}
+
+TEST_F(Tables, those_who_named_a_key_are_kept_if_its_table_finds_no_memory_at_first) {
+  std::vector<Identity> wanting{connect()};
+  keys.add_unseen_key(wanting.back(), "AAPL");
+  while (wanting.size() < 100) {
+    EXPECT_EQ(keys.add_prefix(wanting.emplace_back(connect()), "AA"), 1U);
+  }
+  const KeyId key = dictionary.add("AAPL");
+  use_up_memory();
+  EXPECT_THROW(keys.admit_new_keys(), Error);
+  memory_is_short = false;
+  EXPECT_EQ(table(key), wanting);
+}
+
+TEST_F(Tables, a_sweep_with_no_memory_for_a_smaller_table_keeps_the_large_one) {
+  const KeyId key = dictionary.add("AAPL");
+  std::vector<Identity> wanting;
+  while (wanting.size() < 100) {
+    keys.add_key(wanting.emplace_back(connect()), static_cast<std::uint32_t>(key));
+  }
+  for (; wanting.size() > 10; wanting.pop_back()) disconnect(wanting.back());
+  use_up_memory();
+  sweep();
+  EXPECT_EQ(table(key), wanting);
 }
 
 TEST_F(Tables, a_filter_wants_each_key_by_one_route) {
