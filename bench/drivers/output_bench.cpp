@@ -283,7 +283,13 @@ Figures soup_on_socket(const Scene& scene, const Day& day, Sender sender) {
     const File server(checked(accept(listener.descriptor(), nullptr, nullptr), "accept"));
     const std::jthread thread([&] {
       pin_sender();
-      server.write(comparison.all());
+      // As the output sends. One write of it all is a third slower.
+      constexpr std::size_t piece_bytes = std::size_t{62} << 10;
+      for (Bytes rest = comparison.all(); !rest.empty();) {
+        const Bytes piece = rest.first(std::min(piece_bytes, rest.size()));
+        server.write(piece);
+        rest = rest.subspan(piece.size());
+      }
     });
     return time_receiver(scene, go, receive);
   }

@@ -35,8 +35,9 @@ class SoupClient {
  private:
   friend class Reader;
 
-  /// What is packed is sent once there is this much, or no more is ready.
-  static constexpr std::size_t send_bytes = std::size_t{256} << 10;
+  /// What is packed is sent once there is this much, or no more is ready. It fills one of the
+  /// kernel's buffers, and is still in the cache when that is copied; longer sends are slower.
+  static constexpr std::size_t send_bytes = std::size_t{62} << 10;
 
   // These two end a connection, from however deep.
   struct Gone {};
