@@ -44,10 +44,12 @@ void Shards::send_errand(Job slow, Job then) {
   });
 }
 
+// Call it last, as a look may throw.
 void Shards::end_errand(Shard& shard) {
+  --shard.errands;
   shard.armed = false;
   look(shard);  // So what it now asks of the helper goes ahead of the next order.
-  if (--shard.errands != 0 || shard.members != 0) return;
+  if (shard.errands != 0 || shard.members != 0) return;
   if (wait_ == Wait::descriptor) epoll_.remove(shard.poller->descriptor());
   const auto unused = std::ranges::find(shards_, &shard, &std::shared_ptr<Shard>::get);
   helper_.post([gone = std::move(*unused)] { gone->poller.reset(); });
@@ -129,7 +131,6 @@ void Shards::leave(const SharedPeer& peer) {
     std::exchange(peer->subscription, {})->close();
     --shard->members;
     ++shard->errands;
-    look(*shard);
   }
   // Orders that came to nothing may be large, so they are freed there too.
   send_errand(
@@ -137,8 +138,8 @@ void Shards::leave(const SharedPeer& peer) {
         if (peer->service()) peer->service()->roll().leave(peer->local_name);
       },
       [this, peer, shard] {
-        if (shard != nullptr) end_errand(*shard);
         end_order(*peer);
+        if (shard != nullptr) end_errand(*shard);
       });
 }
 
