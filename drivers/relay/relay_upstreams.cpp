@@ -136,12 +136,18 @@ bool Relay::Impl::leads_back(std::span<const std::uint64_t> path) const {
 }
 
 void Relay::Impl::refuse_loop(Connection& connection, Instant now) {
+  const auto is_too_long = [&](std::span<const std::uint64_t> path) {
+    return path.size() >= link::path_nodes_max && std::ranges::find(path, id_) == path.end();
+  };
+  const bool too_far = is_too_long(connection.receiver.standing().path) ||
+                       (connection.heard.welcome && is_too_long(connection.heard.welcome->path));
   ++figures_.loops;
   path_ = {no_origin};
   fail(connection,
-       fmt::format("refused: that is a loop, as it takes the stream from this relay (or through "
-                   "{} hosts or more)",
-                   link::path_nodes_max),
+       too_far ? fmt::format("refused: the stream would come through {} hosts or more, and a relay "
+                             "can be at most {} hops from its origin",
+                             link::path_nodes_max, link::path_nodes_max - 1)
+               : "refused: that is a loop, as it takes the stream from this relay",
        now);
 }
 
