@@ -3,12 +3,16 @@
 // They keep their red zones, and are poisoned while free. Only a target's own source includes this.
 #pragma once
 
-#include <sanitizer/asan_interface.h>
-
 #include <array>
 #include <atomic>
 #include <cstdlib>
 #include <new>
+
+// As in <sanitizer/asan_interface.h>, which clang-tidy's package lacks.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" void __asan_poison_memory_region(const volatile void* memory, std::size_t bytes);
+extern "C" void __asan_unpoison_memory_region(const volatile void* memory, std::size_t bytes);
+// NOLINTEND(readability-identifier-naming)
 
 namespace fanwire::fuzz {
 
@@ -23,7 +27,7 @@ class RecycledBlocks {
         block.memory = std::malloc(bytes);
       }
       if (block.bytes == bytes) {
-        ASAN_UNPOISON_MEMORY_REGION(block.memory, bytes);
+        __asan_unpoison_memory_region(block.memory, bytes);
         return block.memory;
       }
       block.in_use = false;
@@ -35,7 +39,7 @@ class RecycledBlocks {
     if (memory == nullptr) return;
     for (Block& block : blocks_) {
       if (block.memory != memory) continue;
-      ASAN_POISON_MEMORY_REGION(memory, block.bytes);
+      __asan_poison_memory_region(memory, block.bytes);
       if (!block.in_use.exchange(false)) std::abort();  // It was freed twice.
       return;
     }
