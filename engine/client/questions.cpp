@@ -83,29 +83,6 @@ std::optional<Position> read_source_position(std::string_view stream, Sequence n
   return Position::source(std::move(name), number);
 }
 
-std::optional<Position> read_source_position(std::string_view stream, Sequence next,
-                                             const std::filesystem::path& dir) {
-  const Range range = read_range(stream, dir);
-  SourceNumbers numbers(stream, dir);
-  // Publishers' messages have no number. Reading forwards is cheap, so this looks back in
-  // stretches.
-  Sequence end = std::min(next, range.last_seq + 1);
-  for (Sequence stretch = 1; end > std::max<Sequence>(range.first_seq, 1); stretch *= 16) {
-    const Sequence first = end - std::min(stretch, end - range.first_seq);
-    std::optional<Position> place;
-    for (Sequence sequence = first; sequence < end;) {
-      const SourceNumber found = numbers.of(sequence);
-      const std::uint64_t run = std::min(found.run, end - sequence);
-      if (!found.source.empty())
-        place = Position::source(std::string(found.source), found.number + run);
-      sequence += run;
-    }
-    if (place) return place;
-    end = first;
-  }
-  return std::nullopt;
-}
-
 std::string answer(std::string_view stream, std::string_view question,
                    const std::filesystem::path& dir) {
   if (question == "range") return encode(read_range(stream, dir));

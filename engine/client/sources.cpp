@@ -1,5 +1,6 @@
 #include "fanwire/sources.hpp"
 
+#include "fanwire/inspect.hpp"
 #include "journal/index_reader.hpp"
 #include "journal/seek.hpp"
 #include "stream/protocol.hpp"
@@ -161,5 +162,28 @@ SourceNumbers& SourceNumbers::operator=(SourceNumbers&& other) noexcept = defaul
 SourceNumbers::~SourceNumbers() = default;
 
 SourceNumber SourceNumbers::of(Sequence sequence) { return impl_->of(sequence); }
+
+std::optional<Position> read_source_position(std::string_view stream, Sequence next,
+                                             const std::filesystem::path& dir) {
+  const Range range = read_range(stream, dir);
+  SourceNumbers numbers(stream, dir);
+  // Publishers' messages have no number. Reading forwards is cheap, so this looks back in
+  // stretches.
+  Sequence end = std::min(next, range.last_seq + 1);
+  for (Sequence stretch = 1; end > std::max<Sequence>(range.first_seq, 1); stretch *= 16) {
+    const Sequence first = end - std::min(stretch, end - range.first_seq);
+    std::optional<Position> place;
+    for (Sequence sequence = first; sequence < end;) {
+      const SourceNumber found = numbers.of(sequence);
+      const std::uint64_t run = std::min(found.run, end - sequence);
+      if (!found.source.empty())
+        place = Position::source(std::string(found.source), found.number + run);
+      sequence += run;
+    }
+    if (place) return place;
+    end = first;
+  }
+  return std::nullopt;
+}
 
 }  // namespace fanwire

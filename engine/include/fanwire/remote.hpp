@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "fanwire/inspect.hpp"
-#include "fanwire/position.hpp"
+#include "fanwire/sources.hpp"
 
 namespace fanwire {
 namespace detail {
@@ -24,17 +24,12 @@ class Remote {
   [[nodiscard]] virtual std::string ask(std::string_view stream, std::string_view question) = 0;
 };
 
-// As those of fanwire/inspect.hpp, from the first address that has the stream.
+// As those of inspect.hpp and sources.hpp, from the first address that has the stream.
 
 [[nodiscard]] Range read_range(std::string_view stream, Remote& remote);
 [[nodiscard]] StreamStat read_stat(std::string_view stream, Remote& remote);
 [[nodiscard]] std::map<std::string, std::string, std::less<>> read_notes(std::string_view stream,
                                                                          Remote& remote);
-
-/// The start, in a feed's own numbers, that follows the feed's last message before `next`. It holds
-/// on every engine of that feed. Empty if the journal has no such message. Throws Error.
-[[nodiscard]] std::optional<Position> read_source_position(
-    std::string_view stream, Sequence next, const std::filesystem::path& dir = default_dir());
 [[nodiscard]] std::optional<Position> read_source_position(std::string_view stream, Sequence next,
                                                            Remote& remote);
 

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
-#include "fanwire/types.hpp"
+#include "fanwire/position.hpp"
 
 namespace fanwire {
 
@@ -33,5 +34,10 @@ class SourceNumbers {
   class Impl;
   std::unique_ptr<Impl> impl_;
 };
+
+/// The start, in a feed's own numbers, that follows the feed's last message before `next`. It holds
+/// on every engine of that feed. Empty if the journal has no such message. Throws Error.
+[[nodiscard]] std::optional<Position> read_source_position(
+    std::string_view stream, Sequence next, const std::filesystem::path& dir = default_dir());
 
 }  // namespace fanwire
