@@ -422,8 +422,12 @@ void Gatherer::gather(Harvest& harvest) {
   } else {
     gather_gated(harvest);
   }
-  if (page_ != nullptr && rings_.size() > watched_max) {
-    if (!std::exchange(was_listening_, true)) enqueue_all();
+  if (page_ != nullptr && (rings_.size() > watched_max || overlap_.is_wide(was_listening_))) {
+    if (!std::exchange(was_listening_, true)) [[unlikely]] {
+      from_sequencer_.skip();
+      from_replay_.skip();
+      enqueue_all();
+    }
     listen(from_sequencer_);
     listen(from_replay_);
   } else if (page_ != nullptr && !rings_.empty()) {
@@ -435,6 +439,7 @@ void Gatherer::gather(Harvest& harvest) {
 void Gatherer::release(const base::Fd& idle) noexcept {
   for (Reader* reader : drained_) {
     reader->drained = false;
+    overlap_.note(reader->bounds.from.sequence);
     reader->passed = reader->bounds.from;
     reader->ring.publish_position(reader->bounds.from.sequence);
     reader->ring.release(idle);

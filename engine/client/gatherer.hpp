@@ -2,6 +2,7 @@
 
 #include "client/dozers.hpp"
 #include "client/followers.hpp"
+#include "client/overlap.hpp"
 #include "ring/outlet.hpp"
 
 namespace fanwire::client {
@@ -39,8 +40,9 @@ class Gatherer {
   void release(const base::Fd& idle) noexcept;
 
  private:
-  /// Up to this many rings are looked at directly. With more, the poller listens to the doorbell,
-  /// which costs each message a second cache line but spares each poll a look at every ring.
+  /// Up to this many rings are looked at directly. With more, or with much overlap, the poller
+  /// listens to the doorbell, which costs each message a second cache line but spares each poll a
+  /// look at every ring.
   static constexpr std::size_t watched_max = 64;
 
   struct Watch {
@@ -86,6 +88,7 @@ class Gatherer {
   std::vector<Reader*> gated_;  // Looked at in each poll, whether they have a ring or follow.
   Dozers dozers_;
   std::vector<Reader*> by_index_;
+  Overlap overlap_;
   bool was_listening_ = false;
   bool rings_busy_ = false;
   const ring::PollerPage* page_ = nullptr;

@@ -45,6 +45,21 @@ TEST_F(Crowd, idle_gated_subscriptions_are_roused_by_their_own_messages) {
   EXPECT_EQ(std::ranges::count(take(poller, 3001), "40 K39 first"), 1);
 }
 
+TEST_F(Crowd, a_poller_misses_nothing_as_its_subscriptions_overlap_and_cease_to) {
+  constexpr std::size_t count = 20;
+  Stream& stream = host();
+  Poller poller;
+  const auto subscriptions = subscribe_each(poller, count, {});
+  for (std::size_t sent = 0; sent < 1000; ++sent) {
+    const bool for_all = sent / 100 % 2 == 0;
+    const std::string key = for_all ? "" : key_of(sent % count);
+    check(stream.publish(key, "x"));
+    const Lines expected(for_all ? count : 1, fmt::format("{} {} x", sent + 1, key));
+    ASSERT_EQ(take(poller, expected.size()), expected);
+  }
+  EXPECT_FALSE(poller.ready());
+}
+
 TEST_F(Crowd, idle_gated_subscriptions_are_ended_by_the_clock) {
   host();
   Poller poller;

@@ -125,6 +125,12 @@ TEST(Doorbell, gives_each_notice_once_and_reports_being_lapped) {
   ringer.ring(9, 9);
   EXPECT_TRUE(listen());
   EXPECT_EQ(heard, (std::vector<std::pair<int, int>>{{9, 9}}));
+
+  for (std::uint32_t i = 0; i < 5 * Doorbell::capacity / 2; ++i) ringer.ring(1, i);
+  listener.skip();
+  ringer.ring(8, 8);
+  EXPECT_TRUE(listen());
+  EXPECT_EQ(heard, (std::vector<std::pair<int, int>>{{8, 8}}));
 }
 
 TEST(SharedPair, is_never_read_half_written) {
