@@ -14,11 +14,15 @@ long membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0); }
 
 }  // namespace
 
-Baton::Baton(std::function<void()> catch_up, std::function<bool()> behind)
-    : catch_up_(std::move(catch_up)), behind_(std::move(behind)) {
+void Baton::prepare_process() {
   if (membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) != 0) {
     base::fail_errno("the engine needs the membarrier system call");
   }
+}
+
+Baton::Baton(std::function<void()> catch_up, std::function<bool()> behind)
+    : catch_up_(std::move(catch_up)), behind_(std::move(behind)) {
+  prepare_process();
 }
 
 void Baton::run_claimed() noexcept {

@@ -17,6 +17,9 @@ namespace fanwire::fanout {
 /// call, and live messages would wait for it.
 class Baton {
  public:
+  /// Best called early: once a process has threads, the first call takes some 10 ms. Throws Error.
+  static void prepare_process();
+
   /// `catch_up` fans out all that is journalled, and `behind` says whether there is any such thing.
   Baton(std::function<void()> catch_up, std::function<bool()> behind);
   /// For a worker, which comes whenever it is summoned, so that nobody takes the baton from it.

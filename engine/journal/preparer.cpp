@@ -123,8 +123,8 @@ void Preparer::prepare_one() {
     last_mapped_ = mapped->number();
     writer_park_.fence_and_wake();
   };
-  auto segment =
-      Segment::prepare(segments_.directory(), next_number_, next_size(), options_.pages, offer);
+  auto segment = Segment::prepare(segments_.directory(), next_number_, next_size(), options_.pages,
+                                  offer, stopping_);
   segments_.share(segment);
   const std::scoped_lock lock(mutex_);
   chain_.push_back(segment);  // The last step that can fail.

@@ -28,7 +28,8 @@ Segment::Segment(SegmentNumber number, base::Fd file, base::Access access, Pages
 
 std::shared_ptr<Segment> Segment::prepare(
     const Directory& directory, SegmentNumber number, std::size_t size, Pages pages,
-    const std::function<void(const std::shared_ptr<Segment>&)>& on_mapped) {
+    const std::function<void(const std::shared_ptr<Segment>&)>& on_mapped,
+    const std::atomic<bool>& abandoned) {
   const std::string draft = "segment.new";
   directory.remove_file(draft);
   try {
@@ -44,7 +45,9 @@ std::shared_ptr<Segment> Segment::prepare(
     // Reading ahead would only zero pages before the loop gets to them.
     segment->mapping_.advise(MADV_RANDOM, 0, size);
     on_mapped(segment);
-    if (!segment->mapping_.populate(base::Access::write, 0, size)) {
+    for (std::size_t at = 0; at < size && !abandoned; at += base::huge_page_bytes) {
+      const std::size_t step = std::min(base::huge_page_bytes, size - at);
+      if (segment->mapping_.populate(base::Access::write, at, step)) continue;
       if (errno == EFAULT) errno = ENOSPC;  // What would have been SIGBUS.
       base::fail_errno("cannot prepare {}", directory.path_of(Directory::segment_name(number)));
     }

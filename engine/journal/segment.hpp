@@ -16,10 +16,12 @@ class Segment {
 
   /// Makes a new file whose blocks are allocated and whose pages are mapped for writing, so that
   /// appending can neither fault nor meet a full disk. Throws base::SystemError.
-  /// `on_mapped` gets it before the slow part, which is taking its page faults.
+  /// `on_mapped` gets it before the slow part, which is taking its page faults. Once
+  /// `abandoned` is set it takes no more, and the segment is fit only to be removed.
   static std::shared_ptr<Segment> prepare(
       const Directory& directory, SegmentNumber number, std::size_t size, Pages pages,
-      const std::function<void(const std::shared_ptr<Segment>&)>& on_mapped);
+      const std::function<void(const std::shared_ptr<Segment>&)>& on_mapped,
+      const std::atomic<bool>& abandoned);
   /// Null if the file is missing, or is not that segment of this stream.
   static std::shared_ptr<Segment> open(const Directory& directory, SegmentNumber number,
                                        base::Access access = base::Access::read);

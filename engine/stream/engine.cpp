@@ -100,6 +100,7 @@ void Engine::Impl::do_calls() {
 
 Engine::Engine(EngineOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {
   base::ParkWord::check_kernel();
+  fanout::Baton::prepare_process();
 }
 
 Engine::~Engine() {

@@ -106,6 +106,11 @@ Host::~Host() {
 
 // Before anything is written, so that retention can make room on a full disk.
 journal::Retainer Host::retain_at_start(const StreamOptions& options) {
+  const std::uint64_t wanted_free = options.retain.free_bytes;
+  if (const auto disk = directory_.space().capacity; wanted_free != 0 && wanted_free >= disk) {
+    base::fail("retention cannot keep {} bytes free on a disk of {}, and would delete all history",
+               wanted_free, disk);
+  }
   contents_.report(shared_.journal);
   journal::Retainer retainer(segments_, shared_.journal, options.retain);
   retainer.apply(contents_.resumed_at);

@@ -50,7 +50,10 @@ TEST_F(Retain, a_limit_that_is_hit_trims_to_a_size_a_count_or_a_span) {
 }
 
 TEST_F(Retain, too_little_free_space_takes_all_that_can_go) {
-  EXPECT_EQ(first_after({.free_bytes = std::uint64_t{1} << 62}), 6001U);
+  const std::uint64_t disk = std::filesystem::space(dir()).capacity;
+  EXPECT_TRUE(contains(error_of([&] { first_after({.free_bytes = disk}); }), "all history"));
+  EXPECT_EQ(read_range(name, dir()).first_seq, 1U);
+  EXPECT_EQ(first_after({.free_bytes = disk - 1}), 6001U);
   EXPECT_EQ(read_range(name, dir()).last_seq, 6000U);
   EXPECT_EQ(history({}, Position::sequence(1)), Lines{"gap 6001 removed 1+6000"});
 }
