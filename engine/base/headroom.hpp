@@ -48,15 +48,15 @@ inline void check_descriptor_headroom(const Fd& newest, Stay stay) {
   return limit.rlim_cur;
 }
 
-[[nodiscard]] inline bool has_address_headroom() noexcept {
+[[nodiscard]] inline bool has_address_headroom(std::size_t wanted = 0) noexcept {
   const rlim_t limit = address_limit();
   if (limit == RLIM_INFINITY) return true;
   const std::size_t used = read_figure("/proc/self/statm").value_or(0) * page_bytes;
-  return used + headroom_of(limit, std::size_t{512} << 20) < limit;
+  return used + wanted + headroom_of(limit, std::size_t{512} << 20) < limit;
 }
 
-inline void check_address_headroom() {
-  if (!has_address_headroom()) {
+inline void check_address_headroom(std::size_t wanted = 0) {
+  if (!has_address_headroom(wanted)) {
     fail("the engine has reached its limit of address space; raise it with ulimit -v");
   }
 }

@@ -15,7 +15,9 @@ class Overlap {
     score_ = std::clamp(score_ + (next == last_ ? 1 : -rings_min), 0, score_max);
     last_ = next;
   }
-  [[nodiscard]] bool is_wide(bool was) const noexcept { return score_ > (was ? 0 : score_max / 2); }
+  [[nodiscard]] bool is_wide(bool was) const noexcept {
+    return score_ > (was ? score_max / 4 : score_max / 2);
+  }
 
  private:
   static constexpr int rings_min = 5;

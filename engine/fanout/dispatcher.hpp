@@ -24,6 +24,7 @@ class Dispatcher {
   /// `tail`, or a nearer point if one burst that long would keep readers waiting for its end.
   [[nodiscard]] journal::Mark step_towards(journal::Mark tail) const noexcept;
   [[nodiscard]] journal::Mark position() const noexcept { return position_; }
+  [[nodiscard]] bool has_live_rings() const noexcept { return live_count_ != 0; }
   /// False if no subscriber would notice a burst being delivered late.
   [[nodiscard]] bool has_audience() const noexcept {
     return adopted_count_ != 0 || waker_.has_followers();

@@ -89,12 +89,6 @@ void Fanout::add_counters(std::map<std::string, std::uint64_t>& counters) {
   }
 }
 
-bool Fanout::lags(const ring::Outlet& outlet) noexcept {
-  if (!workers_ || !shard_of(outlet).far_behind()) return false;
-  workers_->prompt();
-  return true;
-}
-
 journal::Place Fanout::slowest() noexcept {
   if (workers_) workers_->prompt();
   journal::Place place = std::numeric_limits<journal::Place>::max();

@@ -48,9 +48,6 @@ class Fanout {
   [[nodiscard]] Shard& shard_of(const ring::Outlet& outlet) const noexcept {
     return *shards_[outlet.shard];
   }
-  /// Whether the outlet has a worker that needs more than one step to the tail. Asking makes idle
-  /// workers move on.
-  [[nodiscard]] bool lags(const ring::Outlet& outlet) noexcept;
   /// No shard will read the journal before this. Asking makes idle workers move on.
   [[nodiscard]] journal::Place slowest() noexcept;
   [[nodiscard]] Returns& returns() noexcept { return returns_; }

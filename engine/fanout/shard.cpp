@@ -8,6 +8,7 @@ Shard::Shard(const Ground& ground, journal::SharedMark& progress, std::function<
     : dictionary_(ground.dictionary),
       journal_(ground.journal),
       progress_(progress),
+      returns_(ground.returns),
       arena_([&provisioner = ground.provisioner] { provisioner.ask(); }),
       waker_(ground.placement),
       dispatcher_(dictionary_, ground.segment, journal_.tail.load(), progress, waker_,
@@ -28,6 +29,22 @@ void Shard::step() noexcept {
     }
     dispatcher_.advance(dispatcher_.step_towards(journal_.tail.load()));
   });
+  // order(lag): with the fence, either `lags` sees how far this step came, or this sees its
+  // request.
+  steps_are_bounded_.store(dispatcher_.has_live_rings(), std::memory_order_relaxed);
+  base::full_fence();
+  if (step_awaited_ && step_awaited_.exchange(false)) base::signal_eventfd(returns_.event);
+}
+
+bool Shard::lags() noexcept {
+  const auto far_behind = [&] {
+    return steps_are_bounded_ &&
+           progress().place + Dispatcher::step_bytes < journal_.tail.load().place;
+  };
+  if (!far_behind()) return false;
+  step_awaited_ = true;
+  base::full_fence();  // order(lag): pairs with `step`.
+  return far_behind();
 }
 
 void Shard::with_dispatcher(const std::function<void(Dispatcher&)>& command) {

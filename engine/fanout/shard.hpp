@@ -46,9 +46,9 @@ class Shard {
   [[nodiscard]] bool behind() const noexcept {
     return progress().place != journal_.tail.load().place;
   }
-  [[nodiscard]] bool far_behind() const noexcept {
-    return progress().place + Dispatcher::step_bytes < journal_.tail.load().place;
-  }
+  /// Whether its worker needs more than one step to the tail. If so, it signals the returns' event
+  /// after the next one.
+  [[nodiscard]] bool lags() noexcept;
   /// Enters the identity under the filter's keys. If it throws, that must still be disconnected.
   void connect(Identity identity, Lease& lease, const Filter& filter);
   void disconnect(Identity identity, Lease& lease, bool wanted_everything);
@@ -70,6 +70,7 @@ class Shard {
   const journal::KeyDictionary& dictionary_;
   const journal::Progress& journal_;
   const journal::SharedMark& progress_;
+  Returns& returns_;
   Arena arena_;
   std::atomic<bool> keyed_{false};  // It has had a subscriber with keys, so it needs its arena.
   Waker waker_;
@@ -78,6 +79,8 @@ class Shard {
   Stopwatch stopwatch_;
   Counter disconnect_ns_;
   Counter overruns_;
+  std::atomic<bool> steps_are_bounded_{false};  // Its worker has live rings.
+  std::atomic<bool> step_awaited_{false};
 };
 
 }  // namespace fanwire::fanout

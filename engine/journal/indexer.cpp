@@ -42,9 +42,15 @@ bool Indexer::catch_up_if_shared(Place place, base::Disk disk) {
     scans_repeated_ = place > scanned_until_ ? 0 : scans_repeated_ + 1;
     scanned_until_ = std::max(scanned_until_, place);
     if (scans_repeated_ < scans_per_index) return false;
-    if (disk == base::Disk::avoid) throw base::NotInMemory{};
     scans_repeated_ = 0;
   }
+  if (disk == base::Disk::wait) return catch_up(place);
+  demand_ = place;
+  return false;
+}
+
+bool Indexer::catch_up(Place place) {
+  if (place < reached_) return true;
   try {
     IndexBuilder builder(segments_.directory());
     while (reached_ <= place && follow(builder, false)) {

@@ -26,8 +26,14 @@ class Indexer {
   void complain(SegmentNumber number, bool damaged);
   /// A reader is about to scan from `place` for want of an index. If others have scanned there too,
   /// as when a burst overflows many rings, it builds the index on this thread and returns true.
-  /// With Disk::avoid, it throws base::NotInMemory instead.
+  /// With Disk::avoid, it leaves that to whoever calls `take_demand`.
   [[nodiscard]] bool catch_up_if_shared(Place place, base::Disk disk);
+  [[nodiscard]] std::optional<Place> take_demand() noexcept {
+    const Place place = demand_.exchange(0);
+    return place == 0 ? std::nullopt : std::optional(place);
+  }
+  /// Builds the index on this thread, and says whether it now reaches past `place`.
+  bool catch_up(Place place);
   /// Ends the thread, and indexes all that this engine wrote.
   void finish() noexcept;
 
@@ -57,6 +63,7 @@ class Indexer {
   Place scanned_until_ = 0;      // The furthest place at which a reader has had to scan.
   unsigned scans_repeated_ = 0;  // Those since that began no further.
 
+  std::atomic<Place> demand_{0};
   std::atomic<bool> wanted_{true};
   std::atomic<bool> stopping_{false};
   base::ParkWord park_;

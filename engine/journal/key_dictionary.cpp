@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstring>
 
+#include "base/headroom.hpp"
+
 namespace fanwire::journal {
 namespace {
 
@@ -89,7 +91,12 @@ void KeyDictionary::prepare_finder(std::size_t key_count) {
   if (&finders_.back() != finder_) return;
   while (finders_discarded_ + 1 < finders_.size()) finders_[finders_discarded_++].discard();
   if (2 * key_count <= finders_.back().cell_count()) return;
-  KeyFinder& larger = finders_.emplace_back(std::bit_ceil(2 * key_count), names());
+  const std::size_t cell_count = std::bit_ceil(2 * key_count);
+  // One that is as large as a segment could take the room that is kept for the next.
+  constexpr std::size_t large_bytes = 64 << 20;
+  if (const std::size_t bytes = cell_count * KeyFinder::cell_bytes; bytes >= large_bytes)
+    base::check_address_headroom(bytes);
+  KeyFinder& larger = finders_.emplace_back(cell_count, names());
   // In rounds, as keys may be added meanwhile, but never more than the present one can hold.
   while (larger.end() < size()) larger.extend_to(size());
   // order(larger): hands it to the thread that adds.

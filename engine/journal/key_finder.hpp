@@ -11,6 +11,8 @@ namespace fanwire::journal {
 /// may find. A cell holds a short key whole, so that finding it waits for memory only once.
 class KeyFinder {
  public:
+  static constexpr std::size_t cell_bytes = 16;
+
   /// `cell_count` is a power of two.
   KeyFinder(std::size_t cell_count, detail::KeyNames names);
 
@@ -32,6 +34,7 @@ class KeyFinder {
     std::atomic<std::uint64_t> head;  // 0, or a print's head with the id in its low bits.
     std::atomic<std::uint64_t> tail;  // A short key's print, or the offset of a long one's text.
   };
+  static_assert(sizeof(Cell) == cell_bytes);
   struct Print;
 
   [[nodiscard]] Print print_of(std::string_view text) const noexcept;

@@ -1,6 +1,7 @@
 #include "replay/scheduler.hpp"
 
 #include "base/error.hpp"
+#include "journal/indexer.hpp"
 
 namespace fanwire::replay {
 
@@ -84,6 +85,8 @@ void Scheduler::collect_work(int timeout_ms) {
       tasks.swap(tasks_);
     }
     for (const auto& task : tasks) task();
+    for (const Identity identity : std::exchange(ahead_of_workers_, {}))
+      runnable_.push_back(identity);
     fanout_.returns().slots.drain([this](std::uint32_t slot) { take_back(slot); });
   }
 }
@@ -114,6 +117,8 @@ void Scheduler::take_turn(Subscription& subscription) {
   const Outcome outcome = advance(subscription, written);
   subscription.replayed_until = subscription.publisher.next_sequence();
   if (written != written_before) announce(subscription, written);
+  if (const auto place = journal_.indexer->take_demand())
+    cold_worker_.post([this, place](KeySet&) { journal_.indexer->catch_up(*place); });
 
   switch (outcome) {
     case Outcome::more:
@@ -183,10 +188,9 @@ Outcome Scheduler::advance(Subscription& subscription, std::uint32_t& written) {
         subscription.state = State::following;
       } else if (!ring.has_room(ring::notify_every)) {
         outcome = Outcome::ring_full;  // The sequencer would only hand it straight back.
-      } else if (fanout_.lags(*subscription.outlet)) {
+      } else if (fanout_.shard_of(*subscription.outlet).lags()) {
         // Its worker could not take the ring yet, and every other replay would wait for the answer.
-        outcome = Outcome::more;
-        std::this_thread::yield();
+        ahead_of_workers_.push_back(subscription.identity);
       } else {
         return hand_over(subscription, keys, written);
       }

@@ -58,6 +58,7 @@ class Scheduler {
   std::unordered_map<std::uint32_t, std::shared_ptr<Subscription>> by_slot_;
   std::deque<fanout::Identity> runnable_;
   std::set<std::pair<std::uint32_t, fanout::Identity>> parked_;  // By outlet number.
+  std::vector<fanout::Identity> ahead_of_workers_;  // Each waits for its worker's next step.
   KeySet key_set_;
   Counter parks_;
   Counter evictions_;

@@ -38,8 +38,8 @@ class DoorbellListener {
   /// Passes all notices so far, so the caller must then look at every ring. After a long absence,
   /// `listen` could take their numbers, which wrap, for old ones.
   void skip() noexcept {
-    // Relaxed: `listen` reads on from there in order.
-    heard_ = static_cast<std::uint32_t>(bell_->notices[0].load(std::memory_order_relaxed) >> 32);
+    // order(bell): pairs with `ring`.
+    heard_ = static_cast<std::uint32_t>(bell_->notices[0].load(std::memory_order_acquire) >> 32);
     static_cast<void>(listen([](std::uint16_t, std::uint16_t) {}));
   }
   /// Calls `visit(index, written)` for new notices. False if some were overwritten: the caller must

@@ -18,7 +18,7 @@ inline constexpr const char* socket_name = "control";
 inline constexpr std::string_view publisher_source_prefix = "publisher/";
 
 /// Covers these messages and every layout in shared memory.
-inline constexpr std::uint32_t protocol_version = 4;
+inline constexpr std::uint32_t protocol_version = 5;
 
 /// What an engine shares with all its clients, read-only.
 struct SharedState {

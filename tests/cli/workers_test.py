@@ -21,6 +21,10 @@ def await_workers(engine, count):
     engine.wait_until(lambda: len(workers_of(engine)) == count, f"{count} workers")
 
 
+def await_live(fanwire, reader):
+    wait_until(lambda: fanwire.subscribers("s")[reader.name]["state"] == "live", "going live")
+
+
 @contextlib.contextmanager
 def frozen(thread):
     """Stops one thread of a child, as a debugger does."""
@@ -76,7 +80,7 @@ def test_a_worker_that_retention_overtakes_stalls_nobody_and_hides_no_loss(fanwi
     last = 30_001
     engine = fanwire.serve("s", "--workers", 1, "--segment-size", "4M", "--retain-bytes", "4M")
     reader = fanwire.subscribe("s", "--key", "K1", "--format", "tsv")
-    wait_until(lambda: fanwire.subscribers("s")[reader.name]["state"] == "live", "going live")
+    await_live(fanwire, reader)
     with frozen(*workers_of(engine)):
         fanwire.run("pub", "s", input=numbered(1, last, padding=600))
         wait_until(lambda: fanwire.range("s")["first_seq"] > last // 2, "retention")
@@ -92,9 +96,12 @@ def test_a_worker_that_retention_overtakes_stalls_nobody_and_hides_no_loss(fanwi
 def test_a_replay_that_waits_for_a_lagging_worker_holds_up_no_other(fanwire):
     last = 600_000
     engine = fanwire.serve("s", "--workers", 1)
-    readers = [fanwire.subscribe("s", "--key", f"K{key}", "--format", "tsv") for key in (1, 2)]
+    *readers, stays_live = [
+        fanwire.subscribe("s", "--key", key, "--format", "tsv") for key in ("K1", "K2", "quiet")
+    ]
+    for reader in (*readers, stays_live):
+        await_live(fanwire, reader)
     for reader in readers:
-        wait_until(lambda: fanwire.subscribers("s")[reader.name]["state"] == "live", "going live")
         reader.halt(signal.SIGSTOP)
     fanwire.run("pub", "s", input=numbered(1, last // 2))
     fanwire.wait_for_counters("s", rings_filled=2)
@@ -104,7 +111,7 @@ def test_a_replay_that_waits_for_a_lagging_worker_holds_up_no_other(fanwire):
             reader.signal(signal.SIGCONT)
             reader.wait_for_lines(last // 10)
     for key, reader in enumerate(readers, 1):
-        wait_until(lambda: fanwire.subscribers("s")[reader.name]["state"] == "live", "going live")
+        await_live(fanwire, reader)
         assert_exactly(reader.rows(), range(key, last + 1, 10))
 
 

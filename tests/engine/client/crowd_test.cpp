@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "base/wall_clock.hpp"
+#include "client/overlap.hpp"
 #include "engine/fixture.hpp"
 #include "stream/rota.hpp"
 
@@ -53,7 +54,7 @@ TEST_F(Crowd, a_poller_misses_nothing_as_its_subscriptions_overlap_and_cease_to)
   for (std::size_t sent = 0; sent < 1000; ++sent) {
     const bool for_all = sent / 100 % 2 == 0;
     const std::string key = for_all ? "" : key_of(sent % count);
-    check(stream.publish(key, "x"));
+    const std::jthread publisher([&] { check(stream.publish(key, "x")); });
     const Lines expected(for_all ? count : 1, fmt::format("{} {} x", sent + 1, key));
     ASSERT_EQ(take(poller, expected.size()), expected);
   }
@@ -122,6 +123,23 @@ TEST_F(Crowd, a_ninth_stream_begins_with_small_segments_which_grow) {
   for (int sent = 0; sent < 48; ++sent) check(ninth.publish("A", payload));
   EXPECT_EQ(file_size(file("0000000009.segment")), options.segment_bytes);
   EXPECT_EQ(history().size(), 48U);
+}
+
+TEST(Overlap, is_wide_only_while_messages_go_to_over_six_rings) {
+  client::Overlap overlap;
+  Sequence next = 1;
+  bool wide = false;
+  const auto is_wide_at = [&](int rings) {
+    for (const Sequence end = next + 300; next < end; ++next) {
+      for (int ring = 0; ring < rings; ++ring) overlap.note(next);
+      wide = overlap.is_wide(wide);
+    }
+    return wide;
+  };
+  EXPECT_FALSE(is_wide_at(6));
+  EXPECT_TRUE(is_wide_at(7));
+  EXPECT_TRUE(is_wide_at(6));
+  EXPECT_FALSE(is_wide_at(3));
 }
 
 TEST(Rota, a_busy_stream_is_in_every_pass_and_none_is_left_out_for_long) {

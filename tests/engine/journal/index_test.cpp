@@ -4,7 +4,6 @@
 
 #include <fstream>
 
-#include "base/error.hpp"
 #include "engine/fixture.hpp"
 #include "journal/contents.hpp"
 #include "journal/indexer.hpp"
@@ -91,7 +90,7 @@ TEST_F(Index, the_segment_being_written_has_one_too) {
   EXPECT_EQ(rare_lines(), 6U);
 }
 
-TEST_F(Index, it_is_not_built_on_a_thread_that_must_not_wait_for_the_disk) {
+TEST_F(Index, a_thread_that_must_not_wait_for_the_disk_asks_another_to_build_it) {
   check(host().publish("A", "a"));
   close();
   const auto directory = journal::Directory::host(dir(), name);
@@ -100,14 +99,13 @@ TEST_F(Index, it_is_not_built_on_a_thread_that_must_not_wait_for_the_disk) {
   journal::Contents(segments).report(progress);
   const base::Placement anywhere;
   journal::Indexer indexer(segments, progress, anywhere, log_to_standard_error);
-  const auto scan = [&](base::Disk disk) {
-    return indexer.catch_up_if_shared(progress.tail.load().place, disk);
-  };
-  for (int i = 0; i < 3; ++i) EXPECT_FALSE(scan(base::Disk::avoid));
-  // Until it has been tried, all who would scan there are sent to a thread that may wait.
-  for (int i = 0; i < 2; ++i) EXPECT_THROW(scan(base::Disk::avoid), base::NotInMemory);
-  EXPECT_FALSE(scan(base::Disk::wait));
-  EXPECT_FALSE(scan(base::Disk::avoid));
+  const journal::Place place = progress.tail.load().place;
+  for (int scans = 0; scans < 4; ++scans) {
+    EXPECT_EQ(indexer.take_demand(), std::nullopt);
+    EXPECT_FALSE(indexer.catch_up_if_shared(place, base::Disk::avoid));
+  }
+  EXPECT_EQ(indexer.take_demand(), place);
+  EXPECT_EQ(indexer.take_demand(), std::nullopt);
 }
 
 TEST_F(Index, a_snapshot_of_a_long_stretch_without_one_has_each_keys_last_message) {
