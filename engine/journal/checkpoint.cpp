@@ -14,13 +14,12 @@ void append(std::vector<std::byte>& file, const Control& record, TimeNs time = 0
   record.write(&file[offset], 0, time, 0);
 }
 
-/// Visits a file's records up to the first bad one, and returns their size.
+/// Visits a file's records from `offset` up to the first bad one, and returns their end.
 template <class Visit>
-std::size_t read_records(const base::Fd& file, Visit&& visit) {
+std::size_t read_records(const base::Fd& file, Visit&& visit, std::size_t offset = 0) {
   const std::size_t size = file ? file.size() : 0;
-  if (size == 0) return 0;
+  if (size <= offset) return offset;
   const base::Mapping mapping(file, size, base::Access::read);
-  std::size_t offset = 0;
   while (examine({mapping.data(), size}, offset) == Found::record) {
     const Record& record = Record::at(mapping.data() + offset);
     visit(record);
@@ -45,11 +44,11 @@ std::optional<Summary> Checkpoint::load(KeyDictionary& keys) {
       summary.key_count = record.key;
     }
   });
+  const auto add_key = [&](const Record& record) {
+    if (record.key == keys.size() && can_add(keys, record)) keys.restore(as_text(record.payload()));
+  };
   stored_key_bytes_ =
-      read_records(directory_.open_file(keys_file, O_RDONLY), [&](const Record& record) {
-        if (record.key == keys.size() && can_add(keys, record))
-          keys.restore(as_text(record.payload()));
-      });
+      read_records(directory_.open_file(keys_file, O_RDONLY), add_key, stored_key_bytes_);
   keys.end_restoring();
   stored_key_count_ = keys.size();
   promised_ = summary.mark.sequence;

@@ -12,7 +12,8 @@ class Checkpoint {
  public:
   explicit Checkpoint(const Directory& directory) : directory_(directory) {}
 
-  /// Fills a new dictionary. Empty if either file is missing or damaged.
+  /// Fills a new dictionary, or goes on with that of the last call. Empty if either file is missing
+  /// or damaged.
   [[nodiscard]] std::optional<Summary> load(KeyDictionary& keys);
   /// After `load`: the next sequence by the checkpoint, even one that lacked its keys; or else 1.
   [[nodiscard]] Sequence promised() const noexcept { return promised_; }

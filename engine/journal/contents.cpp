@@ -22,18 +22,8 @@ Sequence earliest_sequence(SegmentCache& segments, SegmentNumber oldest, Mark ta
 Contents::Contents(SegmentCache& segments) : checkpoint(segments.directory()), segments_(segments) {
   const Directory& directory = segments.directory();
   directory.check_segment_versions();
-  if (auto loaded = checkpoint.load(keys)) {
-    summary = std::move(*loaded);
-    had_checkpoint = true;
-  } else if (const auto numbers = directory.segments(); !numbers.empty()) {
-    summary.mark.place = place_at(numbers.front() - 1, 0);
+  while (!load()) {
   }
-  // Removed segments may have held forks, so without a checkpoint no older position may pass.
-  const SegmentNumber unknown = had_checkpoint ? 0 : segment_of(summary.mark.place);
-  if (summary.epochs.empty()) summary.epochs = checkpoint.replica_epochs();
-  if (summary.epochs.empty()) summary.add_epoch({directory.stream_id() + unknown, 1});
-  resumed_at = summary.mark.place;
-  refresh();
   // Past a checkpoint, a bad record is a tail that was never flushed. Without one it may be
   // anywhere.
   const auto stops_short = [&] {
@@ -50,6 +40,27 @@ Contents::Contents(SegmentCache& segments) : checkpoint(segments.directory()), s
         directory.path_of(Directory::segment_name(segment_of(summary.mark.place))),
         offset_of(summary.mark.place));
   }
+}
+
+bool Contents::load() {
+  const Directory& directory = segments_.directory();
+  summary = {};
+  had_checkpoint = false;
+  if (auto loaded = checkpoint.load(keys)) {
+    summary = std::move(*loaded);
+    had_checkpoint = true;
+  } else if (const auto numbers = directory.segments(); !numbers.empty()) {
+    summary.mark.place = place_at(numbers.front() - 1, 0);
+  }
+  // Removed segments may have held forks, so without a checkpoint no older position may pass.
+  const SegmentNumber unknown = had_checkpoint ? 0 : segment_of(summary.mark.place);
+  if (summary.epochs.empty()) summary.epochs = checkpoint.replica_epochs();
+  if (summary.epochs.empty()) summary.add_epoch({directory.stream_id() + unknown, 1});
+  resumed_at = summary.mark.place;
+  // Held, as the summary would pass over a missing segment, and so over its keys and notes.
+  const auto first = segments_.find(segment_of(resumed_at));
+  if (!first && checkpoint.replaced()) return false;
+  return refresh() || !checkpoint.replaced();
 }
 
 bool Contents::torn() const {

@@ -43,6 +43,9 @@ class Contents {
   bool had_checkpoint = false;
 
  private:
+  /// False if a running engine's retention has overtaken it, so that a later checkpoint is needed.
+  bool load();
+
   SegmentCache& segments_;
   SegmentNumber oldest_segment_ = 1;
 };

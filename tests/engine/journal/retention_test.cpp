@@ -1,5 +1,10 @@
+#include <fcntl.h>
+
+#include <csignal>
+#include <future>
 #include <thread>
 
+#include "base/fd.hpp"
 #include "engine/fixture.hpp"
 
 namespace fanwire::testing {
@@ -40,6 +45,34 @@ TEST_F(Retain, bytes_are_a_ceiling_and_a_count_is_kept) {
   EXPECT_EQ(first_after({.count = 3001}), 2001U);
   EXPECT_EQ(first_after({.count = 3000}), 3001U);
   EXPECT_EQ(history({}, Position::sequence(2)).front(), "gap 3001 removed 2+2999");
+}
+
+TEST_F(Retain, a_reader_of_the_files_whose_checkpoint_it_overtakes_goes_on_from_the_next) {
+  namespace fs = std::filesystem;
+  std::signal(SIGIO, SIG_IGN);
+  // Whether the segment after the checkpoint's is kept, or not even that.
+  for (const std::uint64_t kept : {2 * per_segment, per_segment}) {
+    Stream& stream = host();
+    publish_numbered(stream, 1);
+    check(stream.flush());
+    fs::copy_file(file("checkpoint"), dir() / "old");
+    check(stream.batch().note("kept", std::to_string(kept)));
+    const Sequence last = stream.last_sequence() + 2 * per_segment;
+    for (int i = 0; i < 2; ++i) publish_numbered(host(), per_segment, 100);
+    close();
+    ASSERT_EQ(first_after({.count = kept}), last + 1 - kept);
+    fs::rename(file("checkpoint"), dir() / "new");
+    fs::rename(dir() / "old", file("checkpoint"));
+
+    // A lease holds the reader up at the keys, as many keys would, just after the checkpoint.
+    base::Fd keys(open(file("keys").c_str(), O_RDONLY | O_CLOEXEC));
+    ASSERT_EQ(fcntl(keys.get(), F_SETLEASE, F_WRLCK), 0);
+    auto notes = std::async(std::launch::async, [&] { return read_notes(name, dir()); });
+    eventually([&] { return fcntl(keys.get(), F_GETLEASE) != F_WRLCK; });
+    fs::rename(dir() / "new", file("checkpoint"));
+    keys = {};
+    EXPECT_EQ(notes.get()["kept"], std::to_string(kept));
+  }
 }
 
 TEST_F(Retain, a_limit_that_is_hit_trims_to_a_size_a_count_or_a_span) {
