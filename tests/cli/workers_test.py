@@ -82,7 +82,8 @@ def test_a_worker_that_retention_overtakes_stalls_nobody_and_hides_no_loss(fanwi
     reader = fanwire.subscribe("s", "--key", "K1", "--format", "tsv")
     await_live(fanwire, reader)
     with frozen(*workers_of(engine)):
-        fanwire.run("pub", "s", input=numbered(1, last, padding=600))
+        # More segments than the subscriber keeps mapped, or it could still read them all.
+        fanwire.run("pub", "s", input=numbered(1, last, padding=2000))
         wait_until(lambda: fanwire.range("s")["first_seq"] > last // 2, "retention")
         assert fanwire.subscribers("s")[reader.name]["lag"] == last
     fanwire.wait_for_counters("s", workers_overrun=1)
