@@ -127,6 +127,7 @@ def network() -> list[Comparison]:
         Comparison("rate/link", "floor"),
         Comparison("rate/link", "fanwire", system=encrypted),
         Comparison("rate/link", "aeron", system="fanwire-xdp"),
+        Comparison("rate/link", "floor-xdp", system="fanwire-xdp"),
         Comparison("rate/link", "aeron", system="fanwire-split"),
         Comparison("rate/link-keyed:64", "aeron", 4),
         Comparison("rate/link-keyed:64", "aeron-mdc", rounds_max=1),
