@@ -145,16 +145,19 @@ void check_stream(const StreamConfig& stream, const port::NetworkOptions& networ
       "--mold-out is the stream's own --feed");
 }
 
+bool receives_feed(const HostConfig& config) {
+  return std::ranges::any_of(config.streams,
+                             [](const StreamConfig& stream) { return !stream.feed.lines.empty(); });
+}
+
 void check_network_is_used(const HostConfig& config) {
   const port::NetworkOptions& network = config.network;
-  const auto has_lines = [](const StreamConfig& stream) { return !stream.feed.lines.empty(); };
   const auto sends_mold = [](const StreamConfig& stream) { return stream.out.uses_udp(); };
-  const bool receives = std::ranges::any_of(config.streams, has_lines);
+  const bool receives = receives_feed(config);
   require(!network.ip || !network.nic.empty() || receives ||
               std::ranges::any_of(config.streams, sends_mold),
           "--ip needs --nic, --feed udp://, --mold-out or --mold-requests");
-  require(receives || (!network.igmp_v2 && network.nic_timestamps),
-          "--igmp-v2 and --no-nic-timestamps need --feed udp://");
+  require(receives || !network.igmp_v2, "--igmp-v2 needs --feed udp://");
 }
 
 void refuse_repeats(const std::vector<StreamConfig>& streams) {
@@ -202,7 +205,11 @@ HostConfig checked(HostConfig config) {
   check_network_is_used(config);
   fanwire::check(config.carried.retain);
   refuse_repeats(config.streams);
-  if (!network.nic.empty()) config.network.ports_max = count_ports(config);
+  if (!network.nic.empty()) {
+    config.network.ports_max = count_ports(config);
+    // Stamps slow some NICs, and only a feed reads them.
+    if (!receives_feed(config)) config.network.nic_timestamps = false;
+  }
   for (StreamConfig& stream : config.streams) {
     try {
       check_stream(stream, network);

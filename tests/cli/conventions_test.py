@@ -49,7 +49,7 @@ def test_version_and_help_go_to_standard_output(fanwire):
         ("sub s --tz Asia/Tokyo", "--tz has no effect"),
         ("verify s --from 5m --until end --tz UTC", "--tz has no effect"),
         ("serve s --listen 7000 --ip 127.0.0.1/8", "--ip needs"),
-        ("serve s --nic net_ring0 --ip 10.0.0.1/8 --mold-out 10.0.0.2:7 --igmp-v2", "need --feed"),
+        ("serve s --nic net_ring0 --ip 10.0.0.1/8 --mold-out 10.0.0.2:7 --igmp-v2", "needs --feed"),
         ("serve s --feed day.itch --date 2019-02-30", "YYYY-MM-DD"),
         ("serve s --retain-bytes 10", '"10" is only 10 bytes'),
         ("serve s --retain-free 0.9M", "1MiB at least"),

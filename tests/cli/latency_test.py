@@ -125,6 +125,7 @@ def test_a_signal_keeps_the_finished_runs_and_leaves_no_journal(fanwire):
         ("--connect OURS", 2, "both --listen and --connect"),
         ("--echo --listen OURS --connect OURS --rate 1k", 2, "belong to the other host"),
         ("--listen OURS --connect OURS", 2, "the other end"),
+        ("--listen OURS --connect OURS --ip 127.0.0.1/8", 2, "no effect without --nic"),
     ],
 )
 def test_nonsense_is_refused_with_its_cause(fanwire, arguments, status, expected):

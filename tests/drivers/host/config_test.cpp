@@ -149,6 +149,15 @@ TEST(host_config, a_nic_is_sized_for_its_ports_up_to_its_limit) {
   EXPECT_PRED2(contains, error_of([&] { static_cast<void>(checked(config)); }), "at most 64");
 }
 
+TEST(host_config, a_nic_stamps_frames_only_for_a_feed) {
+  HostConfig config{.network = nic(), .streams = {{.name = "s", .out = {.mold = peer}}}};
+  EXPECT_FALSE(checked(checked(config)).network.nic_timestamps);
+  config.streams.front().feed.lines = {{group}};
+  EXPECT_TRUE(checked(config).network.nic_timestamps);
+  config.network.nic_timestamps = false;
+  EXPECT_FALSE(checked(config).network.nic_timestamps);
+}
+
 TEST(host_config, streams_share_neither_names_nor_addresses) {
   EXPECT_PRED2(contains, refusal_of({}), "no stream");
   EXPECT_PRED2(contains, refusal_of({{"s"}, {"t"}, {"s"}}), "'s' is named twice");
