@@ -24,6 +24,7 @@ void Peer::join(std::shared_ptr<Service> service, const link::Subscribe& request
   minds_lag_ = request.on_lag == OnLag::disconnect;
   may_redirect_ = !request.no_redirect;
   from_earliest_ = request.from.kind == Position::Kind::earliest && !resumes(request);
+  from_source_ = request.from.kind == Position::Kind::source && !resumes(request);
   tell_standing(now);
 }
 
@@ -41,7 +42,9 @@ void Peer::release_start(Instant now) {
 
 bool Peer::misses_history(const Event& event) const noexcept {
   if (event.kind == Event::Kind::subscribed) return from_earliest_ && event.sequence > 1;
-  return event.kind == Event::Kind::gap && event.gap.cause == Gap::Cause::removed;
+  if (event.kind != Event::Kind::gap) return false;
+  // What a copy lacks of a source at the start is told in the source's numbers.
+  return event.gap.cause != Gap::Cause::feed || (from_source_ && start_);
 }
 
 void Peer::on_event(const Event& event, Instant now) {
@@ -51,8 +54,8 @@ void Peer::on_event(const Event& event, Instant now) {
     start_.reset();
     service_->roll().redirects.add();
     return finish({Cause::history,
-                   fmt::format("this relay holds '{}' only from sequence {}", service_->name,
-                               std::max(event.sequence, event.gap.first + event.gap.count)),
+                   fmt::format("this relay lacks messages of '{}' before sequence {}",
+                               service_->name, event.sequence),
                    service_->upstream.addresses},
                   now);
   }

@@ -100,6 +100,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   bool minds_lag_ = false;
   bool may_redirect_ = false;
   bool from_earliest_ = false;
+  bool from_source_ = false;
   bool finishing_ = false;
   bool paused_ = false;
   bool live_ = false;

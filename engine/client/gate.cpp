@@ -58,9 +58,11 @@ bool Gate::review_start(View& view, replay::Bounds& bounds, Mark tail) {
   const bool range_is_over = bounds.until.sequence <= tail.sequence;
   if (start_sequence_ != 0) return start_sequence_ <= tail.sequence || range_is_over;
   if (!start_time_) return review_source(view, bounds, tail) || range_is_over;
-  const bool found = start_time_->look(view.segments(), view.progress(), tail).has_value();
-  bounds.from = found || range_is_over ? start_time_->earlier() : tail;
-  return found || range_is_over;
+  const auto found = start_time_->look(view.segments(), view.progress(), tail);
+  const bool starts = found || range_is_over;
+  bounds.from = starts ? start_time_->earlier() : tail;
+  if (starts) guessed_until_ = std::min(found.value_or(tail).sequence, bounds.until.sequence);
+  return starts;
 }
 
 bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail) {
@@ -83,6 +85,8 @@ bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail) {
     }
   }
   bounds.from = start ? start->mark : tail;
+  if (start && seeker.doubt() && seeker.doubt()->sequence == start->mark.sequence)
+    guessed_until_ = start->mark.sequence + 1;
   if (start && start->missing != 0) missing_ = {Gap::Cause::feed, seeker.number(), start->missing};
   return start.has_value();
 }

@@ -33,6 +33,9 @@ class Gate {
   [[nodiscard]] bool seeking() const noexcept {
     return start_time_ || start_source_ || start_sequence_ != 0;
   }
+  /// A start that lies among messages which this copy lacks is put before them all, for the gap's
+  /// sake. Before this sequence, then, a copy that has them would start elsewhere.
+  [[nodiscard]] Sequence guessed_until() const noexcept { return guessed_until_; }
   /// Whether a gap event before `place` is sure to be before the end.
   [[nodiscard]] bool vouches_for(journal::Place place) const noexcept {
     return !end_ || place <= reviewed_until_;
@@ -69,6 +72,7 @@ class Gate {
   std::optional<journal::TimeSeeker> start_time_;
   std::optional<journal::SourceSeeker> start_source_;
   Sequence start_sequence_ = 0;
+  Sequence guessed_until_ = 0;
   std::optional<journal::TimeSeeker> end_;
   std::optional<Gap> missing_;
   journal::Place reviewed_until_ = 0;

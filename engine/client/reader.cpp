@@ -29,6 +29,7 @@ Bookmark Reader::bookmark_at(journal::Mark mark) const {
   Bookmark made{.stream_id = stream_id, .epoch = epoch, .end = end_point};
   const Point point = trail_.point_of(mark);
   if (seeking() || gate->has_missing() || point == Point{awaited}) return made;
+  if (point.next < gate->guessed_until()) return made;
   made.at = point;
   if (is_in_snapshot(mark)) made.snapshot_end = bounds.latest.sequence;
   if (gate->minds_lag_at(journal::never - 1)) made.lag_from = gate->lag_counts_from;

@@ -18,6 +18,7 @@ from wire import SESSION, add_order, frame, manifest, mold, mold_packet, pcap
 
 TOPS = "iex_tops16_20260713.pcap.gz"
 SMALL = ["--segment-size", "4MiB"]
+TSV = ["--format", "tsv"]
 HOSTS = {"origin": "192.0.2.1", "relay": "192.0.2.2", "desk": "192.0.2.3"}
 ORIGIN, RELAY = f"{HOSTS['origin']}:7000", f"{HOSTS['relay']}:7000"
 LOSS_PERCENT = 3
@@ -69,7 +70,7 @@ def test_a_relay_waits_for_its_origin_and_a_cursor_outlasts_both(fanwire, host, 
     origin = fanwire.serve("s", "--listen", address, *SMALL)
     fanwire.run("pub", "s", input=numbered(1, 100))
     wait_for_last(near, relay, 100)
-    read = ["sub", "s", "--cursor", "c", "--from", "earliest", "--format", "tsv"]
+    read = ["sub", "s", "--cursor", "c", "--from", "earliest", *TSV]
     assert_exactly(near.run(*read, "--count", 60).rows(), range(1, 61))
     origin.kill()
     relay.kill()
@@ -131,7 +132,7 @@ def test_a_power_cut_begins_an_epoch_at_the_origin_alone(fanwire, host, origin, 
     fanwire.run("pub", "s", input=numbered(1, 10))
     relay = near.serve("s", "--upstream", address, *SMALL)
     wait_for_last(near, relay, 10)
-    reader = near.subscribe("s", "--from", 1, "--until", 20, "--format", "tsv")
+    reader = near.subscribe("s", "--from", 1, "--until", 20, *TSV)
     relay.kill()
     boot_again(near)
     near.serve("s", "--upstream", address, *SMALL).wait_for_err("is fetched again")
@@ -187,8 +188,47 @@ def test_history_older_than_a_relay_holds_comes_from_upstream(fanwire, host, ori
     fanwire.run("pub", "s", input=numbered(1, 10_000, padding=1000))
     wait_for_last(near, relay, 10_000)
     relay.wait_until(lambda: near.range("s")["first_seq"] > 1, "retention")
-    read = ["sub", "s", "--connect", own, "--from", 1, "--until", 10_000, "--format", "tsv"]
+    read = ["sub", "s", "--connect", own, "--from", 1, "--until", 10_000, *TSV]
     assert_exactly(host().run(*read).rows(), range(1, 10_001))
+
+
+def test_a_start_at_a_time_that_a_relay_has_removed_is_exact(fanwire, host, origin, address):
+    near, own = host(), Line().endpoint
+    relay = near.serve("s", "--upstream", address, "--listen", own, "--retain-count", 10, *SMALL)
+    fanwire.run("pub", "s", input=numbered(1, 10))
+    fanwire.run("pub", "s", input=numbered(11, 10_000, padding=1000))
+    start = fanwire.stored_rows("s")[10].time
+    wait_for_last(near, relay, 10_000)
+    relay.wait_until(lambda: near.range("s")["first_seq"] > 20, "retention")
+    read = ["sub", "s", "--connect", own, "--from", start, "--until", 20, *TSV]
+    # Whether the relay tells of the start before it meets the gap is a race.
+    for _ in range(50):
+        assert_exactly(host().run(*read).rows(), range(11, 21))
+
+
+def test_a_feeds_number_from_before_a_relay_began_comes_from_upstream(fanwire, host, address):
+    capture = fanwire.file(pcap([frame(mold(1, 20))]))
+    origin = fanwire.serve("s", "--feed", capture, "--listen", address, *SMALL)
+    wait_for_last(fanwire, origin, 20)
+    near, own = host(), Line().endpoint
+    relay = near.serve("s", "--upstream", address, "--upstream-from", "now", "--listen", own)
+    wait_for_last(near, relay, 20)
+    start = f"feed:{SESSION.decode().strip()}:11"
+    read = host().run("sub", "s", "--connect", own, "--from", start, "--until", 20, *TSV)
+    assert [row.seq for row in read.rows()] == list(range(11, 21))
+
+
+def test_what_a_relays_disk_has_damaged_comes_from_upstream(fanwire, host, origin, address):
+    near, own = host(), Line().endpoint
+    relay = near.serve("s", "--upstream", address, "--listen", own, *SMALL)
+    fanwire.run("pub", "s", input=numbered(1, 10_000, padding=1000))
+    wait_for_last(near, relay, 10_000)
+    with open(near.dir / "s" / "0000000001.segment", "r+b") as segment:
+        segment.seek(1 << 20)
+        segment.write(b"damage" * 100)
+    read = ["sub", "s", "--from", 1, "--until", 10_000, *TSV]
+    assert "damaged" in near.run(*read, status=3).err
+    assert_exactly(host().run(*read, "--connect", own).rows(), range(1, 10_001))
 
 
 def test_a_start_at_a_time_within_a_leap_gets_the_gap(fanwire, host, origin, address):
@@ -205,7 +245,7 @@ def test_a_start_at_a_time_within_a_leap_gets_the_gap(fanwire, host, origin, add
         fanwire.run("pub", "s", input=numbered(first, first + 9))
     wait_until(lambda: fanwire.range("s")["first_seq"] == 31, "retention")
     wait_for_last(near, near.start("serve", "s", "--upstream", address, *SMALL), 40)
-    read = near.run("sub", "s", "--from", start, "--until", "end", "--format", "tsv", status=3)
+    read = near.run("sub", "s", "--from", start, "--until", "end", *TSV, status=3)
     assert_exactly(read.rows(), range(31, 41))
     assert "sequences 11 to 30 were removed" in read.err
 
@@ -215,7 +255,7 @@ def test_a_full_disk_stalls_a_relay_and_loses_nothing(fanwire, host, origin, add
     ballast = use_small_disk(near, "64m") / "ballast"
     ballast.write_bytes(bytes(48 << 20))
     relay = near.serve("s", "--upstream", address, *SMALL)
-    reader = near.subscribe("s", "--format", "tsv", "--until", 20_000)
+    reader = near.subscribe("s", *TSV, "--until", 20_000)
     fanwire.run("pub", "s", input=numbered(1, 20_000, padding=1000))
     relay.wait_for_err("the relay waits: the disk is full")
     reader.wait_for_err("stalled")
@@ -246,7 +286,7 @@ def test_a_relays_outputs_keep_the_feeds_session_and_numbers(
     packets = islice(filter(lambda packet: packet != b"H", iter(client.next, b"")), 5)
     assert list(packets) == [*sequenced(map(add_order, range(102, 106))), b"Z"]
     start = f"feed:{SESSION.decode().strip()}:104"
-    assert near.run("sub", "s", "--from", start, "--count", 1, "--format", "tsv").sequences() == [4]
+    assert near.run("sub", "s", "--from", start, "--count", 1, *TSV).sequences() == [4]
 
 
 def build_lossy_switch(switch, ends, on_dpdk):
@@ -297,7 +337,7 @@ def test_the_real_capture_crosses_a_lossy_network_through_a_relay_that_is_killed
 
         serve(origin, "origin", "--feed", capture, "--speed", 1500)
         first_run = serve(relay, "relay", "--upstream", ORIGIN)
-        whole = ["--from", 1, "--until", total, "--digest", "--format", "tsv"]
+        whole = ["--from", 1, "--until", total, "--digest", *TSV]
         readers = [
             desk.start("sub", "s", "--connect", RELAY, *secret, *whole, *selection)
             for selection in SELECTIONS

@@ -43,7 +43,7 @@ struct Point {
 struct Bookmark {
   std::uint64_t stream_id = 0;  ///< 0 until the stream has been reached.
   std::uint64_t epoch = 0;      ///< The newest that the stream had.
-  Point at = {};                ///< None while the start is still to come.
+  Point at = {};                ///< None while the start is to come, or is behind an untold gap.
   Point end = {};               ///< Where an `until` of `now` or `earliest` fell.
   Sequence snapshot_end = 0;    ///< Before this, it is owed only each key's latest message.
   Sequence lag_from = 0;        ///< From here on a backlog counts for OnLag. 0 if none does yet.

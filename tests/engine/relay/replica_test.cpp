@@ -138,6 +138,19 @@ TEST_F(ReplicaTest, a_leap_reaches_live_and_later_subscribers_as_an_exact_gap) {
   EXPECT_EQ(stored[10], "gap 101 removed 11+90");
 }
 
+TEST_F(ReplicaTest, a_start_among_missing_messages_has_no_bookmark_until_their_gap_is_told) {
+  check(follow({id, {first_epoch}, 11}).batch(1000).publish("k", "between the gaps"));
+  check(follow({id, {first_epoch}, 101}).batch(3000).publish("k", "after the leap"));
+  const auto places = [&](TimeNs time, std::string_view gap) {
+    Subscriber subscriber = subscribe({.from = Position::time(time), .bookmarks = true});
+    const Sequence before = subscriber.bookmark().at.next;
+    EXPECT_EQ(next_event(subscriber, "gap"), gap);
+    return std::pair(before, subscriber.bookmark().at.next != 0);
+  };
+  EXPECT_EQ(places(500, "gap 11 removed 1+10"), std::pair(0UL, true));
+  EXPECT_EQ(places(2000, "gap 101 removed 12+89"), std::pair(0UL, true));
+}
+
 TEST_F(ReplicaTest, a_fork_behind_it_sets_records_aside_and_fails_only_those_past_it) {
   Stream& stream = follow();
   Subscriber past = subscribe_live();
