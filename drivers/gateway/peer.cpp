@@ -23,8 +23,6 @@ void Peer::join(std::shared_ptr<Service> service, const link::Subscribe& request
   relay_ = request.relay;
   minds_lag_ = request.on_lag == OnLag::disconnect;
   may_redirect_ = !request.no_redirect;
-  from_earliest_ = request.from.kind == Position::Kind::earliest && !resumes(request);
-  from_source_ = request.from.kind == Position::Kind::source && !resumes(request);
   tell_standing(now);
 }
 
@@ -41,10 +39,9 @@ void Peer::release_start(Instant now) {
 }
 
 bool Peer::misses_history(const Event& event) const noexcept {
-  if (event.kind == Event::Kind::subscribed) return from_earliest_ && event.sequence > 1;
-  if (event.kind != Event::Kind::gap) return false;
-  // What a copy lacks of a source at the start is told in the source's numbers.
-  return event.gap.cause != Gap::Cause::feed || (from_source_ && start_);
+  if (event.kind == Event::Kind::subscribed)
+    return detail::AidedPoller::misses_history(*subscription);
+  return event.kind == Event::Kind::gap && event.gap.cause != Gap::Cause::feed;
 }
 
 void Peer::on_event(const Event& event, Instant now) {
@@ -54,8 +51,7 @@ void Peer::on_event(const Event& event, Instant now) {
     start_.reset();
     service_->roll().redirects.add();
     return finish({Cause::history,
-                   fmt::format("this relay lacks messages of '{}' before sequence {}",
-                               service_->name, event.sequence),
+                   fmt::format("this relay lacks some of that history of '{}'", service_->name),
                    service_->upstream.addresses},
                   now);
   }

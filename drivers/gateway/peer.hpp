@@ -99,8 +99,6 @@ class Peer : public std::enable_shared_from_this<Peer> {
   double message_bytes_ = 64;  // What one has taken of late.
   bool minds_lag_ = false;
   bool may_redirect_ = false;
-  bool from_earliest_ = false;
-  bool from_source_ = false;
   bool finishing_ = false;
   bool paused_ = false;
   bool live_ = false;

@@ -161,6 +161,10 @@ void AidedPoller::change(const Subscription& subscription, std::vector<KeyChange
                         std::move(changes), std::move(on_change));
 }
 
+bool AidedPoller::misses_history(const Subscription& subscription) noexcept {
+  return static_cast<const client::Reader&>(*subscription.state_).misses_history;
+}
+
 bool AidedPoller::met_shortage(const Subscription& subscription) noexcept {
   return static_cast<const client::Reader&>(*subscription.state_).met_shortage;
 }

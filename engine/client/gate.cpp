@@ -61,7 +61,9 @@ bool Gate::review_start(View& view, replay::Bounds& bounds, Mark tail) {
   const auto found = start_time_->look(view.segments(), view.progress(), tail);
   const bool starts = found || range_is_over;
   bounds.from = starts ? start_time_->earlier() : tail;
-  if (starts) guessed_until_ = std::min(found.value_or(tail).sequence, bounds.until.sequence);
+  const Sequence known = std::min(found.value_or(tail).sequence, bounds.until.sequence);
+  if (starts) guessed_until_ = known;
+  misses_history_ = start_time_->earlier().sequence < known;
   return starts;
 }
 
@@ -88,6 +90,8 @@ bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail) {
   if (start && seeker.doubt() && seeker.doubt()->sequence == start->mark.sequence)
     guessed_until_ = start->mark.sequence + 1;
   if (start && start->missing != 0) missing_ = {Gap::Cause::feed, seeker.number(), start->missing};
+  const bool is_whole = oldest <= 1 && view.progress().leapt_to == 0;
+  misses_history_ = seeker.doubt() || (!is_whole && (missing_ || !seeker.met()));
   return start.has_value();
 }
 

@@ -36,6 +36,8 @@ class Gate {
   /// A start that lies among messages which this copy lacks is put before them all, for the gap's
   /// sake. Before this sequence, then, a copy that has them would start elsewhere.
   [[nodiscard]] Sequence guessed_until() const noexcept { return guessed_until_; }
+  /// Whether the start may lie among such messages, as of the last review.
+  [[nodiscard]] bool misses_history() const noexcept { return misses_history_; }
   /// Whether a gap event before `place` is sure to be before the end.
   [[nodiscard]] bool vouches_for(journal::Place place) const noexcept {
     return !end_ || place <= reviewed_until_;
@@ -73,6 +75,7 @@ class Gate {
   std::optional<journal::SourceSeeker> start_source_;
   Sequence start_sequence_ = 0;
   Sequence guessed_until_ = 0;
+  bool misses_history_ = false;
   std::optional<journal::TimeSeeker> end_;
   std::optional<Gap> missing_;
   journal::Place reviewed_until_ = 0;

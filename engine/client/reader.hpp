@@ -85,7 +85,8 @@ class Reader final : public Subscribed {
   bool told_torn = false;
   bool starting = false;  ///< An aide reads its bounds and gate, so nothing may act on it.
   bool met_shortage = false;
-  std::exception_ptr failure;  ///< What an aide's job threw, for its session to act on.
+  bool misses_history = false;  ///< A copy with more history might have started it otherwise.
+  std::exception_ptr failure;   ///< What an aide's job threw, for its session to act on.
   Status told_stall = Status::ok;
   std::uint16_t index = 0;
   std::uint32_t rank = 0;      ///< Its place in the gatherer's list of rings.

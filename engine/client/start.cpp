@@ -59,6 +59,15 @@ std::optional<Cursor::Point> find_resumption(const Reader& reader, const Subscri
   return point;
 }
 
+/// Then a key's latest message here may not be its latest.
+bool snapshot_spans_leap(const replay::Bounds& bounds, View& view) {
+  const journal::Progress& progress = view.progress();
+  const Sequence leapt_to = progress.leapt_to;
+  return bounds.from.sequence < std::min(leapt_to, bounds.latest.sequence) &&
+         journal::earliest_sequence(view.segments(), progress.oldest_segment,
+                                    progress.tail.load()) < leapt_to;
+}
+
 /// A replica may have lost its tail, which it fetches again into other places.
 void forget_stale_places(Reader& reader, View& view) {
   if (reader.mode != Reader::Mode::stopped || !view.segments().directory().is_replica()) return;
@@ -114,9 +123,13 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
   }
   if (end_moves && options.bookmarks) reader.end_point = point_of(view, bounds.until);
   gate.review(view, bounds);
-  // A source's lost numbers have no sequences to compare.
-  if (options.until && !resumed && !gate.has_missing())
+  // One that has a bookmark was found sound before, though the stream may since have passed its
+  // end. A source's lost numbers have no sequences to compare.
+  const bool is_new = !resumed && options.resume.value_or(Bookmark{}).stream_id == 0;
+  if (options.until && is_new && !gate.has_missing())
     refuse_backwards(from, *options.until, bounds, view.progress().tail.load());
+  reader.misses_history = gate.misses_history() || snapshot_spans_leap(bounds, view) ||
+                          (!resumed && from.kind == Kind::earliest && bounds.from.sequence > 1);
   check_reader(reader, view);
 
   const bool from_history = bounds.from.sequence < tail.sequence;

@@ -132,6 +132,7 @@ void Contents::report(Progress& progress) const {
   progress.oldest_segment.store(oldest_segment_, std::memory_order_relaxed);
   progress.newest_segment.store(segment_of(summary.mark.place), std::memory_order_relaxed);
   progress.had_keyless = summary.had_keyless;
+  progress.leapt_to = summary.leapt_to;
   progress.tail.store(summary.mark);
 }
 

@@ -23,6 +23,8 @@ struct Progress {
   std::atomic<TimeNs> settled_time{0};
   /// Some message had the empty key, as is known before retention can remove it.
   std::atomic<bool> had_keyless{false};
+  /// As in Summary. A replica is opened again for each leap, so it does not change.
+  std::atomic<Sequence> leapt_to{0};
   /// Why the writer was refused a new segment, until there is one.
   std::atomic<Status> refusal{Status::ok};
   /// Under Sync::always: a flush has failed, so the tail moves no more.

@@ -161,8 +161,11 @@ std::optional<SourceSeeker::Start> SourceSeeker::look(SegmentCache& segments,
 
 void SourceSeeker::look_within(const Directory& directory, const Segment& segment, std::uint32_t at,
                                std::uint32_t end) {
-  if (at == first_record_offset)
+  if (at == first_record_offset) {
+    // What a replica has leapt may have skipped numbers.
+    if (passed_.place != 0 && segment.first_sequence() > passed_.sequence) meet_damage();
     passed_ = {place_at(segment.number(), at), segment.first_sequence()};
+  }
   if (end - at >= Block::stretch_bytes_min) {
     IndexReader index(directory, segment.header(), end);
     for (std::vector<std::uint32_t> offsets; index.find(at) && index.numbering(offsets);) {

@@ -58,7 +58,7 @@ class SourceSeeker {
   [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
   /// Whether the journal has named the source at all.
   [[nodiscard]] bool met() const noexcept { return met_; }
-  /// Where damage may have hidden what it looks for.
+  /// Where damage or a leap may have hidden what it looks for.
   [[nodiscard]] std::optional<Mark> doubt() const noexcept { return doubt_; }
 
  private:

@@ -35,6 +35,8 @@ Summary::Stop Summary::advance(SegmentCache& segments, Place limit, KeyDictionar
     if (start > limit) return Stop::limit;
     const auto next = segments.find(number + 1);
     if (!next) return Stop::end_mark;
+    if (next->first_sequence() > mark.sequence && segments.directory().is_replica())
+      note_leap(next->first_sequence());
     mark = {start, next->first_sequence()};
   }
 }
@@ -91,11 +93,17 @@ void Summary::count_messages(std::uint64_t count) {
   }
 }
 
+void Summary::note_leap(Sequence to) {
+  leapt_to = to;
+  had_keyless = true;  // For all that it knows.
+}
+
 void Summary::apply(const Record& record) {
   const auto [first, second] = values_of(record);
   switch (record.kind()) {
     case RecordKind::message:
       had_keyless = true;
+      if (record.payload().size() == sizeof(leapt_to)) leapt_to = body_of<Sequence>(record);
       break;
     case RecordKind::key:
       key_count = std::max(key_count, record.key + 1);
@@ -153,7 +161,7 @@ void Summary::follow(const Original& original) {
   if (mark.sequence >= original.first_seq) return;
   mark.sequence = original.first_seq;
   current_source_.clear();
-  had_keyless = true;  // For all that it knows of what it leaps.
+  note_leap(original.first_seq);
 }
 
 void Summary::forget_sources() {
@@ -182,7 +190,8 @@ void Summary::list_records(const std::function<void(const Control&)>& visit) con
   if (!sources_.contains(current_source_)) visit(source_record({}, 0));
   for (const auto& [name, value] : notes_) visit(note_record(name, value));
   for (const Epoch& epoch : epochs) visit(epoch_record(epoch));
-  if (had_keyless) visit({RecordKind::message});
+  if (had_keyless)
+    visit({RecordKind::message, 0, leapt_to == 0 ? Bytes{} : base::bytes_of(leapt_to)});
   if (run) visit({RecordKind::run, run->synced ? 1U : 0U, {}, run->boot_id});
 }
 

@@ -52,6 +52,9 @@ class Summary {
   TimeNs time = 0;  ///< Of the last message.
   std::uint32_t key_count = 1;
   bool had_keyless = false;
+  /// A replica's first sequence after the last messages that it never got, or 0. It may not know
+  /// their keys or sources.
+  Sequence leapt_to = 0;
   std::vector<Epoch> epochs;
 
   /// The engine that stored the checkpoint, unless that was its last act.
@@ -70,6 +73,7 @@ class Summary {
   Stop advance_within(const Segment& segment, Place limit, KeyDictionary* keys);
   void begin_source(std::string_view name, std::uint64_t next_number);
   void count_messages(std::uint64_t count);
+  void note_leap(Sequence to);
 
   std::map<std::string, Source, std::less<>> sources_;
   std::string current_source_;

@@ -125,6 +125,7 @@ journal::Recovery Host::recover(const StreamOptions& options, const Original* or
   const journal::Recovery recovery =
       journal::recover(segments_, contents_, {base::boot_id(), shared_.synced}, original, log);
   shared_.journal.had_keyless = contents_.summary.had_keyless;
+  shared_.journal.leapt_to = contents_.summary.leapt_to;
   shared_.take_from(contents_.summary);
   stream_.point_.time = contents_.summary.time;
   return recovery;

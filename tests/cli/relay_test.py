@@ -18,6 +18,7 @@ from wire import SESSION, add_order, frame, manifest, mold, mold_packet, pcap
 
 TOPS = "iex_tops16_20260713.pcap.gz"
 SMALL = ["--segment-size", "4MiB"]
+FROM_NOW = ["--upstream-from", "now"]
 TSV = ["--format", "tsv"]
 HOSTS = {"origin": "192.0.2.1", "relay": "192.0.2.2", "desk": "192.0.2.3"}
 ORIGIN, RELAY = f"{HOSTS['origin']}:7000", f"{HOSTS['relay']}:7000"
@@ -192,6 +193,11 @@ def test_history_older_than_a_relay_holds_comes_from_upstream(fanwire, host, ori
     assert_exactly(host().run(*read).rows(), range(1, 10_001))
 
 
+def starts_through(commands, address, start, *options):
+    read = ["sub", "s", "--connect", address, "--from", start, *options, *TSV]
+    return [row.seq for row in commands.run(*read).rows()]
+
+
 def test_a_start_at_a_time_that_a_relay_has_removed_is_exact(fanwire, host, origin, address):
     near, own = host(), Line().endpoint
     relay = near.serve("s", "--upstream", address, "--listen", own, "--retain-count", 10, *SMALL)
@@ -200,22 +206,101 @@ def test_a_start_at_a_time_that_a_relay_has_removed_is_exact(fanwire, host, orig
     start = fanwire.stored_rows("s")[10].time
     wait_for_last(near, relay, 10_000)
     relay.wait_until(lambda: near.range("s")["first_seq"] > 20, "retention")
-    read = ["sub", "s", "--connect", own, "--from", start, "--until", 20, *TSV]
-    # Whether the relay tells of the start before it meets the gap is a race.
-    for _ in range(50):
-        assert_exactly(host().run(*read).rows(), range(11, 21))
+    assert starts_through(host(), own, start, "--until", 20) == list(range(11, 21))
+
+
+def test_a_relay_that_began_late_leaves_earlier_starts_to_upstream(fanwire, host, origin, address):
+    near, own, desk = host(), Line().endpoint, host()
+    fanwire.run("pub", "s", input=b"OLD\t1\n\t2\nNEW\t3\n")
+    relay = near.serve("s", "--upstream", address, *FROM_NOW, "--listen", own, *SMALL)
+    wait_for_last(near, relay, 3)
+    assert starts_through(desk, own, fanwire.stored_rows("s")[0].time, "--count", 3) == [1, 2, 3]
+    fanwire.run("pub", "s", input=b"NEW\t4\n\t5\n")
+    wait_for_last(near, relay, 5)
+    end = ["--until", "end"]
+    for _ in "as it began", "from its checkpoint":
+        assert starts_through(desk, own, "snapshot", *end) == [1, 4, 5]
+        assert starts_through(desk, own, "snapshot", *end, "--key", "OLD") == [1, 5]
+        assert starts_through(desk, own, "snapshot", *end, "--prefix", "O") == [1, 5]
+        assert "1 to 3" in near.run("sub", "s", "--from", "snapshot", *end, status=3).err
+        near.run("sub", "s", "--from", "snapshot", *end, "--key", "NEW")
+        relay.stop()
+        relay = near.serve("s", "--upstream", address, "--listen", own, *SMALL)
+        relay.wait_until(lambda: near.stat("s")["counters"]["relay_hops"] == 1, "its upstream")
+
+
+def serve_feed(fanwire, packets, last, *options):
+    engine = fanwire.serve("s", "--feed", fanwire.file(pcap(map(frame, packets))), *options, *SMALL)
+    wait_for_last(fanwire, engine, last)
+    return engine
 
 
 def test_a_feeds_number_from_before_a_relay_began_comes_from_upstream(fanwire, host, address):
-    capture = fanwire.file(pcap([frame(mold(1, 20))]))
-    origin = fanwire.serve("s", "--feed", capture, "--listen", address, *SMALL)
-    wait_for_last(fanwire, origin, 20)
+    packets = [mold(1, 5, b"EARLIER001"), mold(1, 5, b"LATER00002")]
+    serve_feed(fanwire, packets, 10, "--listen", address)
     near, own = host(), Line().endpoint
-    relay = near.serve("s", "--upstream", address, "--upstream-from", "now", "--listen", own)
-    wait_for_last(near, relay, 20)
-    start = f"feed:{SESSION.decode().strip()}:11"
-    read = host().run("sub", "s", "--connect", own, "--from", start, "--until", 20, *TSV)
-    assert [row.seq for row in read.rows()] == list(range(11, 21))
+    relay = near.serve("s", "--upstream", address, *FROM_NOW, "--listen", own, *SMALL)
+    wait_for_last(near, relay, 10)
+    for start, first in ("feed:EARLIER001:2", 2), ("feed:LATER00002:2", 7):
+        assert starts_through(host(), own, start, "--until", 10) == list(range(first, 11))
+
+
+def leap(fanwire, host, address, fill, last, kept):
+    """Has a relay hold what `fanwire` has now, and then only the last `kept` of what `fill` adds.
+    Returns its address. Its upstream has everything."""
+    near, own, whole = host(), Line().endpoint, host()
+    origin = fanwire.serve("s", "--listen", address, *SMALL)
+    relay = near.serve("s", "--upstream", address, *SMALL)
+    wait_for_last(near, relay, fanwire.range("s")["last_seq"])
+    relay.stop()
+    origin.stop()
+    fill()
+    shutil.copytree(fanwire.dir, whole.dir)
+    origin = fanwire.serve("s", "--listen", address, "--retain-count", kept, *SMALL)
+    origin.wait_until(lambda: fanwire.range("s")["first_seq"] == last - kept + 1, "retention")
+    relay = near.serve("s", "--upstream", address, "--listen", own, *SMALL)
+    wait_for_last(near, relay, last)
+    origin.stop()
+    whole.serve("s", "--listen", address, *SMALL)
+    return own
+
+
+def test_a_feeds_number_within_a_leap_comes_from_upstream(fanwire, host, address):
+    def fill():
+        # Numbers 40 to 80 are sequences 20 to 60.
+        serve_feed(fanwire, [mold(11, 9), mold(40, 20), mold(60, 21)], 60).stop()
+        serve_feed(fanwire, [mold(81, 20)], 80).stop()
+
+    serve_feed(fanwire, [mold(1, 10)], 10).stop()
+    own = leap(fanwire, host, address, fill, last=80, kept=20)
+    for number in 50, 61, 90:
+        start = f"feed:{SESSION.decode().strip()}:{number}"
+        assert starts_through(host(), own, start, "--until", 80) == list(range(number - 20, 81))
+
+
+def test_a_snapshot_across_a_leap_comes_from_upstream(fanwire, host, address):
+    def publish(*runs):
+        for lines in runs:
+            engine = fanwire.serve("s", *SMALL)
+            fanwire.run("pub", "s", input=lines)
+            engine.stop()
+
+    publish(b"K\told\n")
+    own = leap(fanwire, host, address, lambda: publish(b"K\tnew\n", b"X\t3\n"), last=3, kept=1)
+    assert starts_through(host(), own, "snapshot", "--until", "end", "--key", "K") == [2]
+
+
+def test_a_range_that_passes_before_its_start_ends_after_a_reconnection(fanwire, host, address):
+    origin = fanwire.serve("s", "--listen", address, *SMALL)
+    late = ["--from", "2200-01-01T00:00:00Z", "--until", 20]
+    subscriber = host().start("sub", "s", "--connect", address, *late)
+    subscriber.wait_for_err("waiting for it")
+    origin.stop()
+    unlisted = fanwire.serve("s", *SMALL)
+    fanwire.run("pub", "s", input=numbered(1, 30))
+    unlisted.stop()
+    fanwire.serve("s", "--listen", address, *SMALL)
+    assert subscriber.finish().out == b""
 
 
 def test_what_a_relays_disk_has_damaged_comes_from_upstream(fanwire, host, origin, address):

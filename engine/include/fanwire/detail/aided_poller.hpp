@@ -46,6 +46,8 @@ class AidedPoller : private Poller {
   void change(const Subscription& subscription, std::vector<KeyChange> changes,
               std::function<void(std::size_t)> on_change);
 
+  /// Whether a copy of the stream with more history might have started it otherwise.
+  [[nodiscard]] static bool misses_history(const Subscription& subscription) noexcept;
   /// After a `failed` event: whether that was for a shortage.
   [[nodiscard]] static bool met_shortage(const Subscription& subscription) noexcept;
 
