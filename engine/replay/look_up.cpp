@@ -46,13 +46,15 @@ void Publisher::choose_latest() {
     keys.resize(journal_.keys.size());
     std::iota(keys.begin(), keys.end(), 0);
   }
-  auto [places, complete] =
-      journal::find_latest(journal_.segments, journal_.progress, std::move(keys), place_,
-                           {bounds_.latest.place, bounds_.until.sequence}, cancelled_);
+  // A snapshot that resumes chooses as it did at first, so that it knows where it began.
+  const bool is_snapshot = bounds_.thinning == Bounds::Thinning::snapshot;
+  auto [places, complete] = journal::find_latest(
+      journal_.segments, journal_.progress, std::move(keys), is_snapshot ? 0 : place_,
+      {bounds_.latest.place, bounds_.until.sequence}, cancelled_);
   const bool knows_its_keys = journal_.progress.leapt_to == 0 ||
                               (filter_.prefixes().empty() && filter_.unseen_count() == 0);
   // With every key found, what came before is not missed, even if retention has removed it.
-  if (complete && knows_its_keys && bounds_.thinning == Bounds::Thinning::snapshot) {
+  if (complete && knows_its_keys && is_snapshot) {
     const journal::Place earliest = places.empty() ? bounds_.latest.place : places.front();
     const journal::SegmentNumber first = segment_of(earliest);
     if (const auto header = journal_.segments.header(first)) {

@@ -44,6 +44,19 @@ class Bookmarks : public EngineTest {
   }
 };
 
+TEST_F(Bookmarks, a_snapshot_that_resumes_after_its_keyless_message_keeps_the_next_gap) {
+  {
+    Batch batch = host_recording().batch(1);
+    check(batch.publish("", "keyless"));
+    check(batch.gap(2, 1));
+    check(batch.publish("k", "keyed"));
+  }
+  const Lines steps =
+      read_in_steps({.from = Position::snapshot(), .until = Position::now()}, [] {});
+  EXPECT_EQ(steps.size(), 3U);
+  EXPECT_EQ(steps, history({}, Position::snapshot()));
+}
+
 TEST_F(Bookmarks, resume_exactly_after_each_message_and_gap_while_the_end_stays_put) {
   Stream& stream = host_recording();
   publish_story(stream, 40);
