@@ -22,7 +22,7 @@ void Peer::join(std::shared_ptr<Service> service, const link::Subscribe& request
   sender_.set_source(*service_);
   relay_ = request.relay;
   minds_lag_ = request.on_lag == OnLag::disconnect;
-  may_redirect_ = !request.no_redirect;
+  no_redirect_before_ = request.no_redirect_before;
   tell_standing(now);
 }
 
@@ -38,21 +38,22 @@ void Peer::release_start(Instant now) {
   if (start_) tell(*std::exchange(start_, nullptr), now);
 }
 
-bool Peer::misses_history(const Event& event) const noexcept {
+Sequence Peer::lacks_before(const Event& event) const noexcept {
   if (event.kind == Event::Kind::subscribed)
-    return detail::AidedPoller::misses_history(*subscription);
-  return event.kind == Event::Kind::gap && event.gap.cause != Gap::Cause::feed;
+    return detail::AidedPoller::lacks_before(*subscription);
+  const bool is_lost = event.kind == Event::Kind::gap && event.gap.cause != Gap::Cause::feed;
+  return is_lost ? event.gap.first + event.gap.count : 0;
 }
 
 void Peer::on_event(const Event& event, Instant now) {
   if (finishing_) return;
   live_ = live_ || event.kind == Event::Kind::caught_up;
-  if (may_redirect_ && !service_->upstream.addresses.empty() && misses_history(event)) {
+  if (lacks_before(event) > no_redirect_before_ && !service_->upstream.addresses.empty()) {
     start_.reset();
     service_->roll().redirects.add();
     return finish({Cause::history,
                    fmt::format("this relay lacks some of that history of '{}'", service_->name),
-                   service_->upstream.addresses},
+                   service_->upstream.addresses, lacks_before(event)},
                   now);
   }
   release_start(now);

@@ -80,7 +80,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
  private:
   void tell_settled_time(link::Instant now);
   void release_start(link::Instant now);
-  [[nodiscard]] bool misses_history(const Event& event) const noexcept;
+  [[nodiscard]] Sequence lacks_before(const Event& event) const noexcept;
   void throttle(link::Instant now);
   void show_figures(link::Instant now) noexcept;
 
@@ -97,8 +97,8 @@ class Peer : public std::enable_shared_from_this<Peer> {
   std::size_t changes_owed_ = 0;
   Sequence read_until_ = 0;    // As of the last heartbeat.
   double message_bytes_ = 64;  // What one has taken of late.
+  Sequence no_redirect_before_ = 0;
   bool minds_lag_ = false;
-  bool may_redirect_ = false;
   bool finishing_ = false;
   bool paused_ = false;
   bool live_ = false;

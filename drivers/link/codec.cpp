@@ -25,7 +25,7 @@ template <class Io>
 void fields(Io& io, Subscribe& ask) {
   io(ask.stream, ask.name, ask.from, ask.resume, ask.until, ask.speed);
   io.choice(ask.on_lag, OnLag::disconnect);
-  io(ask.everything, ask.controls, ask.no_redirect, ask.relay);
+  io(ask.everything, ask.controls, ask.no_redirect_before, ask.relay);
   io.list(ask.keys, ask_keys_max);
   io.list(ask.prefixes, ask_keys_max);
 }
@@ -79,6 +79,7 @@ void fields(Io& io, End& end) {
   io.choice(end.cause, End::Cause::violation);
   io(end.reason);
   io.list(end.addresses, notice_bytes_max);
+  io(end.holds_from);
 }
 
 template <class Io>

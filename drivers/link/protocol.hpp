@@ -36,6 +36,7 @@ inline constexpr std::size_t ask_bytes_max = std::size_t{32} << 20;
 inline constexpr std::size_t notice_bytes_max = std::size_t{64} << 20;
 inline constexpr std::size_t path_nodes_max = 32;
 inline constexpr std::size_t addresses_max = 8;
+inline constexpr Sequence sequence_max = std::numeric_limits<Sequence>::max();
 
 // From the receiver to the sender.
 
@@ -51,8 +52,8 @@ struct Subscribe {
   double speed = 0;
   OnLag on_lag = {};
   bool controls = false;  ///< It wants control records.
-  /// It was redirected to no avail: give what there is, after a gap, instead of a redirect.
-  bool no_redirect = false;
+  /// It was redirected to no avail: what is lacking before this gives a gap, and no redirect.
+  Sequence no_redirect_before = 0;
   std::uint64_t relay = 0;  ///< A relay's node id, or 0 for an end subscriber.
 };
 
@@ -141,6 +142,8 @@ struct End {
   /// For the user. One from a peer has had its control bytes replaced.
   std::string reason = {};
   std::vector<port::Endpoint> addresses = {};
+  /// For `history`: the sender's first sequence after what it lacks.
+  Sequence holds_from = 0;
 };
 
 /// All but messages. Progress and Standing travel in heartbeats, and the rest in order with the

@@ -13,12 +13,13 @@ constexpr std::size_t sessions_max = 4096;
 /// Older numbers are found by a seek in the journal.
 constexpr std::size_t runs_max = 4096;
 
-/// The latest source of the stream's feeds, with its next number. It has no name if there is none.
+/// The latest source of the stream's feeds, with its next number. It has no name if there is none,
+/// or if its number is unknown, as on a relay that began late and has had no message.
 std::pair<std::string, std::uint64_t> latest_source(const Context& context) {
   const Stream& stream = context.stream;
   const Recovered& recovered = stream.recovered();
   std::string name(feed::notes::find(recovered.notes, feed::notes::source));
-  std::uint64_t next = 1;
+  std::uint64_t next = 0;
   if (context.has_sources && stream.last_sequence() != 0) {
     SourceNumbers numbers(stream.name(), context.options.dir);
     const SourceNumber last = numbers.of(stream.last_sequence());
@@ -28,8 +29,9 @@ std::pair<std::string, std::uint64_t> latest_source(const Context& context) {
     }
   }
   // That counts a gap at the end too.
-  const auto known = recovered.sources.find(name);
-  return {name, known == recovered.sources.end() ? next : std::max(next, known->second)};
+  if (const auto known = recovered.sources.find(name); known != recovered.sources.end())
+    next = std::max(next, known->second);
+  return {next == 0 ? "" : name, next};
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ Instant Relay::Impl::attempt(Instant now) {
         .everything = true,
         .from = replica != nullptr ? Position::sequence(last_sequence() + 1) : Position::now(),
         .controls = true,
-        .no_redirect = is_out_of_patience(now),
+        .no_redirect_before = is_out_of_patience(now) ? link::sequence_max : 0,
         .relay = id_};
     connections_.emplace_back(*address, ask, receiver_options_, now);
     pause_until_ = now + head_start;

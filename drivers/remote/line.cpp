@@ -38,7 +38,7 @@ class Line::Listener {
 
   void on_notice(link::Notice&& notice) {
     if (auto* const last = std::get_if<link::End>(&notice)) {
-      end = std::move(*last);
+      if (!end) end = std::move(*last);
     } else if (const auto* const progress = std::get_if<link::Progress>(&notice)) {
       if (adopted_) line_.inbox_.pass(progress->bookmark);
     } else if (auto* const event = std::get_if<Event>(&notice)) {
@@ -52,7 +52,10 @@ class Line::Listener {
 
  private:
   void on_event(Event event) {
-    if (adopted_) {
+    if (!end && line_.declines(event)) {
+      adopted_ = false;
+      leave({Cause::history, "it holds less than the relay that named it"});
+    } else if (adopted_) {
       line_.on_event(connection_, std::move(event));
     } else if (event.kind == Event::Kind::subscribed && !end) {
       adopted_ = true;
@@ -62,7 +65,11 @@ class Line::Listener {
   }
 
   [[gnu::cold]] void break_off() {
-    end = {Cause::violation, "it sent a message before it had begun the subscription"};
+    leave({Cause::violation, "it sent a message before it had begun the subscription"});
+  }
+
+  void leave(link::End why) {
+    if (!end) end = std::move(why);
     connection_.receiver.close();
   }
 
@@ -109,8 +116,28 @@ link::Ask Line::make_ask() {
   const bool is_out_of_reach = redirected_at_ != never &&
                                board().now() - redirected_at_ > redirect_patience &&
                                !search_.has_answer();
-  request.no_redirect = board().settings().options.stay || is_out_of_reach;
+  if (board().settings().options.stay || is_out_of_reach)
+    request.no_redirect_before = link::sequence_max;
   return request;
+}
+
+void Line::note_redirect(const link::End& end) {
+  if (end.holds_from != 0) relay_holds_from_ = std::min(relay_holds_from_, end.holds_from);
+}
+
+bool Line::declines(const Event& event) {
+  const bool is_starting = inbox_.reached().at.next == 0;
+  const bool is_gap = event.kind == Event::Kind::gap;
+  const bool starts_late = event.kind == Event::Kind::subscribed
+                               ? request_.from.kind == Position::Kind::earliest
+                               : is_gap && request_.from.kind == Position::Kind::source;
+  const bool loses_more = is_gap && event.gap.cause != Gap::Cause::feed
+                              ? event.gap.first < relay_holds_from_ &&
+                                    event.gap.first + event.gap.count > relay_holds_from_
+                              : is_starting && starts_late && event.sequence > relay_holds_from_;
+  if (loses_more)
+    request_.no_redirect_before = std::exchange(relay_holds_from_, link::sequence_max);
+  return loses_more;
 }
 
 // The next connection must be able to ask for them all at once.
@@ -210,6 +237,7 @@ void Line::hear_attempts(Instant now) {
     }
     if (!listener.end) continue;
     attempt.reset();
+    note_redirect(*listener.end);
     if (listener.end->cause == Cause::history &&
         (redirected_at_ == never || !search_.has_ended(peer)))
       redirected_at_ = now;

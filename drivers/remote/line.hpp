@@ -31,6 +31,10 @@ class Line final : public detail::Uplink::Line, public Party {
 
   [[nodiscard]] link::Ask make_ask();
   void check_key_limits() const;
+  void note_redirect(const link::End& end);
+  /// Whether the event would lose messages that the relay which redirected it holds. If so, that
+  /// relay is next asked to give its own gap.
+  [[nodiscard]] bool declines(const Event& event);
   void hear_peer(Instant now);
   void hear_attempts(Instant now);
   void adopt(Connection& connection, Event subscribed);
@@ -68,6 +72,7 @@ class Line final : public detail::Uplink::Line, public Party {
   std::string left_because_;
 
   Instant redirected_at_ = never;
+  Sequence relay_holds_from_ = link::sequence_max;
   unsigned returns_left_ = 0;  // Tries at its own addresses, after a redirect for history.
   bool moving_ = false;
   Instant move_ends_at_ = never;

@@ -110,6 +110,7 @@ void Line::on_end(port::Endpoint peer, link::End end, Instant now) {
   troubled_since_ = std::min(troubled_since_, now);
   moving_ = was_cut_off_ = false;
   if (cause == Cause::history) redirected_at_ = std::min(redirected_at_, now);
+  note_redirect(end);
   left_because_ = end.reason;
   if (cause != Cause::history && cause != Cause::forgotten) search_.demote(peer);
   search_.begin();

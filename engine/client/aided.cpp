@@ -161,8 +161,8 @@ void AidedPoller::change(const Subscription& subscription, std::vector<KeyChange
                         std::move(changes), std::move(on_change));
 }
 
-bool AidedPoller::misses_history(const Subscription& subscription) noexcept {
-  return static_cast<const client::Reader&>(*subscription.state_).misses_history;
+Sequence AidedPoller::lacks_before(const Subscription& subscription) noexcept {
+  return static_cast<const client::Reader&>(*subscription.state_).lacks_before;
 }
 
 bool AidedPoller::met_shortage(const Subscription& subscription) noexcept {

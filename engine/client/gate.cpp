@@ -57,17 +57,17 @@ bool Gate::review(View& view, replay::Bounds& bounds) {
 bool Gate::review_start(View& view, replay::Bounds& bounds, Mark tail) {
   const bool range_is_over = bounds.until.sequence <= tail.sequence;
   if (start_sequence_ != 0) return start_sequence_ <= tail.sequence || range_is_over;
-  if (!start_time_) return review_source(view, bounds, tail) || range_is_over;
+  if (!start_time_) return review_source(view, bounds, tail, range_is_over) || range_is_over;
   const auto found = start_time_->look(view.segments(), view.progress(), tail);
   const bool starts = found || range_is_over;
   bounds.from = starts ? start_time_->earlier() : tail;
   const Sequence known = std::min(found.value_or(tail).sequence, bounds.until.sequence);
   if (starts) guessed_until_ = known;
-  misses_history_ = start_time_->earlier().sequence < known;
+  lacks_before_ = start_time_->earlier().sequence < known ? known : 0;
   return starts;
 }
 
-bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail) {
+bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail, bool range_is_over) {
   journal::SourceSeeker& seeker = *start_source_;
   auto start = seeker.look(view.segments(), view.progress(), tail);
   const journal::SegmentNumber oldest = view.progress().oldest_segment;
@@ -86,12 +86,22 @@ bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail) {
                                    known->second - seeker.number()};
     }
   }
+  const Sequence leapt_to = view.progress().leapt_to;
+  // Nothing names a source that a replica has leapt whole. It could still come, but not in time.
+  const bool may_be_leapt = !start && !seeker.met() && leapt_to != 0 && range_is_over;
+  if (may_be_leapt) {
+    const bool has_first = journal::earliest_sequence(view.segments(), oldest, tail) == 1;
+    start = {has_first ? seeker.doubt().value_or(Mark{}) : Mark{}};
+  }
   bounds.from = start ? start->mark : tail;
-  if (start && seeker.doubt() && seeker.doubt()->sequence == start->mark.sequence)
-    guessed_until_ = start->mark.sequence + 1;
+  const bool is_guess =
+      may_be_leapt || (start && seeker.doubt() && seeker.doubt()->sequence == start->mark.sequence);
+  if (is_guess) guessed_until_ = bounds.from.sequence + 1;
   if (start && start->missing != 0) missing_ = {Gap::Cause::feed, seeker.number(), start->missing};
-  const bool is_whole = oldest <= 1 && view.progress().leapt_to == 0;
-  misses_history_ = seeker.doubt() || (!is_whole && (missing_ || !seeker.met()));
+  const bool is_whole = oldest <= 1 && leapt_to == 0;
+  if (seeker.doubt() || (!is_whole && (missing_ || !seeker.met())))
+    lacks_before_ =
+        start ? std::max({leapt_to, guessed_until_, bounds.from.sequence}) : journal::never;
   return start.has_value();
 }
 

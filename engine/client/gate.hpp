@@ -36,8 +36,9 @@ class Gate {
   /// A start that lies among messages which this copy lacks is put before them all, for the gap's
   /// sake. Before this sequence, then, a copy that has them would start elsewhere.
   [[nodiscard]] Sequence guessed_until() const noexcept { return guessed_until_; }
-  /// Whether the start may lie among such messages, as of the last review.
-  [[nodiscard]] bool misses_history() const noexcept { return misses_history_; }
+  /// If the start may lie among such messages: the sequence after them, or `never` if this copy
+  /// could not start it at all. Else 0.
+  [[nodiscard]] Sequence lacks_before() const noexcept { return lacks_before_; }
   /// Whether a gap event before `place` is sure to be before the end.
   [[nodiscard]] bool vouches_for(journal::Place place) const noexcept {
     return !end_ || place <= reviewed_until_;
@@ -66,7 +67,7 @@ class Gate {
 
  private:
   bool review_start(View& view, replay::Bounds& bounds, journal::Mark tail);
-  bool review_source(View& view, replay::Bounds& bounds, journal::Mark tail);
+  bool review_source(View& view, replay::Bounds& bounds, journal::Mark tail, bool range_is_over);
   bool review_end(View& view, replay::Bounds& bounds, journal::Mark tail, TimeNs settled);
 
   double speed_;
@@ -75,7 +76,7 @@ class Gate {
   std::optional<journal::SourceSeeker> start_source_;
   Sequence start_sequence_ = 0;
   Sequence guessed_until_ = 0;
-  bool misses_history_ = false;
+  Sequence lacks_before_ = 0;
   std::optional<journal::TimeSeeker> end_;
   std::optional<Gap> missing_;
   journal::Place reviewed_until_ = 0;

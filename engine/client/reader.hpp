@@ -85,8 +85,7 @@ class Reader final : public Subscribed {
   bool told_torn = false;
   bool starting = false;  ///< An aide reads its bounds and gate, so nothing may act on it.
   bool met_shortage = false;
-  bool misses_history = false;  ///< A copy with more history might have started it otherwise.
-  std::exception_ptr failure;   ///< What an aide's job threw, for its session to act on.
+  std::exception_ptr failure;  ///< What an aide's job threw, for its session to act on.
   Status told_stall = Status::ok;
   std::uint16_t index = 0;
   std::uint32_t rank = 0;      ///< Its place in the gatherer's list of rings.
@@ -96,9 +95,10 @@ class Reader final : public Subscribed {
   std::unique_ptr<Gate> gate;  ///< Never null once it is placed.
   std::unique_ptr<Cursor> cursor;
   std::unique_ptr<Numbering> numbering;
-  std::uint64_t epoch = 0;  ///< The one that its marks are of.
-  Sequence first = 0;       ///< What `subscribed` says.
-  Sequence awaited = 0;     ///< A first sequence that was in the future.
+  std::uint64_t epoch = 0;    ///< The one that its marks are of.
+  Sequence first = 0;         ///< What `subscribed` says.
+  Sequence awaited = 0;       ///< A first sequence that was in the future.
+  Sequence lacks_before = 0;  ///< As AidedPoller::lacks_before.
   std::uint64_t stream_id = 0;
   Point end_point;  ///< For its bookmarks.
 

@@ -72,6 +72,7 @@ std::size_t RemoteReader::gather(Harvest& harvest, std::size_t count_max) {
     place_cursor(item);
     ++items_taken_;
     taken_ = item.after;
+    snapshot_end_ = std::max(snapshot_end_, taken_.snapshot_end);
     if (item.count != 0) {
       harvest.add(delivery_of(item, tag_, dictionary_->names()));
       ++count;
@@ -119,7 +120,10 @@ void RemoteReader::place_cursor(const Item& first) {
 void RemoteReader::commit_through(std::optional<Sequence> last) {
   if (!cursor_) base::fail("the subscription has no cursor, or is closed");
   Bookmark through = last ? taken_ : passed_;
-  if (last) through.pass(*last);
+  if (last) {
+    through.pass(*last);
+    through.snapshot_end = snapshot_end_;
+  }
   store(through);
 }
 

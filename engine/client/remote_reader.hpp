@@ -63,6 +63,8 @@ class RemoteReader final : public Subscribed, public detail::Inbox {
   std::map<std::string, bool> key_changes_;
   std::map<std::string, bool> prefix_changes_;
   std::unique_ptr<Cursor> cursor_;
+  Sequence snapshot_end_ =
+      0;  // Which `taken_` forgets, though a commit may be of a point before it.
   bool cursor_placed_ = false;
 };
 

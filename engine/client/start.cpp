@@ -126,10 +126,13 @@ void place_reader(Reader& reader, const SubscribeOptions& options, View& view) {
   // One that has a bookmark was found sound before, though the stream may since have passed its
   // end. A source's lost numbers have no sequences to compare.
   const bool is_new = !resumed && options.resume.value_or(Bookmark{}).stream_id == 0;
-  if (options.until && is_new && !gate.has_missing())
+  const bool is_guessed = from.kind == Kind::source && gate.lacks_before() != 0;
+  if (options.until && is_new && !gate.has_missing() && !is_guessed)
     refuse_backwards(from, *options.until, bounds, view.progress().tail.load());
-  reader.misses_history = gate.misses_history() || snapshot_spans_leap(bounds, view) ||
-                          (!resumed && from.kind == Kind::earliest && bounds.from.sequence > 1);
+  reader.lacks_before = gate.lacks_before();
+  if (snapshot_spans_leap(bounds, view)) reader.lacks_before = view.progress().leapt_to;
+  if (!resumed && from.kind == Kind::earliest && bounds.from.sequence > 1)
+    reader.lacks_before = bounds.from.sequence;
   check_reader(reader, view);
 
   const bool from_history = bounds.from.sequence < tail.sequence;

@@ -37,6 +37,7 @@ std::shared_ptr<Segment> rewind(SegmentCache& segments, Summary& summary, Sequen
   const std::vector<SegmentNumber> numbers = segments.directory().segments();
   const Place tail = summary.mark.place;
   summary.forget_sources();
+  summary.leapt_to = std::min(summary.leapt_to, fork);
   for (auto number = numbers.rbegin(); number != numbers.rend(); ++number) {
     auto segment = *number <= segment_of(tail) ? segments.find(*number) : nullptr;
     if (!segment || segment->first_sequence() >= fork) continue;

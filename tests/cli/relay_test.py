@@ -242,7 +242,41 @@ def test_a_feeds_number_from_before_a_relay_began_comes_from_upstream(fanwire, h
     relay = near.serve("s", "--upstream", address, *FROM_NOW, "--listen", own, *SMALL)
     wait_for_last(near, relay, 10)
     for start, first in ("feed:EARLIER001:2", 2), ("feed:LATER00002:2", 7):
-        assert starts_through(host(), own, start, "--until", 10) == list(range(first, 11))
+        assert starts_through(host(), own, start, "--until", 8) == list(range(first, 9))
+    read = near.run("sub", "s", "--from", "feed:EARLIER001:2", "--until", "end", status=3)
+    assert "sequences 1 to 10" in read.err
+
+
+def test_a_late_relays_outputs_announce_no_number_until_they_know_one(fanwire, host, address):
+    line, near = Line(), host()
+    origin = fanwire.serve("s", "--feed", line.url, "--listen", address, *SMALL)
+    line.send(mold(1, 5))
+    wait_for_last(fanwire, origin, 5)
+    served = Served(near, "--upstream", address, *FROM_NOW, *SMALL)
+    wait_for_last(near, served.engine, 5)
+    time.sleep(1.2)  # For a heartbeat's turn.
+    line.send(mold(6, 2))
+    assert served.mold.next()[1] == 6
+    client = SoupClient(served.soup, 6, SESSION)
+    assert [client.next(), client.next()] == [accepted(SESSION, 6), *sequenced([add_order(6)])]
+
+
+def test_a_relay_that_holds_more_than_its_upstream_gives_all_that_it_has(fanwire, host, address):
+    near, own, desk = host(), Line().endpoint, host()
+    for first in 1, 11, 21:
+        origin = serve_feed(fanwire, [mold(first, 10)], first + 9, "--listen", address)
+        if first != 21:
+            relay = near.serve("s", "--upstream", address, *FROM_NOW, *SMALL)
+            wait_for_last(near, relay, first + 9)
+            relay.stop()
+        origin.stop()
+    origin = fanwire.serve("s", "--listen", address, "--retain-count", 10, *SMALL)
+    origin.wait_until(lambda: fanwire.range("s")["first_seq"] == 21, "retention")
+    wait_for_last(near, near.serve("s", "--upstream", address, "--listen", own, *SMALL), 30)
+    for start in 1, "earliest", "1971-01-01T00:00:00Z", f"feed:{SESSION.decode().strip()}:1":
+        read = ["sub", "s", "--connect", own, "--from", start, "--until", "end", *TSV]
+        rows = desk.run(*read, status=0 if start == "earliest" else 3).rows()
+        assert [row.seq for row in rows] == list(range(11, 31)), start
 
 
 def leap(fanwire, host, address, fill, last, kept):

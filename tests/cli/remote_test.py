@@ -112,6 +112,15 @@ def test_a_cursor_is_kept_with_the_subscriber(fanwire, far):
     assert not far.run("cursors", "--delete", "c", "--json").json()["cursors"]
 
 
+def test_a_cursor_that_stops_within_a_snapshot_goes_on_with_it(fanwire):
+    address = Line().endpoint
+    fanwire.serve("s", "--listen", address)
+    fanwire.run("pub", "s", input=b"X\t1\nOLD\t2\nX\t3\nX\t4\nB\t5\n")
+    read = ["sub", "s", "--connect", address, "--from", "snapshot", "--cursor", "c"]
+    assert fanwire.run(*read, "--count", 1, "--format", "tsv").sequences() == [2]
+    assert fanwire.run(*read, "--until", "end", "--format", "tsv").sequences() == [4, 5]
+
+
 def test_removed_history_is_status_3_and_a_backwards_range_status_2(fanwire):
     far = Far(fanwire, "--segment-size", "4MiB", "--retain-count", "1").serve()
     fanwire.run("pub", "s", input=numbered(1, 100, padding=100_000))

@@ -218,13 +218,16 @@ TEST_F(service, history_that_a_relay_lacks_is_redirected_upstream) {
     const Caller& caller = call({.from = from});
     EXPECT_EQ(caller.end.value().cause, Cause::history);
     EXPECT_EQ(caller.end.value().addresses, (Addresses{one, another}));
+    EXPECT_GT(caller.end.value().holds_from, 100'000U);
     // It may have been told its start, if the replay was slow to find the gap.
     EXPECT_TRUE(!caller.was_told(Event::Kind::gap) && caller.sequences.empty());
   }
   EXPECT_EQ(stat().counters["link_redirects"], 3U);
   EXPECT_EQ(call({.from = Position::sequence(149'999)}).sequences.size(), 2U);
-  EXPECT_TRUE(call({.keys = {"k1"}, .from = Position::sequence(5), .no_redirect = true})
-                  .was_told(Event::Kind::gap));
+  EXPECT_TRUE(
+      call(
+          {.keys = {"k1"}, .from = Position::sequence(5), .no_redirect_before = link::sequence_max})
+          .was_told(Event::Kind::gap));
 }
 
 TEST_F(service, a_relay_is_welcomed_unless_it_is_upstream) {

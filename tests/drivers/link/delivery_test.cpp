@@ -136,7 +136,7 @@ TEST_F(LinkDelivery, a_whole_request_of_100000_keys_crosses_a_bad_path) {
                   .speed = 1.5,
                   .on_lag = OnLag::conflate,
                   .controls = true,
-                  .no_redirect = true,
+                  .no_redirect_before = 77,
                   .relay = 77};
   for (std::uint32_t id = 0; id < 100'000; ++id) asked.keys.push_back(key_text(id));
   client.first_ask = asked;
@@ -152,7 +152,8 @@ TEST_F(LinkDelivery, a_whole_request_of_100000_keys_crosses_a_bad_path) {
   const auto all = [](const Subscribe& ask) {
     return std::tie(ask.stream, ask.name, ask.keys, ask.prefixes, ask.everything, ask.from.kind,
                     ask.from.value, ask.from.source_name, ask.resume, ask.until->kind,
-                    ask.until->at, ask.speed, ask.on_lag, ask.controls, ask.no_redirect, ask.relay);
+                    ask.until->at, ask.speed, ask.on_lag, ask.controls, ask.no_redirect_before,
+                    ask.relay);
   };
   EXPECT_TRUE(all(*got) == all(asked));
 }
@@ -211,7 +212,7 @@ TEST_F(LinkDelivery, welcomes_events_controls_and_redirects_arrive_whole_and_in_
       Event{.kind = Event::Kind::control, .control = {Control::Kind::note, "name", value, 7}},
       Event{
           .kind = Event::Kind::failed, .reason = "cut", .refused = BookmarkRefused::Cause::forked},
-      End{End::Cause::history, "too old", {server_address, client_address}}};
+      End{End::Cause::history, "too old", {server_address, client_address}, 8}};
   client.first_ask = Subscribe{};
   server.on_ask = [&](const Ask&, Instant at) {
     for (const Notice& notice : notices) server.sender->add(notice, at, server.out);

@@ -46,8 +46,8 @@ class AidedPoller : private Poller {
   void change(const Subscription& subscription, std::vector<KeyChange> changes,
               std::function<void(std::size_t)> on_change);
 
-  /// Whether a copy of the stream with more history might have started it otherwise.
-  [[nodiscard]] static bool misses_history(const Subscription& subscription) noexcept;
+  /// If its start may depend on history that this copy lacks: the sequence after that. Else 0.
+  [[nodiscard]] static Sequence lacks_before(const Subscription& subscription) noexcept;
   /// After a `failed` event: whether that was for a shortage.
   [[nodiscard]] static bool met_shortage(const Subscription& subscription) noexcept;
 
