@@ -51,7 +51,7 @@ declare(4, ProtoField.uint32, "gap.cause", base.DEC,
 declare(8, ProtoField.uint64, [[packet echo reset_packet number sent received last_seq first_seq
   start chunk asks_received hole.first seq event.seq position.value bookmark.next bookmark.end
   bookmark.snapshot_end bookmark.lag_from epoch.first_seq gap.first gap.count journal_bytes
-  settled_seq]],
+  settled_seq holds_from]],
   base.DEC)
 declare(8, ProtoField.int64, "event.time position.time first_time last_time settled_time", base.DEC)
 declare(8, ProtoField.uint64, "id stream_id epoch node", base.HEX)
@@ -146,6 +146,7 @@ local function notice(from)
     kind = "end: " .. (causes[from:add("cause")] or "?")
     from:add("reason")
     from:list("address.host address.port")
+    from:add("holds_from")
   elseif kind == "standing" then
     from:add("cut_off leave")
     from:list("address.host address.port")
