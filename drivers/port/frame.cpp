@@ -1,6 +1,7 @@
 #include "port/frame.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cassert>
 
 namespace fanwire::port {
@@ -89,8 +90,10 @@ bool udp_checksum_unfinished(const IpPacket& packet) noexcept {
 }
 
 MacAddress group_mac(std::uint32_t group) noexcept {
-  const auto octet = [](std::uint32_t value) { return static_cast<std::uint8_t>(value); };
-  return {0x01, 0x00, 0x5E, octet(group >> 16 & 0x7F), octet(group >> 8), octet(group)};
+  // Built byte by byte, it would be loaded whole, and wait for every store of the last frame.
+  std::array<std::byte, sizeof(MacAddress)> mac{};
+  store_big(mac.data(), 0x01'00'5E'00'00'00U | (group & 0x7F'FFFF), mac.size());
+  return std::bit_cast<MacAddress>(mac);
 }
 
 Bytes build_udp_frame(Space space, const Envelope& envelope, const Datagram& datagram,
