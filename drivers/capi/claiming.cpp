@@ -33,6 +33,11 @@ struct fanwire::detail::InlineBatch {
     if (stream.batch_open_.load(std::memory_order_relaxed)) Stream::refuse_second_batch();
   }
 
+  /// A follower holds the next record's line. It can come over while the caller is returned to.
+  static void ask_for_next_line(const Stream& stream) noexcept {
+    prefetch_for_write(stream.point_.next);
+  }
+
   static Status make_room(Batch& batch, KeyId key, std::size_t size) noexcept {
     batch.save();
     return batch.load(batch.stream_.make_room(key, size));
@@ -46,6 +51,7 @@ fanwire_status fanwire_batch_open(fanwire_batch* batch, fanwire_stream* stream, 
   return guarded([&] {
     fanwire_stream& target = own(stream, "the stream");
     InlineBatch::refuse_if_open(target.stream);  // Before the open one is constructed over.
+    InlineBatch::ask_for_next_line(target.stream);
     new (&target.lent) Batch(target.batch_at(time));
     *batch = InlineBatch::lend(target);
   });
