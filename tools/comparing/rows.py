@@ -187,7 +187,7 @@ def comparisons() -> list[Comparison]:
     one_size = [
         replace(minute, counter="p99_ns", target=0.8),
         replace(minute, counter="p999_ns"),
-        Comparison("latency/disconnect", "floor", 0.8, by_floor=False, rounds_max=3),
+        Comparison("latency/disconnect", "floor", 0.8),
         Comparison("latency/wire", "floor", 0.8),
         Comparison("latency/wire", "swapping-echo"),
         Comparison("rate/wire", "floor", 0.7),
