@@ -20,6 +20,7 @@ Peer::Peer(const link::Admission& admission, const link::SenderOptions& options,
 void Peer::join(std::shared_ptr<Service> service, const link::Subscribe& request, Instant now) {
   service_ = std::move(service);
   sender_.set_source(*service_);
+  sender_.set_last_seq(service_->last_sequence());
   relay_ = request.relay;
   minds_lag_ = request.on_lag == OnLag::disconnect;
   no_redirect_before_ = request.no_redirect_before;

@@ -104,6 +104,9 @@ class Sender {
   /// `heartbeat_due`, at least. A change of Standing is told at once.
   void add(const Notice& notice, Instant now, Outbox& out);
 
+  /// For heartbeats that go before the first Progress.
+  void set_last_seq(Sequence last) noexcept { progress_.last_seq = last; }
+
   [[nodiscard]] bool heartbeat_due(Instant now) const noexcept { return now >= heartbeat_at(); }
   /// Sends what is due: repairs, data, a heartbeat. It is the timer too, and its work is bounded.
   void flush(Instant now, Outbox& out);

@@ -10,26 +10,38 @@ namespace fanwire::remote {
 using namespace std::chrono_literals;
 using Cause = link::End::Cause;
 
-/// Takes what one connection delivers. Nothing counts before its `subscribed`.
+namespace {
+
+bool is_loss(const Event& event) {
+  return event.kind == Event::Kind::gap && event.gap.cause != Gap::Cause::feed;
+}
+
+}  // namespace
+
+/// Takes what one connection delivers. Nothing counts before its `subscribed`. While the peer in
+/// use may hold what comes next, that waits until the connection shows that it does too.
 class Line::Listener {
  public:
   Listener(Line& line, Connection& connection)
-      : line_(line), connection_(connection), adopted_(&connection == line.peer_.get()) {}
+      : line_(line), connection_(connection), heeded_(&connection == line.peer_.get()) {}
 
   /// About a thousand small messages, which stay in the cache for their handler.
-  void listen() { connection_.receiver.deliver(*this, 32); }
+  void listen() {
+    connection_.receiver.deliver(*this, 32);
+    if (connection_.subscribed && !line_.peer_may_hold(line_.inbox_.reached().at.next)) begin();
+  }
 
   void on_key(KeyId key, std::string_view text) {
-    if (!adopted_) return;
+    if (!begin()) return;
     const std::optional<KeyId> ours = line_.inbox_.intern(text);
     line_.keys_.set(key, ours.value_or(KeyId::keyless));
     if (ours) return;
     line_.fail({Cause::refused, std::string(describe(Status::too_many_keys))});
-    adopted_ = false;
+    heeded_ = false;
   }
 
   [[gnu::always_inline]] void on_message(Sequence sequence, TimeNs time, KeyId key, Bytes payload) {
-    if (adopted_) [[likely]] {
+    if (heeded_ || begin()) [[likely]] {
       line_.inbox_.add(sequence, time, line_.keys_[key], payload);
     } else {
       break_off();
@@ -40,28 +52,46 @@ class Line::Listener {
     if (auto* const last = std::get_if<link::End>(&notice)) {
       if (!end) end = std::move(*last);
     } else if (const auto* const progress = std::get_if<link::Progress>(&notice)) {
-      if (adopted_) line_.inbox_.pass(progress->bookmark);
+      if (progress->bookmark.at.next > line_.inbox_.reached().at.next) begin();
+      if (heeded_) line_.inbox_.pass(progress->bookmark);
     } else if (auto* const event = std::get_if<Event>(&notice)) {
       on_event(std::move(*event));
     }
   }
 
+  /// Then the line's state is this connection's, even if it has ended since.
   [[nodiscard]] bool adopted() const noexcept { return adopted_; }
 
   std::optional<link::End> end;
 
  private:
   void on_event(Event event) {
-    if (!end && line_.declines(event)) {
-      adopted_ = false;
-      leave({Cause::history, "it holds less than the relay that named it"});
-    } else if (adopted_) {
+    if (!is_loss(event)) begin();
+    if (connection_.subscribed && line_.peer_may_hold(event.gap.first)) {
+      decline({Cause::behind, "it lacks history that the peer in use may hold"});
+    } else if (!end && line_.declines(event)) {
+      decline({Cause::history, "it holds less than the relay that named it"});
+    } else if (begin()) {
       line_.on_event(connection_, std::move(event));
     } else if (event.kind == Event::Kind::subscribed && !end) {
-      adopted_ = true;
-      line_.adopt(connection_, std::move(event));
+      connection_.subscribed = std::move(event);
     }
     if (line_.narrator_.ended()) connection_.receiver.close();
+  }
+
+  /// Adopts the connection if it has said `subscribed`. Returns whether its items count.
+  [[gnu::noinline]] bool begin() {
+    if (connection_.subscribed) {
+      heeded_ = adopted_ = true;
+      line_.adopt(connection_, *std::exchange(connection_.subscribed, std::nullopt));
+    }
+    return heeded_;
+  }
+
+  void decline(link::End why) {
+    heeded_ = false;
+    connection_.subscribed.reset();
+    leave(std::move(why));
   }
 
   [[gnu::cold]] void break_off() {
@@ -75,7 +105,8 @@ class Line::Listener {
 
   Line& line_;
   Connection& connection_;
-  bool adopted_;
+  bool heeded_;
+  bool adopted_ = false;
 };
 
 Line::Line(Switchboard& its_board, std::string_view stream, const SubscribeOptions& options,
@@ -131,9 +162,11 @@ bool Line::declines(const Event& event) {
   const bool starts_late = event.kind == Event::Kind::subscribed
                                ? request_.from.kind == Position::Kind::earliest
                                : is_gap && request_.from.kind == Position::Kind::source;
-  const bool loses_more = is_gap && event.gap.cause != Gap::Cause::feed
+  // A snapshot also wants what the relay has from before its hole.
+  const Sequence slack = request_.from.kind == Position::Kind::snapshot ? 1 : 0;
+  const bool loses_more = is_loss(event)
                               ? event.gap.first < relay_holds_from_ &&
-                                    event.gap.first + event.gap.count > relay_holds_from_
+                                    event.gap.first + event.gap.count + slack > relay_holds_from_
                               : is_starting && starts_late && event.sequence > relay_holds_from_;
   if (loses_more)
     request_.no_redirect_before = std::exchange(relay_holds_from_, link::sequence_max);

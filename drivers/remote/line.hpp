@@ -43,6 +43,8 @@ class Line final : public detail::Uplink::Line, public Party {
 
   /// When the peer in use will have been of no use for too long, unless it is heard from.
   [[nodiscard]] Instant doubt_at() const noexcept;
+  /// Whether it still answers, cut off or not, and has said that it reaches this far.
+  [[nodiscard]] bool peer_may_hold(Sequence sequence) const noexcept;
   [[nodiscard]] std::string complaint() const;
   [[nodiscard]] bool wants_to_move() const noexcept;
   void watch_peer(Instant now);

@@ -30,6 +30,13 @@ Instant Line::doubt_at() const noexcept {
   return receiver.of_use_until() + board().settings().options.failover;
 }
 
+bool Line::peer_may_hold(Sequence sequence) const noexcept {
+  if (!peer_ || sequence == 0) return false;
+  const link::Receiver& receiver = peer_->receiver;
+  return board().now() < receiver.of_use_until() + board().settings().options.failover &&
+         receiver.last_seq() >= sequence;
+}
+
 std::string Line::complaint() const {
   const link::Receiver& receiver = peer_->receiver;
   const Instant now = board().now();

@@ -55,6 +55,7 @@ class Connection {
   const Instant started;
   /// For each change of keys that is under way, how many `changed` events are still to come.
   std::vector<unsigned> changes;
+  std::optional<Event> subscribed;  ///< Heard, and not yet acted on.
 
  private:
   Party& party_;

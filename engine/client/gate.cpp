@@ -68,6 +68,7 @@ bool Gate::review_start(View& view, replay::Bounds& bounds, Mark tail) {
 }
 
 bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail, bool range_is_over) {
+  using Start = journal::SourceSeeker::Start;
   journal::SourceSeeker& seeker = *start_source_;
   auto start = seeker.look(view.segments(), view.progress(), tail);
   const journal::SegmentNumber oldest = view.progress().oldest_segment;
@@ -80,10 +81,9 @@ bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail, bool ran
     const auto known = sources.find(seeker.name());
     start = seeker.look(view.segments(), view.progress(), tail = view.progress().tail.load());
     if (may_be_lost() && known != sources.end() && known->second >= seeker.number()) {
-      start = seeker.doubt() ? journal::SourceSeeker::Start{*seeker.doubt()}
-                             : journal::SourceSeeker::Start{
-                                   {0, journal::earliest_sequence(view.segments(), oldest, tail)},
-                                   known->second - seeker.number()};
+      const Sequence earliest = journal::earliest_sequence(view.segments(), oldest, tail);
+      start = seeker.doubt() ? Start{*seeker.doubt()}
+                             : Start{{0, earliest}, known->second - seeker.number(), earliest};
     }
   }
   const Sequence leapt_to = view.progress().leapt_to;
@@ -99,9 +99,12 @@ bool Gate::review_source(View& view, replay::Bounds& bounds, Mark tail, bool ran
   if (is_guess) guessed_until_ = bounds.from.sequence + 1;
   if (start && start->missing != 0) missing_ = {Gap::Cause::feed, seeker.number(), start->missing};
   const bool is_whole = oldest <= 1 && leapt_to == 0;
-  if (seeker.doubt() || (!is_whole && (missing_ || !seeker.met())))
-    lacks_before_ =
-        start ? std::max({leapt_to, guessed_until_, bounds.from.sequence}) : journal::never;
+  if (seeker.doubt() || (!is_whole && (missing_ || !seeker.met()))) {
+    const Sequence held_from = !start                  ? journal::never
+                               : start->held_from != 0 ? start->held_from
+                                                       : leapt_to;
+    lacks_before_ = std::max({held_from, guessed_until_, bounds.from.sequence});
+  }
   return start.has_value();
 }
 

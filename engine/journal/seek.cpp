@@ -154,9 +154,10 @@ std::optional<SourceSeeker::Start> SourceSeeker::look(SegmentCache& segments,
   if (!found_ && expected <= segment_of(tail.place)) meet_damage();
   place_ = tail.place;
   count_until(tail.sequence);
+  if (!found_) return std::nullopt;
+  if (doubt_ && doubt_->sequence > found_->mark.sequence) doubt_.reset();
   // Repeats, after a gap event for the damage, are better than a silent skip.
-  if (found_ && doubt_ && doubt_->sequence <= found_->mark.sequence) found_->mark = *doubt_;
-  return found_;
+  return Start{doubt_.value_or(found_->mark), found_->missing, found_->mark.sequence};
 }
 
 void SourceSeeker::look_within(const Directory& directory, const Segment& segment, std::uint32_t at,

@@ -48,6 +48,7 @@ class SourceSeeker {
   struct Start {
     Mark mark;
     std::uint64_t missing = 0;  ///< The source's numbers from the wanted one that it skipped.
+    Sequence held_from = 0;     ///< Its first message that is here, after any doubt. 0 if unknown.
   };
 
   SourceSeeker(std::string name, std::uint64_t number) : name_(std::move(name)), number_(number) {}

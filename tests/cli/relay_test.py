@@ -11,7 +11,16 @@ from itertools import islice
 
 import pytest
 from full_disk_test import use_small_disk
-from harness import BINARY, Fanwire, Line, assert_exactly, data_file, numbered, wait_until
+from harness import (
+    BINARY,
+    Fanwire,
+    Line,
+    assert_exactly,
+    data_file,
+    nanoseconds,
+    numbered,
+    wait_until,
+)
 from namespaces import Namespace
 from output_test import Served, SoupClient, accepted, sequenced
 from wire import SESSION, add_order, frame, manifest, mold, mold_packet, pcap
@@ -322,6 +331,91 @@ def test_a_snapshot_across_a_leap_comes_from_upstream(fanwire, host, address):
     publish(b"K\told\n")
     own = leap(fanwire, host, address, lambda: publish(b"K\tnew\n", b"X\t3\n"), last=3, kept=1)
     assert starts_through(host(), own, "snapshot", "--until", "end", "--key", "K") == [2]
+
+
+def leap_past_upstream(fanwire, host, address, first, last):
+    """Has a relay hold a feed's `first` to `last`, lack ten, and hold the ten that are all of its
+    upstream's. Returns its address and what it holds."""
+    near, own = host(), Line().endpoint
+
+    def feed(start, end, *options):
+        packets = [mold(number, 10) for number in range(start, end, 10)]
+        return serve_feed(fanwire, packets, end, *options)
+
+    def copy(origin, end, *options):
+        relay = near.serve("s", "--upstream", address, *options, *SMALL)
+        wait_for_last(near, relay, end)
+        relay.stop()
+        origin.stop()
+
+    if first != 1:
+        copy(feed(1, first - 1, "--listen", address), first - 1, *FROM_NOW)
+    copy(feed(first, last, "--listen", address), last)
+    feed(last + 1, last + 10).stop()
+    feed(last + 11, last + 20).stop()
+    origin = fanwire.serve("s", "--listen", address, "--retain-count", 10, *SMALL)
+    origin.wait_until(lambda: fanwire.range("s")["first_seq"] == last + 11, "retention")
+    wait_for_last(near, near.serve("s", "--upstream", address, "--listen", own, *SMALL), last + 20)
+    near.run("verify", "s", status=3)  # So that every index is there.
+    return own, [*range(first, last + 1), *range(last + 11, last + 21)]
+
+
+@pytest.mark.parametrize("first, last", [(1, 10), (1, 5000), (11, 20), (11, 5000)])
+def test_a_feeds_number_before_a_leap_gets_all_that_is_left(fanwire, host, address, first, last):
+    own, held = leap_past_upstream(fanwire, host, address, first, last)
+    for number in 5, 15, last + 5:
+        start = f"feed:{SESSION.decode().strip()}:{number}"
+        read = ["sub", "s", "--connect", own, "--from", start, "--until", "end", *TSV]
+        assert host().run(*read, status=3).sequences() == [seq for seq in held if seq >= number]
+
+
+def test_a_snapshot_across_a_leap_is_the_relays_if_upstream_has_none_of_it(fanwire, host, address):
+    def publish(lines, *options):
+        engine = fanwire.serve("s", *options, *SMALL)
+        fanwire.run("pub", "s", input=lines)
+        return engine
+
+    near, own = host(), Line().endpoint
+    origin = publish(b"K\t1\n", "--listen", address)
+    relay = near.serve("s", "--upstream", address, *SMALL)
+    wait_for_last(near, relay, 1)
+    relay.stop()
+    origin.stop()
+    publish(b"X\t2\n").stop()
+    origin = publish(b"X\t3\n", "--listen", address, "--retain-count", 1)
+    origin.wait_until(lambda: fanwire.range("s")["first_seq"] == 3, "retention")
+    wait_for_last(near, near.serve("s", "--upstream", address, "--listen", own, *SMALL), 3)
+    read = ["sub", "s", "--connect", own, "--from", "snapshot", "--until", "end", *TSV]
+    assert host().run(*read, status=3).sequences() == [1, 3]
+
+
+def test_a_relay_that_is_cut_off_is_not_left_for_one_with_less_history(fanwire, host, address):
+    whole, near = host(), host()
+    all_of_it, own, nowhere = (Line().endpoint for _ in range(3))
+    origin = fanwire.serve("s", "--listen", address, *SMALL)
+    for number in range(1, 11):
+        fanwire.run("pub", "s", input=numbered(number, number))
+    relays = [near.serve("s", "--upstream", address, *FROM_NOW, *SMALL)]
+    relays.append(whole.serve("s", "--upstream", address, *SMALL))
+    for last in 10, 20, 30:
+        if last != 10:
+            origin = fanwire.serve("s", "--listen", address, *SMALL)
+            fanwire.run("pub", "s", input=numbered(last - 9, last))
+        wait_for_last(near, relays[0], last)
+        wait_for_last(whole, relays[1], last)
+        origin.stop()
+    for relay in relays:
+        relay.stop()
+    times = [nanoseconds(row.time) for row in fanwire.stored_rows("s")]
+    origin = fanwire.serve("s", "--listen", address, "--retain-count", 10, *SMALL)
+    origin.wait_until(lambda: fanwire.range("s")["first_seq"] == 21, "retention")
+    whole.serve("s", "--upstream", nowhere, "--listen", all_of_it, *SMALL)
+    relay = near.serve("s", "--upstream", all_of_it, "--upstream", address, "--listen", own, *SMALL)
+    relay.wait_until(lambda: near.stat("s")["counters"]["relay_hops"] == 1, "the origin")
+    # The search for a better peer has its chances between the messages.
+    for seconds in 0.1, 0.2, 0.3, 0.5, 1:
+        speed = f"{(times[11] - times[0]) / 1e9 / seconds:.3f}"
+        assert starts_through(host(), own, 1, "--until", 12, "--speed", speed) == list(range(1, 13))
 
 
 def test_a_range_that_passes_before_its_start_ends_after_a_reconnection(fanwire, host, address):
