@@ -19,6 +19,8 @@ pytestmark = pytest.mark.skipif(
 def soak(tmp_path, binary):
     command = [Path(__file__).with_name("soak"), "--seconds", "60", "--seed", "1"]
     environment = os.environ | {"FANWIRE_BINARY": str(binary), "TMPDIR": str(tmp_path)}
+    # Meson sets this, and every page that malloc hands out would then be resident, used or not.
+    environment.pop("MALLOC_PERTURB_", None)
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=500)
 
 
