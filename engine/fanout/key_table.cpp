@@ -40,10 +40,15 @@ void KeyTable::admit() {
     IdentityList& list = *std::construct_at(&lists_[known_]);
     const std::string_view key = dictionary_.name(known_);
     const auto named = unseen_.find(key);
-    if (named != unseen_.end()) add_all(list, named->second);
-    for (std::size_t bytes = std::min(key.size(), prefix_bytes_max_); bytes > 0; --bytes) {
-      const auto waiting = prefixes_.find(key.substr(0, bytes));
-      if (waiting != prefixes_.end()) add_all(list, waiting->second);
+    try {
+      if (named != unseen_.end()) add_all(list, named->second);
+      for (std::size_t bytes = std::min(key.size(), prefix_bytes_max_); bytes > 0; --bytes) {
+        const auto waiting = prefixes_.find(key.substr(0, bytes));
+        if (waiting != prefixes_.end()) add_all(list, waiting->second);
+      }
+    } catch (...) {
+      list.clear(arena_);  // The next try begins afresh.
+      throw;
     }
     // Last, so that a lack of memory above leaves them for the next try.
     if (named != unseen_.end()) {

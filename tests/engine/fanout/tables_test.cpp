@@ -150,6 +150,16 @@ TEST_F(Tables, those_who_named_a_key_are_kept_if_its_table_finds_no_memory_at_fi
   EXPECT_EQ(table(key), wanting);
 }
 
+TEST_F(Tables, a_table_that_outgrows_the_memory_left_gives_back_what_it_had) {
+  for (int i = 0; i < 100; ++i) EXPECT_EQ(keys.add_prefix(connect(), "AA"), 1U);
+  dictionary.add("AAPL");
+  void* const last = arena.allocate(Arena::block_bytes_min);
+  use_up_memory();
+  arena.deallocate(last, Arena::block_bytes_min);
+  EXPECT_THROW(keys.admit_new_keys(), Error);
+  EXPECT_EQ(arena.allocate(Arena::block_bytes_min), last);
+}
+
 TEST_F(Tables, a_sweep_with_no_memory_for_a_smaller_table_keeps_the_large_one) {
   const KeyId key = dictionary.add("AAPL");
   std::vector<Identity> wanting;
