@@ -3,6 +3,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/threads.hpp"
 #include "cascade/bell.hpp"
 #include "cascade/etcd.hpp"
 #include "cascade/routes.hpp"
@@ -78,8 +79,7 @@ class Finder::Impl {
     // At random, so that those who lost the same relay drift apart.
     pause_ = std::min(pause_ * 2, entrances_.relays.empty() ? pause_max_without_relays : pause_max);
     pause_ -= pause_ * static_cast<int>(random_() % 256) / 1024;
-    reading_ = true;
-    reader_ = std::jthread([this](const std::stop_token& stop) {
+    reader_ = base::start_stoppable("fw-finder", [this](const std::stop_token& stop) {
       std::optional<Entrances> fresh;
       try {
         Etcd connection(etcd_);
@@ -92,6 +92,7 @@ class Finder::Impl {
       read_at_ = Clock::now();
       reading_ = false;
     });
+    reading_ = true;  // Only now, as the thread may fail to start.
   }
 
   const Etcd etcd_;

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "base/threads.hpp"
+
 namespace fanwire::cascade {
 
 Lease::Lease(const Etcd& etcd, std::chrono::seconds ttl, Bell& bell, Log log)
@@ -13,7 +15,8 @@ Lease::Lease(const Etcd& etcd, std::chrono::seconds ttl, Bell& bell, Log log)
       log_(std::move(log)),
       renewed_at_(Clock::now()),
       id_(etcd_.grant(ttl_)),
-      thread_([this](const std::stop_token& stop) { run(stop, etcd_); }) {}
+      thread_(base::start_stoppable("fw-lease",
+                                    [this](const std::stop_token& stop) { run(stop, etcd_); })) {}
 
 Lease::~Lease() {
   thread_ = {};

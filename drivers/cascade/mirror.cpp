@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/threads.hpp"
 #include "cascade/pacing.hpp"
 
 namespace fanwire::cascade {
@@ -12,7 +13,8 @@ Mirror::Mirror(const Etcd& etcd, std::vector<Etcd::Keys> ranges, std::chrono::na
       ranges_(std::move(ranges)),
       reread_(reread),
       bell_(bell),
-      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+      thread_(
+          base::start_stoppable("fw-mirror", [this](const std::stop_token& stop) { run(stop); })) {}
 
 std::optional<Mirror::Changes> Mirror::take() {
   const std::lock_guard lock(mutex_);

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/threads.hpp"
 #include "cascade/agent.hpp"
 #include "cascade/lease.hpp"
 #include "cascade/office.hpp"
@@ -53,7 +54,7 @@ class Node::Impl {
     std::vector<Etcd::Keys> watched{keys::planner, keys::orders + name()};
     if (!is_relay()) watched.push_back(keys::origins);
     mirror_.emplace(etcd_, std::move(watched), pacing_.lease * 5, bell_);
-    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+    thread_ = base::start_stoppable("fw-node", [this](const std::stop_token& stop) { run(stop); });
   }
 
   void leave() {

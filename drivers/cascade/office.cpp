@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "base/threads.hpp"
+
 namespace fanwire::cascade {
 namespace {
 
@@ -35,7 +37,8 @@ Office::Office(const Etcd& etcd, Revision term, const Pacing& pacing, Log log)
       pacing_(pacing),
       log_(std::move(log)),
       mirror_(etcd, {""}, pacing.lease * 15, bell_),
-      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+      thread_(base::start_stoppable("fw-planner",
+                                    [this](const std::stop_token& stop) { run(stop); })) {}
 
 void Office::run(const std::stop_token& stop) {
   const std::stop_callback on_stop(stop, [this] { etcd_.interrupt(); });

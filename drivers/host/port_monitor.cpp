@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/threads.hpp"
 #include "cascade/bell.hpp"
 #include "host/placement.hpp"
 
@@ -16,11 +17,12 @@ PortMonitor::PortMonitor(const port::Network& network, const port::Port& any, co
                          const EngineOptions& engine)
     : network_(network), any_(any), roster_(roster), log_(engine.log) {
   look();
-  thread_ = std::jthread([this, place = placer(engine.cpu)](const std::stop_token& stop) {
+  const auto watch = [this, place = placer(engine.cpu)](const std::stop_token& stop) {
     constexpr std::chrono::milliseconds period(250);
     place();
     while (cascade::rest(stop, period)) look();
-  });
+  };
+  thread_ = base::start_stoppable("fw-port-watch", watch);
 }
 
 void PortMonitor::look() {

@@ -1,6 +1,7 @@
 #include "metrics/watcher.hpp"
 
-#include <thread>
+#include "base/error.hpp"
+#include "base/threads.hpp"
 
 namespace fanwire::metrics {
 
@@ -31,8 +32,8 @@ std::future<Watcher::Reading> Watcher::ask(const std::string& stream) const {
   });
   std::future<Reading> reading = task->get_future();
   try {
-    std::thread([task] { (*task)(); }).detach();
-  } catch (const std::system_error&) {
+    base::start_thread("fw-stat", [task] { (*task)(); }).detach();
+  } catch (const Error&) {
     (*task)();  // With no thread to be had, the figures matter more than the deadline.
   }
   return reading;

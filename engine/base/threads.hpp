@@ -21,5 +21,8 @@ class BlockedSignals {
 
 /// The thread takes no signals. Throws Error if a limit is reached.
 [[nodiscard]] std::thread start_thread(const char* name, std::function<void()> body);
+/// The same, for one that its owner's end stops and joins.
+[[nodiscard]] std::jthread start_stoppable(const char* name,
+                                           std::function<void(const std::stop_token&)> body);
 
 }  // namespace fanwire::base

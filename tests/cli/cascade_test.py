@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -199,6 +199,21 @@ def test_those_who_replay_are_not_sent_to_relays_that_lack_their_history(cascade
     assert not (cascade.host(stopped).dir / "s").exists()
     assert "which an earlier relay left" in cascade.start_node(crashed, "relay").wait(1).err
     assert not (cascade.host(crashed).dir / "s").exists()
+
+
+def test_signals_are_left_to_the_main_thread(cascade):
+    cascade.start_origin("--fanout", 2)
+    for number in range(Cascade.FIRST_RELAY, Cascade.FIRST_RELAY + 2):
+        cascade.start_relay(number)
+    cascade.wait_for_tree([2], len([cascade.subscribe() for _ in range(3)]))
+    for node in (cascade.origin, *cascade.relays.values()):
+        masks = {}
+        for task in Path(f"/proc/{node.popen.pid}/task").iterdir():
+            with suppress(OSError):  # It has ended meanwhile.
+                status = (task / "status").read_text()
+                masks[int(task.name)] = int(re.search(r"SigBlk:\s*(\w+)", status)[1], 16)
+        takers = {thread for thread, mask in masks.items() if not mask >> (signal.SIGTERM - 1) & 1}
+        assert len(masks) > 1 and takers <= {node.popen.pid}
 
 
 def test_the_demo_outlasts_a_stalled_etcd_shows_a_repair_and_leaves_nothing(fanwire):
