@@ -404,7 +404,7 @@ void Arbiter::give_up_first_hole() {
   if (is_in_doubt(front.first) && !doubts::is_plausible(front, session.joined_next())) {
     disbelieve(current_, current_.held.begin());
   } else if (succeeded(writer_.skip_to(session, front.first))) {
-    requester_.on_gap(now_);
+    requester_.on_gap();
     tell_start();
   }
 }

@@ -19,6 +19,7 @@ struct Hole {
   // The rest is for Requester.
   Instant ask_at = {};       ///< 0 until it is first asked for.
   std::uint32_t tries = 0;   ///< Since any of it last arrived.
+  Instant tried_since = {};  ///< The first of those.
   std::uint64_t probed = 0;  ///< Where it was last asked for ahead.
 };
 

@@ -33,13 +33,16 @@ void Requester::on_answer(std::uint64_t end, bool advanced, Instant now, Instant
   if (tail_ && end == holes_.end()) tail_ = Hole{.ask_at = now + pause};
 }
 
-void Requester::on_gap(Instant now) noexcept {
-  // If the server has been wholly silent, the holes that waited their turn have waited enough.
-  const Instant since = now - options_.request_tries * options_.request_wait;
-  if (!enabled_ || answered_at_ > since) return;
-  for (Hole& hole : holes_.all()) {
-    if (hole.ask_at != Instant() || hole.seen > since) continue;
+/// A hole that waited its turn while the server ignored all of the first one's tries has waited
+/// enough. Time alone shows nothing: this thread may have been held up, or the journal full.
+void Requester::on_gap() noexcept {
+  if (!enabled_ || holes_.empty()) return;
+  const Hole first = holes_.all().front();
+  if (first.tries < options_.request_tries || answered_at_ > first.tried_since) return;
+  for (Hole& hole : holes_.all().subspan(window().size())) {
+    if (hole.ask_at != Instant() || hole.seen > first.tried_since) continue;
     hole.tries = options_.request_tries;
+    hole.tried_since = first.tried_since;
     hole.ask_at = hole.seen;
   }
 }
@@ -66,7 +69,7 @@ std::optional<Requester::Request> Requester::take(Instant now) noexcept {
 }
 
 Requester::Request Requester::ask(Hole& hole, Instant now) const noexcept {
-  ++hole.tries;
+  if (hole.tries++ == 0) hole.tried_since = now;
   hole.ask_at = now + options_.request_wait;
   return {hole.first, hole.end - hole.first};
 }

@@ -28,7 +28,7 @@ class Requester {
   /// `pause`. It `advanced` if it moved the stream on.
   void on_answer(std::uint64_t end, bool advanced, Instant now, Instant pause) noexcept;
   /// Call it when the first hole has become a gap.
-  void on_gap(Instant now) noexcept;
+  void on_gap() noexcept;
 
   [[nodiscard]] std::optional<Request> take(Instant now) noexcept;
 

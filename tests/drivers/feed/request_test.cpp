@@ -179,6 +179,23 @@ TEST_F(RequestTest, a_silent_server_is_not_swamped_and_its_holes_end_together) {
   EXPECT_EQ(now - began, 510ms);
 }
 
+TEST_F(RequestTest, a_hole_is_still_asked_for_after_the_engine_was_held_up) {
+  send("A", 1, 1);
+  send("A", 3, 3);
+  send("A", 4, 4);
+  for (int tries = 0; tries < 10; ++tries) {
+    pass(*handler->due_in());
+    ASSERT_EQ(requests(), Strings{request(2, 1)});
+  }
+  // More than are asked for side by side.
+  for (std::uint64_t number = 6; number <= 200; number += 2) send("A", number, number);
+  send("A", 201, 201);
+  pass(1s);
+  serve(3, 201);
+  EXPECT_EQ(contents().gaps, (Gaps{{2, 1}}));
+  EXPECT_EQ(stream->last_sequence(), 200U);
+}
+
 TEST_F(RequestTest, the_segments_of_one_iex_answer_do_not_each_ask_for_the_rest) {
   send(iex_packet(1, 1, {iex_halt("A")}));
   send(iex_packet(50, 2, {}));
