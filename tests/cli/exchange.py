@@ -29,16 +29,21 @@ class RequestServer:
         self._thread.join(PATIENCE_S)
         self._listener.close()
 
+    def answer_next(self, wait_s=0):
+        """Returns whether there was a request. Within `with`, a thread does this."""
+        if not select.select([self._listener], [], [], wait_s)[0]:
+            return False
+        request, client = self._listener.recvfrom(100)
+        session, first, count = struct.unpack(">10sQH", request)
+        self.requests.append((first, count))
+        wanted = self._messages[first - 1:first - 1 + min(count, 30)]
+        if session == SESSION and wanted and len(self.requests) > self._ignored:
+            self._listener.sendto(mold_packet(first, wanted), client)
+        return True
+
     def _serve(self):
         while not self._stop.is_set():
-            if not select.select([self._listener], [], [], 0.02)[0]:
-                continue
-            request, client = self._listener.recvfrom(100)
-            session, first, count = struct.unpack(">10sQH", request)
-            self.requests.append((first, count))
-            wanted = self._messages[first - 1:first - 1 + min(count, 30)]
-            if session == SESSION and wanted and len(self.requests) > self._ignored:
-                self._listener.sendto(mold_packet(first, wanted), client)
+            self.answer_next(0.02)
 
 
 class SoupServer:

@@ -82,7 +82,7 @@ class Faults:
 
     def _kill(self, host, meanwhile=None):
         yield from until(lambda: host.engine.popen.poll() is None, f"{host.name}'s engine")
-        host.killed = True
+        host.killed = host.was_killed = True
         host.engine.kill()
         yield
         yield from meanwhile or self._while()

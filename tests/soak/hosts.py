@@ -69,6 +69,7 @@ class Host:
         self.engine = None
         self.engine_runs = 0
         self.killed = False  # Its engine stays down meanwhile.
+        self.was_killed = False
         self.refused_at = 0  # When an engine last found no room to start.
         self.full_at = None  # When its disk was last seen to be filled.
         self.stepped_back_at = 0

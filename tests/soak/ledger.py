@@ -40,6 +40,7 @@ class Ledger:
         self.entries = []
         self.gaps = {}  # By the sequence before which they stand.
         self.gap_count = 0
+        self.before_gap = lambda: None  # For the exchange to bring `lost` up to date.
         self._script = script
         self._window = window
 
@@ -104,6 +105,7 @@ class Ledger:
             self._forget(len(self.entries) - self._window)
 
     def _add_gap(self, gap):
+        self.before_gap()
         feed = self.senders.get(FEED, Sender())
         if gap.seq != self.last + 1 or gap.first != feed.seen + 1 or gap.last > feed.sent:
             self._refuse(f"{gap} follows sequence {self.last} and the feed's {feed.seen}")

@@ -15,6 +15,7 @@ from wire import mold_packet
 
 # Nobody sends while so much is not witnessed yet, so retention never overtakes a witness.
 BACKLOG_MAX = 4000
+SO_RCVBUFFORCE = 33
 
 
 class Exchange:
@@ -33,11 +34,14 @@ class Exchange:
         self._delayed = []
         for ledger in ledgers.values():
             ledger.senders[FEED] = Sender()
+            ledger.before_gap = self._excuse_if_late
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         interface = socket.inet_aton(EXCHANGE)
         self._socket.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, interface)
+        self._socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 4 << 20)
         self._socket.bind(REQUESTS)
-        self.server = RequestServer(self._socket, self)
+        self._server = RequestServer(self._socket, self)
+        self._served_at = time.monotonic()
 
     def __getitem__(self, wanted):
         """For the server: messages up to the first that it lacks."""
@@ -54,14 +58,8 @@ class Exchange:
         return numbers[-1]
 
     def run(self):
-        ticked_at = time.monotonic()
         while True:
-            late = time.monotonic() - ticked_at > REQUEST_PATIENCE_S / 2
-            ticked_at = time.monotonic()
-            for host in self._ledgers if late else ():
-                self.excuse(host)
-            self.requests += len(self.server.requests)
-            self.server.requests.clear()
+            self._answer()
             backlog = max(ledger.backlog() for ledger in self._ledgers.values())
             self._send(self._chance.randint(0, 2 * self.per_tick) if backlog < BACKLOG_MAX else 0)
             yield
@@ -71,6 +69,20 @@ class Exchange:
         if ledger := self._ledgers.get(host):
             feed = ledger.senders[FEED]
             feed.lost.update(range(feed.seen + 1, feed.sent + 1))
+
+    def _excuse_if_late(self):
+        """The soak itself may have been held up, and its server with it."""
+        if time.monotonic() - self._served_at > REQUEST_PATIENCE_S / 2:
+            for host in self._ledgers:
+                self.excuse(host)
+
+    def _answer(self):
+        began = time.monotonic()
+        while self._server.answer_next():
+            self.requests += 1
+        self._server.requests.clear()
+        self._excuse_if_late()
+        self._served_at = began
 
     def _send(self, count):
         first = self.sent + 1
@@ -146,6 +158,6 @@ class Publisher:
         stored = re.search(r"messages journalled: (\d+)", said)
         if stored and "disk is full" in said and self._host.was_full():
             return int(stored[1]), int(stored[1])
-        if not stored and "no engine" in said and self._host.engine_runs + self._host.killed > 1:
+        if not stored and "no engine" in said and self._host.was_killed:
             return 0, 0
         raise Violation(f"publisher {self.name} ended with {status}: {said}")
